@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.18)
+project(smolder VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(SMOLDER_WERROR "Treat warnings as errors" OFF)
+option(SMOLDER_TESTS "Build the tests and their workloads" OFF)
+set(SMOLDER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(GNUInstallDirs)
+include(cmake/Modules.cmake)
+
+# Lowest layer first: docs/architecture.md says what each may use.
+foreach(module
+    lib/base
+    lib/profile lib/pprof lib/elf
+    lib/source lib/process lib/store symbolize render
+    lib/import lib/export lib/unwind
+    lib/collect
+    daemon cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${module}/CMakeLists.txt)
+    add_subdirectory(${module})
+  endif()
+endforeach()
+
+if(SMOLDER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,17 @@
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+get_property(modules GLOBAL PROPERTY SMOLDER_MODULES)
+
+# Each unit/NAME_test.c is one cmocka program. The other C files there are support for all of them.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
+list(FILTER unit_support EXCLUDE REGEX "_test\\.c$")
+add_library(unit_support STATIC ${unit_support})
+target_link_libraries(unit_support PUBLIC ${modules} PkgConfig::cmocka)
+
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE unit_support)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
