@@ -1,0 +1,1 @@
+smolder_module(profile USES base PACKAGES libpcre2-8)

@@ -1,0 +1,128 @@
+#include "lib/profile/merge.h"
+
+#include "lib/base/scope.h"
+
+void profile_copier_init(struct profile_copier *copier, struct profile *to, const struct profile *from)
+{
+    *copier = (struct profile_copier){
+        .to = to,
+        .from = from,
+        .strings = memory_allocate(from->strings.entries.count, sizeof(uint32_t)),
+        .frames = memory_allocate(from->frames.count, sizeof(uint32_t)),
+        .stacks = memory_allocate(from->stacks.nodes.count, sizeof(uint32_t)),
+        .labels = memory_allocate(from->label_sets.entries.count, sizeof(uint32_t)),
+    };
+}
+
+void profile_copier_deinit(struct profile_copier *copier)
+{
+    free(copier->strings);
+    free(copier->frames);
+    free(copier->stacks);
+    free(copier->labels);
+    vector_deinit(&copier->path);
+}
+
+string_id profile_copy_string(struct profile_copier *copier, string_id string)
+{
+    if (string && !copier->strings[string]) {
+        const struct string_entry *entry = &copier->from->strings.entries.items[string];
+        copier->strings[string] = string_table_intern(&copier->to->strings, entry->text, entry->length);
+    }
+    return copier->strings[string];
+}
+
+module_id profile_copy_module(struct profile_copier *copier, module_id module)
+{
+    const struct profile *from = copier->from;
+    return profile_add_module(copier->to, profile_string(from, from->modules.items[module].path),
+                              profile_string(from, from->modules.items[module].build_id));
+}
+
+frame_id profile_copy_frame(struct profile_copier *copier, frame_id frame)
+{
+    if (frame && !copier->frames[frame]) {
+        struct frame copy = copier->from->frames.items[frame];
+        copy.name = profile_copy_string(copier, copy.name);
+        copy.file = profile_copy_string(copier, copy.file);
+        copy.module = profile_copy_module(copier, copy.module);
+        copier->frames[frame] = profile_add_frame(copier->to, &copy);
+    }
+    return copier->frames[frame];
+}
+
+stack_id profile_copy_stack(struct profile_copier *copier, stack_id stack)
+{
+    const struct stack_node *nodes = copier->from->stacks.nodes.items;
+    for (; stack != STACK_EMPTY && !copier->stacks[stack]; stack = nodes[stack].parent)
+        vector_push(&copier->path, stack);
+    stack_id copy = copier->stacks[stack];
+    while (copier->path.count) {
+        stack = copier->path.items[--copier->path.count];
+        copy = stack_trie_push(&copier->to->stacks, copy, profile_copy_frame(copier, nodes[stack].frame));
+        copier->stacks[stack] = copy;
+    }
+    return copy;
+}
+
+labels_id profile_copy_labels(struct profile_copier *copier, labels_id labels)
+{
+    if (labels && !copier->labels[labels]) {
+        struct label copies[PROFILE_MAX_LABELS];
+        size_t count;
+        const struct label *items = profile_labels(copier->from, labels, &count);
+        for (size_t i = 0; i < count; i++)
+            copies[i] = (struct label){profile_copy_string(copier, items[i].key),
+                                       profile_copy_string(copier, items[i].value)};
+        copier->labels[labels] = count ? profile_add_labels(copier->to, copies, count) : 0;
+    }
+    return copier->labels[labels];
+}
+
+static int copy_value_type(struct profile *to, const struct profile *from, size_t value)
+{
+    return profile_add_value_type(to, profile_string(from, from->value_types[value].name),
+                                  profile_string(from, from->value_types[value].unit));
+}
+
+void profile_merge_header(struct profile *to, const struct profile *from)
+{
+    if (!to->value_count)
+        to->default_value = from->default_value;
+    for (size_t value = 0; value < from->value_count; value++)
+        copy_value_type(to, from, value);
+    vector_for_each (span, &from->spans)
+        profile_add_span(to, *span);
+    vector_for_each (attribute, &from->attributes) {
+        const char *key = profile_string(from, attribute->key);
+        if (!*profile_attribute(to, key))
+            profile_set_attribute(to, key, profile_string(from, attribute->value));
+    }
+    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+        to->quality[counter] += from->quality[counter];
+    vector_for_each (note, &from->notes)
+        profile_add_note(to, note->counter, profile_string(from, note->subject),
+                         profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
+}
+
+void profile_merge(struct profile *to, const struct profile *from, bool keep_times)
+{
+    profile_merge_header(to, from);
+    size_t value_count = from->value_count;
+    int positions[PROFILE_MAX_VALUES];
+    for (size_t value = 0; value < value_count; value++)
+        positions[value] = copy_value_type(to, from, value);
+
+    SCOPED(profile_copier_deinit) struct profile_copier copier;
+    profile_copier_init(&copier, to, from);
+    double values[PROFILE_MAX_VALUES] = {0};
+    for (size_t i = 0; i < from->rows.count; i++) {
+        const struct row *row = &from->rows.items[i];
+        for (size_t value = 0; value < value_count; value++)
+            if (positions[value] >= 0)
+                values[positions[value]] = profile_row_values(from, i)[value];
+        struct row copy = {profile_copy_stack(&copier, row->stack), profile_copy_labels(&copier, row->labels),
+                           keep_times ? row->time : 0};
+        profile_add_row(to, copy, values);
+    }
+}

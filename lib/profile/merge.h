@@ -1,0 +1,32 @@
+/*
+ * Ids mean nothing outside their own profile. A copier carries things from one profile into
+ * another on demand, and remembers each answer, so only what is used is copied, and only once.
+ */
+#pragma once
+
+#include "lib/profile/profile.h"
+
+struct profile_copier {
+    struct profile *to;
+    const struct profile *from; /* Must not grow while the copier lives. */
+    uint32_t *strings, *frames, *stacks, *labels;
+    VECTOR(stack_id) path;
+};
+
+void profile_copier_init(struct profile_copier *copier, struct profile *to, const struct profile *from);
+void profile_copier_deinit(struct profile_copier *copier);
+
+string_id profile_copy_string(struct profile_copier *copier, string_id string);
+module_id profile_copy_module(struct profile_copier *copier, module_id module);
+frame_id profile_copy_frame(struct profile_copier *copier, frame_id frame);
+stack_id profile_copy_stack(struct profile_copier *copier, stack_id stack);
+labels_id profile_copy_labels(struct profile_copier *copier, labels_id labels);
+
+/*
+ * Adds all but the rows: value types, spans, quality, and the attributes that @to lacks.
+ * In a new profile, each value type keeps its position.
+ */
+void profile_merge_header(struct profile *to, const struct profile *from);
+
+/* Adds all of @from. Values are matched by type. Without @keep_times, rows merge across windows. */
+void profile_merge(struct profile *to, const struct profile *from, bool keep_times);
