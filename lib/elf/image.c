@@ -1,0 +1,166 @@
+#include "lib/elf/image.h"
+
+#include "lib/base/cursor.h"
+#include "lib/base/file.h"
+#include "lib/base/scope.h"
+
+enum {
+    MAX_SEGMENTS = 1024,
+    MAX_NOTE_BYTES = 4096,
+    MAX_SECTION_NAME_BYTES = 1 << 20
+};
+
+struct build_id_text build_id_format(const struct build_id *id)
+{
+    static const char digits[] = "0123456789abcdef";
+    struct build_id_text result = {{0}};
+    for (size_t i = 0; i < id->size; i++) {
+        result.text[2 * i] = digits[id->bytes[i] >> 4];
+        result.text[2 * i + 1] = digits[id->bytes[i] & 15];
+    }
+    return result;
+}
+
+bool build_id_equals(const struct build_id *left, const struct build_id *right)
+{
+    return left->size == right->size && memcmp(left->bytes, right->bytes, left->size) == 0;
+}
+
+static bool read_header(struct elf_image *image)
+{
+    Elf64_Ehdr *header = &image->header;
+    if (!file_read_at(image->fd, header, sizeof(*header), 0) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_DATA] != ELFDATA2LSB)
+        return false;
+    if (elf_image_is_64_bit(image))
+        return header->e_phnum == 0 || header->e_phentsize == sizeof(Elf64_Phdr);
+
+    Elf32_Ehdr narrow;
+    memcpy(&narrow, header, sizeof(narrow));
+    header->e_entry = narrow.e_entry;
+    header->e_phoff = narrow.e_phoff;
+    header->e_phnum = narrow.e_phnum;
+    header->e_shnum = 0;
+    return header->e_ident[EI_CLASS] == ELFCLASS32 && narrow.e_phentsize == sizeof(Elf32_Phdr);
+}
+
+static bool read_segments(struct elf_image *image)
+{
+    size_t count = image->header.e_phnum;
+    if (count > MAX_SEGMENTS)
+        return false;
+    vector_resize(&image->segments, count);
+    if (elf_image_is_64_bit(image))
+        return file_read_at(image->fd, image->segments.items, count * sizeof(Elf64_Phdr),
+                            image->header.e_phoff);
+
+    SCOPED_FREE Elf32_Phdr *narrow = memory_allocate(count, sizeof(*narrow));
+    if (!file_read_at(image->fd, narrow, count * sizeof(*narrow), image->header.e_phoff))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        image->segments.items[i] = (Elf64_Phdr){
+            .p_type = narrow[i].p_type,
+            .p_flags = narrow[i].p_flags,
+            .p_offset = narrow[i].p_offset,
+            .p_vaddr = narrow[i].p_vaddr,
+            .p_filesz = narrow[i].p_filesz,
+            .p_memsz = narrow[i].p_memsz,
+            .p_align = narrow[i].p_align,
+        };
+    return true;
+}
+
+static void read_build_id(struct elf_image *image, const Elf64_Phdr *segment)
+{
+    uint8_t bytes[MAX_NOTE_BYTES];
+    size_t size = segment->p_filesz < sizeof(bytes) ? segment->p_filesz : sizeof(bytes);
+    if (!file_read_at(image->fd, bytes, size, segment->p_offset))
+        return;
+    for (struct cursor notes = cursor_over(bytes, size); notes.left;) {
+        uint32_t name_size = cursor_u32(&notes), id_size = cursor_u32(&notes), type = cursor_u32(&notes);
+        const char *name = cursor_bytes(&notes, name_size);
+        cursor_bytes(&notes, -name_size & 3);
+        const void *id = cursor_bytes(&notes, id_size);
+        if (notes.failed)
+            return;
+        if (type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
+            id_size <= BUILD_ID_MAX) {
+            image->build_id.size = (uint8_t)id_size;
+            memcpy(image->build_id.bytes, id, id_size);
+            return;
+        }
+        cursor_bytes(&notes, -id_size & 3);
+    }
+}
+
+bool elf_image_init(struct elf_image *image, int fd)
+{
+    *image = (struct elf_image){.fd = fd};
+    if (!read_header(image) || !read_segments(image)) {
+        elf_image_deinit(image);
+        return false;
+    }
+    vector_for_each (segment, &image->segments)
+        if (segment->p_type == PT_NOTE && !image->build_id.size)
+            read_build_id(image, segment);
+    return true;
+}
+
+void elf_image_deinit(struct elf_image *image)
+{
+    vector_deinit(&image->segments);
+    *image = (struct elf_image){.fd = -1};
+}
+
+const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type)
+{
+    vector_for_each (segment, &image->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)
+{
+    vector_for_each (segment, &image->segments)
+        if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return true;
+        }
+    return false;
+}
+
+size_t elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size)
+{
+    vector_for_each (segment, &image->segments) {
+        uint64_t skipped = address - segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || skipped >= segment->p_filesz)
+            continue;
+        if (size > segment->p_filesz - skipped)
+            size = segment->p_filesz - skipped;
+        return file_read_at(image->fd, bytes, size, segment->p_offset + skipped) ? size : 0;
+    }
+    return 0;
+}
+
+bool elf_image_section(const struct elf_image *image, const char *name, Elf64_Shdr *section)
+{
+    const Elf64_Ehdr *header = &image->header;
+    if (header->e_shstrndx >= header->e_shnum || header->e_shentsize != sizeof(Elf64_Shdr))
+        return false;
+    SCOPED_FREE Elf64_Shdr *sections = memory_allocate(header->e_shnum, sizeof(*sections));
+    if (!file_read_at(image->fd, sections, header->e_shnum * sizeof(*sections), header->e_shoff))
+        return false;
+    const Elf64_Shdr *table = &sections[header->e_shstrndx];
+    if (table->sh_size > MAX_SECTION_NAME_BYTES)
+        return false;
+    SCOPED_FREE char *names = memory_allocate(table->sh_size + 1, 1);
+    if (!file_read_at(image->fd, names, table->sh_size, table->sh_offset))
+        return false;
+    for (size_t i = 0; i < header->e_shnum; i++)
+        if (sections[i].sh_name < table->sh_size && strcmp(names + sections[i].sh_name, name) == 0) {
+            *section = sections[i];
+            return true;
+        }
+    return false;
+}
