@@ -1,0 +1,138 @@
+"""A throwaway QEMU guest, for tests that need a whole machine.
+
+It runs Debian's kernel on four emulated CPUs and has no network. Its root is the host's, read-only under an
+overlay in memory, so every installed program is there. One folder is shared, at the same path on both sides.
+"""
+import json
+import os
+import shlex
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from support.paths import BIN, CACHE, ROOT
+from support.programs import locked, run
+
+BOOT_FILES = ROOT / "tests/guest/boot"
+BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
+BOOT_SECONDS = 300
+
+
+def fetch_kernel():
+    """Unpacks Debian's kernel package, once, without installing it. Returns its folder and version."""
+    folder = CACHE / "kernel"
+    with locked(CACHE):
+        if not folder.exists():
+            draft = CACHE / "kernel.draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            download_kernel(draft)
+            draft.rename(folder)
+    return folder, os.listdir(folder / "lib/modules")[0]
+
+
+def download_kernel(folder):
+    # The smaller cloud kernel cannot mount 9p.
+    dependencies = run("apt-cache", "depends", "linux-image-amd64").stdout.split()
+    run("apt-get", "download", dependencies[dependencies.index("Depends:") + 1], cwd=folder, timeout=500)
+    package, = folder.glob("*.deb")
+    run("dpkg-deb", "--extract", package, folder, timeout=500)
+    package.unlink()
+    run("busybox", "depmod", "-b", folder, os.listdir(folder / "lib/modules")[0])
+
+
+def modules_in_load_order(folder):
+    needs = dict(line.split(":") for line in (folder / "modules.dep").read_text().splitlines())
+    ordered = {}
+
+    def add(module):
+        for dependency in needs[module].split():
+            add(dependency)
+        ordered[module] = folder / module
+
+    for module in needs:
+        if Path(module).stem in BOOT_MODULES:
+            add(module)
+    return ordered.values()
+
+
+def build_initramfs(folder, modules, settings):
+    tree = folder / "initramfs"
+    shutil.copytree(BOOT_FILES, tree)
+    (tree / "bin").mkdir()
+    (tree / "modules").mkdir()
+    shutil.copy(shutil.which("busybox"), tree / "bin")
+    for position, module in enumerate(modules_in_load_order(modules)):
+        shutil.copy(module, tree / "modules" / f"{position:02}-{module.name}")
+    (tree / "settings").write_text("".join(f"{key}={shlex.quote(str(settings[key]))}\n" for key in settings))
+    names = "".join(f"{path.relative_to(tree)}\n" for path in sorted(tree.rglob("*")))
+    with open(folder / "initramfs.cpio", "wb") as archive:
+        run("busybox", "cpio", "-o", "-H", "newc", input=names, stdout=archive, cwd=tree)
+    return folder / "initramfs.cpio"
+
+
+class Guest:
+    """A context manager. The programs of the build are installed in /usr/local/bin."""
+
+    def __init__(self, shared, systemd=False):
+        self.shared = Path(shared).resolve()
+        self.systemd = systemd
+        self.folder = self.shared / ("systemd-guest" if systemd else "plain-guest")
+        self.console = self.folder / "console.log"
+
+    def __enter__(self):
+        self.folder.mkdir()
+        kernel, version = fetch_kernel()
+        modules = kernel / "lib/modules" / version
+        initramfs = build_initramfs(self.folder, modules, {
+            "kernel_modules": modules, "shared": self.shared, "programs": BIN, "systemd": int(self.systemd)})
+        self.socket, far_end = socket.socketpair()
+        self.channel = self.socket.makefile("rw")
+        with far_end, open(self.console, "ab") as console:
+            self.qemu = subprocess.Popen([
+                "setpriv", "--pdeathsig", "KILL",
+                "qemu-system-x86_64", "-accel", "tcg", "-smp", "4", "-m", "3072", "-nodefaults", "-no-reboot",
+                "-display", "none", "-nic", "none", "-serial", "stdio",
+                "-kernel", kernel / f"boot/vmlinuz-{version}", "-initrd", initramfs,
+                "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests",
+                "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+                "-virtfs", f"local,path={self.shared},mount_tag=shared,security_model=none",
+                "-chardev", f"socket,id=agent,fd={far_end.fileno()}",
+                "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent",
+            ], stdin=subprocess.DEVNULL, stdout=console, stderr=console, pass_fds=[far_end.fileno()])
+        self._receive(BOOT_SECONDS)
+        return self
+
+    def __exit__(self, *exception):
+        self.qemu.kill()
+        self.qemu.wait()
+        self.channel.close()
+        self.socket.close()
+
+    def _receive(self, timeout):
+        self.socket.settimeout(timeout)
+        try:
+            return json.loads(self.channel.readline())
+        except (OSError, ValueError) as error:
+            self.qemu.kill()
+            console = self.console.read_text(errors="replace")[-4000:]
+            raise RuntimeError(f"the guest stopped answering. Its console:\n{console}") from error
+
+    def run(self, script, status=0, timeout=180, cwd="/var/tmp", keep=False):
+        """Runs a bash script as root under `set -e`, and checks its exit status unless `status` is None.
+
+        Its background jobs end with it, unless `keep` is set. It can use the functions in boot/functions.sh.
+        """
+        request = {"script": script, "timeout": timeout, "cwd": str(cwd), "keep": keep}
+        print(json.dumps(request), file=self.channel, flush=True)
+        result = subprocess.CompletedProcess(script, **self._receive(timeout + 60))
+        assert status in (None, result.returncode), (
+            f"exit status {result.returncode}:\n{result.stdout[-2000:]}\n{result.stderr}")
+        return result
+
+    def install(self, path):
+        """Copies a program of the host to /usr/local/bin, where every user can run it. Returns its name."""
+        copy = shutil.copy(path, self.folder)
+        self.run(f"install {shlex.quote(copy)} /usr/local/bin/")
+        return Path(path).name
