@@ -44,7 +44,10 @@ struct unnamed_profile {
     size_t kernel_symbol_count;
 };
 
-/* Fails if an option names a path that cannot be read. @options is copied. */
+/* Fails if an option names a path that cannot be read. */
+struct error *symbolizer_check_options(const struct symbolizer_options *options);
+
+/* Checks @options and copies them. */
 struct error *symbolizer_create(const struct symbolizer_options *options, struct symbolizer **symbolizer);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 

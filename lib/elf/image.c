@@ -70,27 +70,30 @@ static bool read_segments(struct elf_image *image)
     return true;
 }
 
-static void read_build_id(struct elf_image *image, const Elf64_Phdr *segment)
+struct build_id build_id_from_notes(const void *bytes, size_t size)
 {
-    uint8_t bytes[MAX_NOTE_BYTES];
-    size_t size = segment->p_filesz < sizeof(bytes) ? segment->p_filesz : sizeof(bytes);
-    if (!file_read_at(image->fd, bytes, size, segment->p_offset))
-        return;
-    for (struct cursor notes = cursor_over(bytes, size); notes.left;) {
+    struct build_id result = {0};
+    for (struct cursor notes = cursor_over(bytes, size); notes.left && !result.size;) {
         uint32_t name_size = cursor_u32(&notes), id_size = cursor_u32(&notes), type = cursor_u32(&notes);
         const char *name = cursor_bytes(&notes, name_size);
         cursor_bytes(&notes, -name_size & 3);
         const void *id = cursor_bytes(&notes, id_size);
-        if (notes.failed)
-            return;
-        if (type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
+        if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0 &&
             id_size <= BUILD_ID_MAX) {
-            image->build_id.size = (uint8_t)id_size;
-            memcpy(image->build_id.bytes, id, id_size);
-            return;
+            result.size = (uint8_t)id_size;
+            memcpy(result.bytes, id, id_size);
         }
         cursor_bytes(&notes, -id_size & 3);
     }
+    return result;
+}
+
+static void read_build_id(struct elf_image *image, const Elf64_Phdr *segment)
+{
+    uint8_t bytes[MAX_NOTE_BYTES];
+    size_t size = segment->p_filesz < sizeof(bytes) ? segment->p_filesz : sizeof(bytes);
+    if (file_read_at(image->fd, bytes, size, segment->p_offset))
+        image->build_id = build_id_from_notes(bytes, size);
 }
 
 bool elf_image_init(struct elf_image *image, int fd)

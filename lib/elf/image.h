@@ -27,6 +27,9 @@ struct build_id_text {
 struct build_id_text build_id_format(const struct build_id *id);
 bool build_id_equals(const struct build_id *left, const struct build_id *right);
 
+/* Looks in a run of ELF notes, such as /sys/kernel/notes. */
+struct build_id build_id_from_notes(const void *bytes, size_t size);
+
 struct elf_image {
     int fd;            /* Not owned. */
     Elf64_Ehdr header; /* A 32-bit file's headers are widened. */

@@ -1,0 +1,7 @@
+smolder_module(symbolize USES profile elf PACKAGES liblzma zlib)
+
+find_library(IBERTY_LIBRARY iberty)
+if(NOT IBERTY_LIBRARY)
+  message(FATAL_ERROR "The library libiberty is missing. Install it with scripts/install-packages build")
+endif()
+target_link_libraries(smolder_symbolize PUBLIC ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})

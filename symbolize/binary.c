@@ -1,0 +1,143 @@
+#include "symbolize/binary.h"
+
+#include "lib/base/scope.h"
+
+static void take_file(struct elf_sections *file, int fd)
+{
+    if (fd >= 0 && elf_sections_init(file, fd))
+        return;
+    scope_close(&fd);
+    *file = (struct elf_sections){.fd = -1};
+}
+
+static void close_file(struct elf_sections *file)
+{
+    scope_close(&file->fd);
+    elf_sections_deinit(file);
+}
+
+void binary_init(struct binary *binary, int fd, const struct build_id *id)
+{
+    *binary = (struct binary){.separate.fd = -1, .shared_fd = -1, .mini_fd = -1};
+    take_file(&binary->file, fd);
+    elf_image_init(&binary->image, binary->file.fd);
+    binary->build_id = binary->image.build_id;
+    if (!binary->build_id.size)
+        binary->build_id = elf_sections_build_id(&binary->file);
+    if (!binary->build_id.size && id)
+        binary->build_id = *id;
+}
+
+static void forget_symbols(struct binary *binary)
+{
+    symbol_table_deinit(&binary->symbols);
+    scope_close(&binary->mini_fd);
+    binary->has_read_symbols = false;
+}
+
+void binary_deinit(struct binary *binary)
+{
+    forget_symbols(binary);
+    plt_deinit(&binary->plt);
+    eh_frame_deinit(&binary->eh_frame);
+    elf_image_deinit(&binary->image);
+    close_file(&binary->file);
+    close_file(&binary->separate);
+    scope_close(&binary->shared_fd);
+}
+
+const struct elf_sections *binary_dwarf_file(const struct binary *binary)
+{
+    if (elf_has_dwarf(&binary->file))
+        return &binary->file;
+    return elf_has_dwarf(&binary->separate) ? &binary->separate : NULL;
+}
+
+bool binary_find_debug_files(struct binary *binary, struct debug_search *search)
+{
+    bool found = false;
+    if (!binary_dwarf_file(binary)) {
+        int fd = debug_search_separate(search, &binary->build_id, &binary->file);
+        if (fd >= 0) {
+            bool is_first = binary->separate.fd < 0;
+            forget_symbols(binary);
+            close_file(&binary->separate);
+            take_file(&binary->separate, fd);
+            found = is_first || binary_dwarf_file(binary);
+        }
+    }
+    const struct elf_sections *dwarf = binary_dwarf_file(binary);
+    if (dwarf && binary->shared_fd < 0) {
+        bool wanted;
+        binary->shared_fd = debug_search_shared(search, dwarf, &wanted);
+        binary->lacks_shared = wanted && binary->shared_fd < 0;
+        found |= binary->shared_fd >= 0;
+    }
+    return found;
+}
+
+static bool add_mini_symbols(struct binary *binary)
+{
+    SCOPED(elf_sections_deinit) struct elf_sections mini = {0};
+    binary->mini_fd = debug_unpack_mini(&binary->file);
+    return binary->mini_fd >= 0 && elf_sections_init(&mini, binary->mini_fd) &&
+           symbol_table_add(&binary->symbols, &mini, SHT_SYMTAB);
+}
+
+const struct symbol_table *binary_symbols(struct binary *binary)
+{
+    struct symbol_table *table = &binary->symbols;
+    if (binary->has_read_symbols)
+        return table;
+    binary->has_full_symbols = symbol_table_add(table, &binary->separate, SHT_SYMTAB) ||
+                               symbol_table_add(table, &binary->file, SHT_SYMTAB) || add_mini_symbols(binary);
+    /* MiniDebugInfo and partly stripped files leave out what is exported. */
+    symbol_table_add(table, &binary->file, SHT_DYNSYM);
+    symbol_table_finish(table);
+    binary->has_read_symbols = true;
+    return table;
+}
+
+static bool find_unwind_entry(struct binary *binary, uint64_t address, struct unwind_entry *entry)
+{
+    if (binary->image.fd < 0)
+        return false;
+    if (!binary->eh_frame.image)
+        eh_frame_init(&binary->eh_frame, &binary->image);
+    return eh_frame_find(&binary->eh_frame, address, entry);
+}
+
+/* A symbol without a size may be followed by functions without symbols. Unwind entries tell. */
+static bool is_same_function(struct binary *binary, uint64_t start, uint64_t address)
+{
+    SCOPED(unwind_entry_deinit) struct unwind_entry entry = {0};
+    if (find_unwind_entry(binary, address, &entry))
+        return entry.start <= start;
+    return !find_unwind_entry(binary, start, &entry);
+}
+
+char *binary_function_name(struct binary *binary, uint64_t address)
+{
+    const struct symbol_table *table = binary_symbols(binary);
+    SCOPED_FREE char *name = plt_name(&binary->plt, &binary->file, table, address);
+    if (name)
+        return TAKE(name);
+    const struct symbol_entry *symbol = symbol_table_find(table, address, &name);
+    return symbol && (symbol->is_sized || is_same_function(binary, symbol->start, address)) ? TAKE(name)
+                                                                                            : NULL;
+}
+
+uint64_t binary_function_start(struct binary *binary, uint64_t address)
+{
+    SCOPED(unwind_entry_deinit) struct unwind_entry entry = {0};
+    return find_unwind_entry(binary, address, &entry) ? entry.start : address;
+}
+
+size_t binary_memory(const struct binary *binary)
+{
+    return binary->symbols.entries.capacity * sizeof(struct symbol_entry) +
+           binary->plt.slots.capacity * sizeof(struct plt_slot) +
+           binary->eh_frame.rows.capacity * sizeof(struct eh_frame_row) +
+           (binary->file.headers.capacity + binary->separate.headers.capacity) * sizeof(Elf64_Shdr) +
+           binary->file.names_size + binary->separate.names_size;
+}

@@ -1,0 +1,45 @@
+/*
+ * A binary is one ELF file together with the debug files found for it. It answers from their
+ * symbol tables, and holds open the files that a DWARF index needs. It parses no DWARF itself.
+ */
+#pragma once
+
+#include "lib/elf/eh_frame.h"
+#include "symbolize/debug_search.h"
+#include "symbolize/plt.h"
+
+struct binary {
+    /* Each owns its fd, which is -1 if there is no such file. */
+    struct elf_sections file, separate;
+    int shared_fd, mini_fd;
+    struct build_id build_id;
+    bool lacks_shared; /* Its DWARF refers to a dwz file that was not found. */
+
+    /* Read on first use. */
+    struct symbol_table symbols;
+    bool has_read_symbols;
+    bool has_full_symbols; /* More than the exported ones. */
+    struct plt plt;
+    struct elf_image image;
+    struct eh_frame eh_frame;
+};
+
+/* Takes @fd, which may be -1 or no ELF file at all. @id stands in if the file has none. Do not move it. */
+void binary_init(struct binary *binary, int fd, const struct build_id *id);
+void binary_deinit(struct binary *binary);
+
+/* Looks for the debug files that are still missing. Returns true if it found one. */
+bool binary_find_debug_files(struct binary *binary, struct debug_search *search);
+
+/* The file that holds its DWARF, or NULL. */
+const struct elf_sections *binary_dwarf_file(const struct binary *binary);
+
+const struct symbol_table *binary_symbols(struct binary *binary);
+
+/* Returns the raw name of the function at @address, or NULL. The caller frees it. */
+char *binary_function_name(struct binary *binary, uint64_t address);
+
+/* Where the function starts by its unwind entry, or @address if it has none. */
+uint64_t binary_function_start(struct binary *binary, uint64_t address);
+
+size_t binary_memory(const struct binary *binary);

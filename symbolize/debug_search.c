@@ -1,0 +1,281 @@
+#include "symbolize/debug_search.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <lzma.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <zlib.h>
+
+#include "lib/base/cursor.h"
+#include "lib/base/file.h"
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "symbolize/debuginfod.h"
+#include "symbolize/kallsyms.h"
+
+#define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define MAX_CHECKSUMMED_BYTES (UINT64_C(4) << 30)
+
+enum {
+    MAX_LINK_BYTES = 8192,
+    MAX_MINI_BYTES = 64 << 20
+};
+
+/* One search: what the file must be, and the best candidate so far. */
+struct hunt {
+    struct debug_search *search;
+    struct build_id id;
+    uint32_t checksum;
+    bool is_shared; /* A dwz file, which may hold nothing but strings. */
+    int fd;
+    bool is_done; /* A file with symbols alone is kept, but the search goes on for DWARF. */
+};
+
+void debug_search_deinit(struct debug_search *search)
+{
+    free(TAKE(search->rejected));
+    free(TAKE(search->found));
+}
+
+int open_regular_file(int root_fd, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    SCOPED_FD int handle = root_fd < 0 ? open(path, O_PATH | O_CLOEXEC)
+                                       : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    if (handle < 0 && errno == ENOSYS)
+        handle = openat(root_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (handle < 0 || fstat(handle, &status) < 0)
+        return -1;
+    if (!S_ISREG(status.st_mode)) {
+        errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+        return -1;
+    }
+    SCOPED_FREE char *link = string_format("/proc/self/fd/%d", handle);
+    int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    /* A build chroot may have no /proc. */
+    return fd < 0 && errno == ENOENT && root_fd < 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : fd;
+}
+
+bool elf_has_dwarf(const struct elf_sections *file)
+{
+    return elf_sections_find(file, ".debug_info") || elf_sections_find(file, ".zdebug_info");
+}
+
+static bool has_checksum(const struct elf_sections *file, uint32_t wanted)
+{
+    uint8_t chunk[1 << 16];
+    uLong checksum = 0;
+    if (file->file_size > MAX_CHECKSUMMED_BYTES)
+        return false;
+    for (uint64_t offset = 0, size; offset < file->file_size; offset += size) {
+        size = file->file_size - offset < sizeof(chunk) ? file->file_size - offset : sizeof(chunk);
+        if (!file_read_at(file->fd, chunk, size, offset))
+            return false;
+        checksum = crc32(checksum, chunk, (uInt)size);
+    }
+    return checksum == wanted;
+}
+
+/* Takes @candidate_fd. */
+static void consider(struct hunt *hunt, int candidate_fd, const char *path)
+{
+    SCOPED_FD int fd = candidate_fd;
+    SCOPED(elf_sections_deinit) struct elf_sections file = {0};
+    if (fd < 0 || !elf_sections_init(&file, fd))
+        return;
+    bool is_whole = hunt->is_shared || elf_has_dwarf(&file);
+    if (!is_whole && (hunt->fd >= 0 || !elf_sections_find_type(&file, SHT_SYMTAB)))
+        return;
+    struct build_id id = elf_sections_build_id(&file);
+    if (hunt->id.size ? !build_id_equals(&id, &hunt->id) : !has_checksum(&file, hunt->checksum)) {
+        if (!hunt->search->rejected)
+            hunt->search->rejected = string_copy(path);
+        return;
+    }
+    scope_close(&hunt->fd);
+    hunt->fd = take_fd(&fd);
+    hunt->is_done = is_whole;
+    free(hunt->search->found);
+    hunt->search->found = string_copy(path);
+}
+
+/* Looks inside @root_fd, if there is one, and then in our own root. */
+PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root_fd, const char *format, ...)
+{
+    char path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, sizeof(path), format, arguments);
+    va_end(arguments);
+    if (length < 0 || length >= (int)sizeof(path))
+        return;
+    if (!hunt->is_done && root_fd >= 0)
+        consider(hunt, open_regular_file(root_fd, path), path);
+    if (!hunt->is_done)
+        consider(hunt, open_regular_file(-1, path), path);
+}
+
+static char *folder_of(const char *path)
+{
+    size_t length = (size_t)(path_basename(path) - path);
+    return length ? memory_copy(path, length - 1) : string_copy(".");
+}
+
+static void try_build_id(struct hunt *hunt)
+{
+    const struct debug_search *search = hunt->search;
+    struct build_id_text id = build_id_format(&hunt->id);
+    if (!hunt->id.size)
+        return;
+    vector_for_each (directory, &search->directories)
+        try_path(hunt, -1, "%s/.build-id/%.2s/%s.debug", *directory, id.text, id.text + 2);
+    try_path(hunt, search->root_fd, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id.text, id.text + 2);
+}
+
+static void try_name(struct hunt *hunt, const char *name)
+{
+    const struct debug_search *search = hunt->search;
+    SCOPED_FREE char *folder = folder_of(search->path);
+    vector_for_each (directory, &search->directories) {
+        try_path(hunt, -1, "%s/%s", *directory, name);
+        try_path(hunt, -1, "%s/%s/%s", *directory, folder, name);
+    }
+    try_path(hunt, search->root_fd, "%s/%s", folder, name);
+    try_path(hunt, search->root_fd, "%s/.debug/%s", folder, name);
+    try_path(hunt, search->root_fd, SYSTEM_DIRECTORY "/%s/%s", folder, name);
+}
+
+static void try_debug_link(struct hunt *hunt, const struct elf_sections *binary)
+{
+    const Elf64_Shdr *section = elf_sections_find(binary, ".gnu_debuglink");
+    SCOPED_FREE void *bytes = elf_section_read(binary, section, MAX_LINK_BYTES);
+    if (!bytes)
+        return;
+    struct cursor link = cursor_over(bytes, section->sh_size);
+    const char *name = cursor_string(&link);
+    cursor_bytes(&link, -(strlen(name) + 1) & 3);
+    hunt->checksum = cursor_u32(&link);
+    if (!link.failed)
+        try_name(hunt, path_basename(name));
+}
+
+static void try_kernel(struct hunt *hunt)
+{
+    struct utsname system;
+    if (uname(&system) < 0)
+        return;
+    vector_for_each (directory, &hunt->search->directories) {
+        try_path(hunt, -1, "%s/vmlinux", *directory);
+        try_path(hunt, -1, "%s/boot/vmlinux-%s", *directory, system.release);
+    }
+    try_path(hunt, -1, SYSTEM_DIRECTORY "/boot/vmlinux-%s", system.release);
+    try_path(hunt, -1, SYSTEM_DIRECTORY "/lib/modules/%s/vmlinux", system.release);
+    try_path(hunt, -1, "/lib/modules/%s/build/vmlinux", system.release);
+    try_path(hunt, -1, "/boot/vmlinux-%s", system.release);
+}
+
+static void try_servers(struct hunt *hunt)
+{
+    SCOPED_FREE char *path = hunt->is_done || !hunt->id.size ? NULL : debuginfod_fetch(&hunt->id);
+    if (path)
+        try_path(hunt, -1, "%s", path);
+}
+
+int debug_search_separate(struct debug_search *search, const struct build_id *id,
+                          const struct elf_sections *binary)
+{
+    struct hunt hunt = {.search = search, .id = *id, .fd = -1};
+    try_build_id(&hunt);
+    try_debug_link(&hunt, binary);
+    if (id->size && text_equals(search->path, KERNEL_MODULE_NAME)) {
+        try_kernel(&hunt);
+    } else if (id->size) {
+        /* An unstripped copy, or a debug file that nothing links to. */
+        const char *name = path_basename(search->path);
+        vector_for_each (directory, &search->directories) {
+            try_path(&hunt, -1, "%s/%s.debug", *directory, name);
+            try_path(&hunt, -1, "%s/%s", *directory, name);
+        }
+    }
+    try_servers(&hunt);
+    return hunt.fd;
+}
+
+int debug_search_shared(struct debug_search *search, const struct elf_sections *debug, bool *wanted)
+{
+    const Elf64_Shdr *section = elf_sections_find(debug, ".gnu_debugaltlink");
+    SCOPED_FREE void *bytes = elf_section_read(debug, section, MAX_LINK_BYTES);
+    *wanted = section != NULL;
+    if (!bytes)
+        return -1;
+    struct cursor link = cursor_over(bytes, section->sh_size);
+    const char *name = cursor_string(&link);
+    if (!link.left || link.left > BUILD_ID_MAX)
+        return -1;
+    struct hunt hunt = {.search = search, .id.size = (uint8_t)link.left, .is_shared = true, .fd = -1};
+    memcpy(hunt.id.bytes, link.next, link.left);
+
+    SCOPED_FREE char *folder = folder_of(search->found ? search->found : search->path);
+    if (name[0] == '/')
+        try_path(&hunt, search->root_fd, "%s", name);
+    else
+        try_path(&hunt, search->root_fd, "%s/%s", folder, name);
+    try_build_id(&hunt);
+    if (text_starts_with(name, SYSTEM_DIRECTORY "/"))
+        vector_for_each (directory, &search->directories)
+            try_path(&hunt, -1, "%s%s", *directory, name + strlen(SYSTEM_DIRECTORY));
+    try_name(&hunt, path_basename(name));
+    try_servers(&hunt);
+    return hunt.fd;
+}
+
+static int open_split(int root_fd, const char *folder, const char *name)
+{
+    SCOPED_FREE char *path = string_format("%s/%s", folder, name);
+    SCOPED_FD int fd = open_regular_file(root_fd, path);
+    SCOPED(elf_sections_deinit) struct elf_sections file = {0};
+    bool is_split =
+        fd >= 0 && elf_sections_init(&file, fd) &&
+        (elf_sections_find(&file, ".debug_info.dwo") || elf_sections_find(&file, ".zdebug_info.dwo"));
+    return is_split ? take_fd(&fd) : -1;
+}
+
+int debug_search_split(struct debug_search *search, const char *path)
+{
+    SCOPED_FREE char *folder = folder_of(search->path);
+    int fd = open_split(search->root_fd, "", path);
+    if (fd < 0)
+        fd = open_split(search->root_fd, folder, path_basename(path));
+    vector_for_each (directory, &search->directories)
+        if (fd < 0)
+            fd = open_split(-1, *directory, path_basename(path));
+    return fd;
+}
+
+int debug_unpack_mini(const struct elf_sections *binary)
+{
+    const Elf64_Shdr *section = elf_sections_find(binary, ".gnu_debugdata");
+    SCOPED_FREE uint8_t *packed = elf_section_read(binary, section, MAX_MINI_BYTES);
+    SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || lzma_stream_decoder(&stream, 2 * (uint64_t)MAX_MINI_BYTES, 0) != LZMA_OK)
+        return -1;
+    SCOPED_FD int fd = memfd_create("minidebuginfo", MFD_CLOEXEC);
+    stream.next_in = packed;
+    stream.avail_in = section->sh_size;
+    lzma_ret status = LZMA_OK;
+    while (fd >= 0 && status == LZMA_OK && stream.total_out < MAX_MINI_BYTES) {
+        uint8_t chunk[1 << 16];
+        stream.next_out = chunk;
+        stream.avail_out = sizeof(chunk);
+        status = lzma_code(&stream, LZMA_FINISH);
+        if (file_write_all(fd, chunk, sizeof(chunk) - stream.avail_out))
+            return -1;
+    }
+    return status == LZMA_STREAM_END ? take_fd(&fd) : -1;
+}

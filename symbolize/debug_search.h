@@ -1,0 +1,36 @@
+/*
+ * Finds the files that hold a binary's debug data, where debuggers look for them. A candidate
+ * is used only if its build id is the wanted one, or, for a binary with none, its checksum.
+ */
+#pragma once
+
+#include "lib/base/options.h"
+#include "lib/elf/sections.h"
+
+struct debug_search {
+    struct string_list directories; /* Searched before /usr/lib/debug. */
+    int root_fd;                    /* The root folder of the binary's container, or -1. */
+    const char *path;               /* The binary's, inside that root. */
+    char *rejected;                 /* Out: a candidate that is from another build. The caller frees it. */
+    char *found;                    /* Out: the path of the last file found. The caller frees it. */
+};
+
+void debug_search_deinit(struct debug_search *search);
+
+bool elf_has_dwarf(const struct elf_sections *file);
+
+/* Each returns an open file or -1. @binary may be empty. */
+int debug_search_separate(struct debug_search *search, const struct build_id *id,
+                          const struct elf_sections *binary);
+
+/* The file in which dwz put what @debug shares with others. Sets @wanted if there should be one. */
+int debug_search_shared(struct debug_search *search, const struct elf_sections *debug, bool *wanted);
+
+/* A .dwo file that the binary's DWARF names. Its reader checks the unit's id. */
+int debug_search_split(struct debug_search *search, const char *path);
+
+/* The symbols in .gnu_debugdata (MiniDebugInfo), unpacked into a file in memory. */
+int debug_unpack_mini(const struct elf_sections *binary);
+
+/* Opens only a regular file, so that a device or a pipe under that name has no effect. */
+int open_regular_file(int root_fd, const char *path);

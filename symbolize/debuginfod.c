@@ -1,0 +1,51 @@
+#include "symbolize/debuginfod.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+
+/* Profiles queue up behind a download, so a silent server must not hold it for long. */
+#define STALL_LIMIT (10 * SECOND)
+
+struct download {
+    long received;
+    int64_t last_progress;
+};
+
+/* The library passes its callback nothing of ours but through more of its own functions. */
+static _Thread_local struct download download;
+
+static int is_stalled(debuginfod_client *client, long received, long total)
+{
+    (void)client;
+    int64_t now = clock_monotonic();
+    /* Until a server answers, the total is unknown and the count is only of the library's own turns. */
+    if (total > 0 && received != download.received)
+        download = (struct download){received, now};
+    return now - download.last_progress > STALL_LIMIT;
+}
+
+#define FIND(library, function) ((typeof(function) *)dlsym(library, #function))
+
+char *debuginfod_fetch(const struct build_id *id)
+{
+    const char *urls = getenv("DEBUGINFOD_URLS");
+    /* Loaded late: with curl and TLS behind it, linking it would slow every start by milliseconds. */
+    void *library = urls && *urls ? dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE) : NULL;
+    if (!library)
+        return NULL;
+    char *path = NULL;
+    debuginfod_client *client = FIND(library, debuginfod_begin)();
+    if (client) {
+        download = (struct download){.last_progress = clock_monotonic()};
+        FIND(library, debuginfod_set_progressfn)(client, is_stalled);
+        int fd = FIND(library, debuginfod_find_debuginfo)(client, id->bytes, id->size, &path);
+        if (fd >= 0)
+            close(fd);
+        FIND(library, debuginfod_end)(client);
+    }
+    dlclose(library);
+    return path;
+}

@@ -1,0 +1,220 @@
+#include "symbolize/symbolizer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "symbolize/kallsyms.h"
+#include "symbolize/naming.h"
+#include "symbolize/resolve.h"
+
+struct symbolizer {
+    struct string_list debug_directories;
+    struct kallsyms kallsyms;
+    struct module_cache cache;
+};
+
+/* A frame that needs a name. */
+struct wanted_frame {
+    module_id module;
+    frame_id frame;
+};
+
+const struct option_spec symbolizer_option_specs[] = {
+    {"debug-dir", 0, "DIR", "Look for debug files in DIR before /usr/lib/debug. Repeatable",
+     option_add_string, offsetof(struct symbolizer_options, debug_directories)},
+    {"vmlinux", 0, "FILE", "Take the kernel's lines and inlined frames from FILE", option_set_string,
+     offsetof(struct symbolizer_options, vmlinux)},
+    {0},
+};
+
+struct error *symbolizer_check_options(const struct symbolizer_options *options)
+{
+    vector_for_each (directory, &options->debug_directories) {
+        struct stat status;
+        int failure = stat(*directory, &status) < 0 ? errno : 0;
+        if (failure || !S_ISDIR(status.st_mode))
+            return error_remedy(
+                error_from_errno(failure ? failure : ENOTDIR, "cannot use --debug-dir %s", *directory),
+                "Name a folder that holds debug files, or a .build-id tree of them.");
+    }
+    if (!options->vmlinux)
+        return NULL;
+    SCOPED_FD int fd = open_regular_file(-1, options->vmlinux);
+    if (fd < 0)
+        return error_from_errno(errno, "cannot read --vmlinux %s", options->vmlinux);
+    SCOPED(elf_sections_deinit) struct elf_sections file;
+    if (!elf_sections_init(&file, fd))
+        return error_remedy(error_create("cannot use --vmlinux %s: it is not an ELF file", options->vmlinux),
+                            "Name the uncompressed vmlinux from the kernel's debug package, not vmlinuz.");
+    return NULL;
+}
+
+struct error *symbolizer_create(const struct symbolizer_options *options, struct symbolizer **result)
+{
+    TRY(symbolizer_check_options(options));
+    struct symbolizer *symbolizer = memory_allocate(1, sizeof(*symbolizer));
+    vector_for_each (directory, &options->debug_directories)
+        vector_push(&symbolizer->debug_directories, string_copy(*directory));
+    kallsyms_init(&symbolizer->kallsyms, options->kallsyms_path ? options->kallsyms_path : "/proc/kallsyms");
+    *result = symbolizer;
+    return NULL;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    module_cache_deinit(&symbolizer->cache);
+    kallsyms_deinit(&symbolizer->kallsyms);
+    vector_for_each (directory, &symbolizer->debug_directories)
+        free((char *)*directory);
+    vector_deinit(&symbolizer->debug_directories);
+    free(symbolizer);
+}
+
+static uint32_t explain_nameless(struct naming *naming, const struct cached_module *module, const char *path)
+{
+    const struct binary *binary = &module->binary;
+    const char *cause = "it is stripped";
+    const char *remedy =
+        "Install its debug package (-dbgsym or -dbg), or use --debug-dir or DEBUGINFOD_URLS.";
+    if (binary->has_full_symbols) {
+        cause = "no symbol covers the address";
+        remedy = "Link it without discarding local symbols, and give assembly functions a .type and a .size.";
+    } else if (binary->file.fd < 0) {
+        cause = "its file is gone, unreadable or replaced";
+        remedy = "Run with sudo, or put a copy of that build in a folder and name it with --debug-dir.";
+    } else if (!binary->file.headers.count) {
+        cause = "its section table is missing or damaged";
+        remedy = "Put an intact copy of that build in a folder and name it with --debug-dir.";
+    }
+    return naming_add_reason(naming, path, cause, remedy);
+}
+
+static void name_module_frames(struct symbolizer *symbolizer, struct naming *naming,
+                               const struct module_files *files, const struct wanted_frame *wanted,
+                               size_t count)
+{
+    const struct profile *from = naming->copier.from;
+    const struct profile_module *identity = &from->modules.items[wanted->module];
+    const char *path = profile_string(from, identity->path);
+    struct build_id id = build_id_parse(profile_string(from, identity->build_id));
+    SCOPED(debug_search_deinit)
+    struct debug_search search = {
+        .directories = symbolizer->debug_directories, .root_fd = files->root_fd, .path = path};
+    struct cached_module *module = module_cache_get(&symbolizer->cache, &id, files->fd, &search);
+
+    SCOPED_FREE uint64_t *addresses = memory_allocate(count, sizeof(*addresses));
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = from->frames.items[wanted[i].frame].address;
+    resolve_addresses(module, addresses, count);
+
+    uint32_t reason = explain_nameless(naming, module, path);
+    module_id named_module = profile_copy_module(&naming->copier, wanted->module);
+    for (size_t i = 0; i < count; i++) {
+        const struct answer *answer = answer_map_get(&module->answers, addresses[i]);
+        struct frame frame = {.address = addresses[i], .module = named_module, .kind = FRAME_USER};
+        if (!module->frames.items[answer->first].name) {
+            SCOPED_FREE char *name = string_format("%s+0x%" PRIx64, path_basename(path), answer->start);
+            frame.name = profile_intern(naming->copier.to, name);
+            frame.flags = FRAME_NAMELESS;
+            naming->chains[wanted[i].frame].reason = reason;
+        }
+        naming_append_answer(naming, wanted[i].frame, frame, module, answer);
+    }
+}
+
+static void name_unknown_frame(struct naming *naming, frame_id id, module_id module, uint32_t reason)
+{
+    const struct frame *frame = &naming->copier.from->frames.items[id];
+    naming_append(naming, id,
+                  &(struct frame){.address = frame->address,
+                                  .name = profile_intern(naming->copier.to, FRAME_NAME_UNKNOWN),
+                                  .module = module,
+                                  .kind = frame->kind,
+                                  .flags = FRAME_NAMELESS});
+    naming->chains[id].reason = reason;
+}
+
+static uint32_t explain_nameless_kernel(struct naming *naming, const struct kallsyms *kallsyms)
+{
+    if (!kallsyms->failure)
+        return naming_add_reason(naming, KERNEL_MODULE_NAME, "no kernel symbol covers the address",
+                                 "If it is BPF code, run: sudo sysctl net.core.bpf_jit_kallsyms=1");
+    if (kallsyms->failure == EPERM)
+        return naming_add_reason(naming, KERNEL_MODULE_NAME, "the kernel hides its addresses",
+                                 "Run with sudo or CAP_SYSLOG. If kernel.kptr_restrict is 2, run: "
+                                 "sudo sysctl kernel.kptr_restrict=1");
+    SCOPED_FREE char *cause = string_format("%s cannot be read", kallsyms->path);
+    return naming_add_reason(naming, KERNEL_MODULE_NAME, cause,
+                             "Run outside the container, or turn ProtectKernelTunables off in the unit.");
+}
+
+static void name_kernel_frames(struct symbolizer *symbolizer, struct naming *naming, const frame_id *frames,
+                               size_t count)
+{
+    struct profile *to = naming->copier.to;
+    uint32_t reason = explain_nameless_kernel(naming, &symbolizer->kallsyms);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = naming->copier.from->frames.items[frames[i]].address;
+        struct kernel_place place;
+        if (kallsyms_find(&symbolizer->kallsyms, address, &place))
+            naming_append(naming, frames[i],
+                          &(struct frame){.address = address,
+                                          .name = profile_intern(to, place.name),
+                                          .module = profile_add_module(to, place.module, ""),
+                                          .kind = FRAME_KERNEL});
+        else
+            name_unknown_frame(naming, frames[i], profile_add_module(to, KERNEL_MODULE_NAME, ""), reason);
+    }
+}
+
+static int compare_wanted(const void *left, const void *right)
+{
+    return COMPARE(((const struct wanted_frame *)left)->module, ((const struct wanted_frame *)right)->module);
+}
+
+void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
+                             struct profile *named)
+{
+    const struct profile *from = unnamed->profile;
+    SCOPED(naming_deinit) struct naming naming;
+    naming_init(&naming, from, named);
+    uint32_t no_file = naming_add_reason(&naming, FRAME_NAME_UNKNOWN, "the code belongs to no file",
+                                         "If it is JIT code, make its runtime write a perf map.");
+    SCOPED_VECTOR(struct wanted_frame) user = {0};
+    SCOPED_VECTOR(frame_id) kernel = {0};
+    for (frame_id id = 1; id < from->frames.count; id++) {
+        const struct frame *frame = &from->frames.items[id];
+        if (frame->name)
+            continue;
+        if (frame->kind == FRAME_KERNEL)
+            vector_push(&kernel, id);
+        else if (frame->kind == FRAME_USER && frame->module)
+            vector_push(&user, (struct wanted_frame){frame->module, id});
+        else
+            name_unknown_frame(&naming, id, profile_copy_module(&naming.copier, frame->module), no_file);
+    }
+
+    if (kernel.count)
+        kallsyms_refresh(&symbolizer->kallsyms);
+    for (size_t i = 0; i < unnamed->kernel_symbol_count; i++) {
+        const struct kernel_symbol *symbol = &unnamed->kernel_symbols[i];
+        kallsyms_announce(&symbolizer->kallsyms, symbol->address, symbol->size, symbol->name);
+    }
+    if (kernel.count)
+        name_kernel_frames(symbolizer, &naming, kernel.items, kernel.count);
+
+    vector_sort(&user, compare_wanted);
+    for (size_t first = 0, end = 0; first < user.count; first = end) {
+        module_id module = user.items[first].module;
+        while (end < user.count && user.items[end].module == module)
+            end++;
+        name_module_frames(symbolizer, &naming, &unnamed->files[module], user.items + first, end - first);
+    }
+    module_cache_trim(&symbolizer->cache);
+    naming_finish(&naming);
+}
