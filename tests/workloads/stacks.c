@@ -1,0 +1,151 @@
+/* usage: stacks SHAPE MILLISECONDS [DEPTH]. Spins under a stack that is hard to walk or to name. */
+#include <alloca.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "burn.h"
+
+static int milliseconds, depth;
+static volatile sig_atomic_t handled;
+
+FRAME void leaf(void)
+{
+    burn(milliseconds);
+}
+
+FRAME void recurse(int left)
+{
+    if (left > 1)
+        recurse(left - 1);
+    else
+        leaf();
+    KEEP_FRAME();
+}
+
+FRAME void deep(void)
+{
+    recurse(depth);
+    KEEP_FRAME();
+}
+
+/* Its frame is larger than the most stack that the kernel will copy. */
+FRAME void huge(void)
+{
+    char buffer[200000];
+    leaf();
+    __asm__ volatile("" : : "r"(buffer) : "memory");
+}
+
+/* gcc describes this frame with DWARF expressions, not with an offset from a register. */
+FRAME void realigned(void)
+{
+    _Alignas(256) char aligned[256];
+    char *variable = alloca((size_t)depth + 64);
+    leaf();
+    __asm__ volatile("" : : "r"(aligned), "r"(variable) : "memory");
+}
+
+FRAME void handler(int number)
+{
+    leaf();
+    handled = number;
+}
+
+FRAME void interrupted(void)
+{
+    signal(SIGALRM, handler);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 1000}, NULL);
+    while (!handled)
+        KEEP_FRAME();
+}
+
+/* The fault is at its first byte, so subtracting 1 from that address would name another function. */
+void faults_at_once(void);
+__asm__(".text\n.type before_fault, @function\nbefore_fault: ret\n.size before_fault, 1\n"
+        ".type faults_at_once, @function\nfaults_at_once: .cfi_startproc\nud2\n.cfi_endproc\n"
+        ".size faults_at_once, 2\n");
+
+FRAME __attribute__((noreturn)) void never_returns(int status)
+{
+    leaf();
+    _exit(status == SIGILL ? 0 : status);
+}
+
+FRAME void faulting(void)
+{
+    signal(SIGILL, never_returns);
+    faults_at_once();
+    KEEP_FRAME();
+}
+
+/* The call is its last instruction, so the return address lies outside it. */
+FRAME void ends_in_call(void)
+{
+    never_returns(0);
+}
+
+FRAME void in_vdso(void)
+{
+    struct timespec now;
+    FOR_MILLISECONDS (milliseconds) {
+        for (int i = 0; i < 10000; i++)
+            clock_gettime(CLOCK_MONOTONIC, &now);
+    }
+}
+
+FRAME void through_plt(void)
+{
+    FOR_MILLISECONDS (milliseconds) {
+        for (int i = 0; i < 100000; i++)
+            pthread_testcancel();
+    }
+}
+
+FRAME void in_kernel(void)
+{
+    static char buffer[1 << 20];
+    int fd = open("/dev/urandom", O_RDONLY);
+    FOR_MILLISECONDS (milliseconds) {
+        if (read(fd, buffer, sizeof(buffer)) < 0)
+            abort();
+    }
+}
+
+/* The loop lies just past the end of a function, where no symbol covers it. */
+void neighbour(long count);
+__asm__(".text\n.type neighbour, @function\nneighbour: .cfi_startproc\njmp 1f\n.cfi_endproc\n"
+        ".size neighbour, . - neighbour\n.cfi_startproc\n1: dec %rdi\nnop\njnz 1b\nret\n.cfi_endproc\n");
+
+FRAME void in_gap(void)
+{
+    FOR_MILLISECONDS (milliseconds) {
+        neighbour(1000000);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } shapes[] = {
+        {"deep", deep},           {"huge", huge},
+        {"realigned", realigned}, {"interrupted", interrupted},
+        {"faulting", faulting},   {"ends_in_call", ends_in_call},
+        {"in_vdso", in_vdso},     {"through_plt", through_plt},
+        {"in_kernel", in_kernel}, {"in_gap", in_gap},
+    };
+    for (size_t i = 0; argc > 2 && i < sizeof(shapes) / sizeof(*shapes); i++)
+        if (strcmp(argv[1], shapes[i].name) == 0) {
+            milliseconds = atoi(argv[2]);
+            depth = argc > 3 ? atoi(argv[3]) : 0;
+            shapes[i].run();
+            return 0;
+        }
+    return 2;
+}
