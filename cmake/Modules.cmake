@@ -38,3 +38,19 @@ function(smolder_module name)
   endforeach()
   set_property(GLOBAL APPEND PROPERTY SMOLDER_MODULES smolder_${name})
 endfunction()
+
+# smolder_embed(TARGET SYMBOL FILE...)
+#
+# Defines `extern const char SYMBOL[]` in TARGET as the files' text, joined, with a NUL after it.
+function(smolder_embed target symbol)
+  set(files "")
+  foreach(file ${ARGN})
+    get_filename_component(file ${file} ABSOLUTE)
+    list(APPEND files ${file})
+  endforeach()
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.c)
+  add_custom_command(OUTPUT ${source} DEPENDS ${files} ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} "-DFILES=${files}" -DOUTPUT=${source}
+            -P ${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
+  target_sources(${target} PRIVATE ${source})
+endfunction()

@@ -1,0 +1,13 @@
+/*
+ * The subcommands, each listed in main.c's table. @argv starts at the command's own name. An error
+ * is printed by main() and exits with 2 for bad usage or else 1. Without one, the exit status
+ * is *@exit_status, which starts at 0.
+ */
+#pragma once
+
+#include "lib/base/error.h"
+
+struct command {
+    const char *name, *summary;
+    struct error *(*run)(int argc, char **argv, int *exit_status);
+};

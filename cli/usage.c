@@ -1,0 +1,23 @@
+#include "cli/usage.h"
+
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+
+void usage_print(const char *synopsis_and_description, const struct option_group *groups)
+{
+    struct sink sink;
+    sink_init_memory(&sink);
+    sink_string(&sink, synopsis_and_description);
+    if (!text_ends_with(synopsis_and_description, "\n"))
+        sink_byte(&sink, '\n');
+    options_write_help(groups, &sink);
+    SCOPED_FREE char *help = sink_take(&sink, NULL);
+    fputs(help, stdout);
+}
+
+void warning_print(struct error *warning)
+{
+    if (warning)
+        error_print(warning, "smolder: warning", stderr);
+    error_destroy(warning);
+}

@@ -1,0 +1,1 @@
+smolder_module(export USES render)

@@ -1,0 +1,66 @@
+#include "lib/profile/functions.h"
+
+#include "lib/base/scope.h"
+
+struct family {
+    stack_id first_child, next_sibling;
+};
+
+static bool is_same_function(const struct frame *left, const struct frame *right)
+{
+    return left->name == right->name && left->module == right->module && left->kind == right->kind;
+}
+
+/* Returns, for each frame, the first frame of the same function. */
+static frame_id *group_frames(const struct profile *profile)
+{
+    const struct frame *frames = profile->frames.items;
+    frame_id *functions = memory_allocate(profile->frames.count, sizeof(*functions));
+    SCOPED(hash_index_deinit) struct hash_index index = {0};
+    for (frame_id id = 1; id < profile->frames.count; id++) {
+        struct hash_probe probe = hash_index_probe(&index, hash_pair(frames[id].name, frames[id].module));
+        for (frame_id other; !functions[id] && hash_probe_next(&probe, &other);)
+            if (is_same_function(&frames[id], &frames[other]))
+                functions[id] = other;
+        if (!functions[id]) {
+            functions[id] = id;
+            hash_index_insert(&index, &probe, id);
+        }
+    }
+    return functions;
+}
+
+struct function_cost *profile_function_costs(const struct profile *profile, size_t value)
+{
+    const struct stack_node *nodes = profile->stacks.nodes.items;
+    struct function_cost *costs = memory_allocate(profile->frames.count, sizeof(*costs));
+    SCOPED_FREE frame_id *functions = group_frames(profile);
+    SCOPED_FREE double *totals = profile_self_values(profile, value);
+    SCOPED_FREE struct family *families = memory_allocate(profile->stacks.nodes.count, sizeof(*families));
+    for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        costs[functions[nodes[stack].frame]].self += totals[stack];
+        families[stack].next_sibling = families[nodes[stack].parent].first_child;
+        families[nodes[stack].parent].first_child = stack;
+    }
+    stack_trie_accumulate(&profile->stacks, totals);
+
+    /* Depth first, counting the calls of each function that are under way. */
+    SCOPED_FREE uint32_t *active = memory_allocate(profile->frames.count, sizeof(*active));
+    for (stack_id stack = families[STACK_EMPTY].first_child; stack != STACK_EMPTY;) {
+        frame_id function = functions[nodes[stack].frame];
+        if (!active[function]++)
+            costs[function].total += totals[stack];
+        stack_id next = families[stack].first_child;
+        for (; !next && stack != STACK_EMPTY; stack = nodes[stack].parent) {
+            active[functions[nodes[stack].frame]]--;
+            next = families[stack].next_sibling;
+        }
+        stack = next;
+    }
+    for (frame_id id = 1; id < profile->frames.count; id++) {
+        costs[id].frame = id;
+        if (profile->frames.items[id].kind == FRAME_LABEL)
+            costs[id].total = costs[id].self;
+    }
+    return costs;
+}

@@ -1,0 +1,176 @@
+/* A view's options. view_apply.c puts them to work. */
+#include "lib/profile/view.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+
+static const char *const recorded_keys[] = {"comm", "pid",       "thread", "tid",     "cpu",     "cgroup",
+                                            "unit", "container", "pod",    "context", "softirq", "state"};
+
+static bool is_recorded_key(const char *key)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(recorded_keys); i++)
+        if (text_equals(key, recorded_keys[i]))
+            return true;
+    return false;
+}
+
+static bool profile_has_key(const struct profile *profile, const char *key)
+{
+    string_id id = string_table_find(&profile->strings, key);
+    for (labels_id labels = 1; id && labels < profile->label_sets.entries.count; labels++)
+        if (profile_label_value(profile, labels, id))
+            return true;
+    return false;
+}
+
+static struct error *unknown_key(const char *key)
+{
+    struct sink keys;
+    sink_init_memory(&keys);
+    for (size_t i = 0; i < ARRAY_LENGTH(recorded_keys); i++)
+        sink_printf(&keys, "%s%s", i ? ", " : "", recorded_keys[i]);
+    SCOPED_FREE char *list = sink_take(&keys, NULL);
+    return error_remedy(error_usage("there is no label '%s'", key), "Smolder records these: %s.", list);
+}
+
+static struct error *check_key_early(const struct view *view, const char *key)
+{
+    return is_recorded_key(key) || (view->any_label && *key) ? NULL : unknown_key(key);
+}
+
+static struct error *check_key(const struct profile *profile, const char *key)
+{
+    return is_recorded_key(key) || profile_has_key(profile, key) ? NULL : unknown_key(key);
+}
+
+void view_add_filter(struct view *view, const char *key, const char *glob, bool negated)
+{
+    vector_push(&view->filters, (struct view_filter){string_copy(key), string_copy(glob), negated});
+}
+
+static struct error *add_filter(void *field, const char *value)
+{
+    const char *equals = strchr(value, '=');
+    if (!equals)
+        return error_remedy(error_usage("'%s' is not KEY=GLOB or KEY!=GLOB", value),
+                            "Write it like comm=nginx or 'comm!=kworker*'.");
+    bool negated = equals > value && equals[-1] == '!';
+    SCOPED_FREE char *key = memory_copy(value, (size_t)(equals - value) - negated);
+    TRY(check_key_early(field, key));
+    view_add_filter(field, key, equals + 1, negated);
+    return NULL;
+}
+
+static struct error *add_roots(void *field, const char *value)
+{
+    struct view *view = field;
+    view->roots_given = true;
+    if (text_equals(value, "none"))
+        return NULL;
+    do {
+        size_t length = strcspn(value, ",");
+        SCOPED_FREE char *key = memory_copy(value, length);
+        TRY(check_key_early(view, key));
+        if (view->roots.count == PROFILE_MAX_LABELS)
+            return error_usage("at most %d labels can be roots", PROFILE_MAX_LABELS);
+        vector_push(&view->roots, TAKE(key));
+        value += length;
+    } while (*value++);
+    return NULL;
+}
+
+static struct error *add_pattern(void *field, const char *value)
+{
+    struct view_patterns *patterns = field;
+    int code;
+    size_t offset;
+    pcre2_code *pattern = pcre2_compile((PCRE2_SPTR)value, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+    if (!pattern) {
+        PCRE2_UCHAR cause[128];
+        pcre2_get_error_message(code, cause, sizeof(cause));
+        return error_remedy(error_usage("'%s' is not a regular expression: %s", value, (char *)cause),
+                            "Put a backslash before any of ( ) [ ] * + ? that stands for itself.");
+    }
+    vector_push(patterns, pattern);
+    return NULL;
+}
+
+static struct error *set_stacks(void *field, const char *value)
+{
+    if (!text_equals(value, "user") && !text_equals(value, "kernel"))
+        return error_usage("'%s' is not user or kernel", value);
+    *(enum view_stacks *)field = text_equals(value, "user") ? VIEW_STACKS_USER : VIEW_STACKS_KERNEL;
+    return NULL;
+}
+
+const struct option_spec view_option_specs[] = {
+    {"only", 0, "KEY=GLOB",
+     "Keep samples by label, or drop them with KEY!=GLOB. Keys:\n"
+     "comm pid thread tid cpu cgroup unit container pod\ncontext softirq state",
+     add_filter, 0},
+    {"by", 0, "KEY[,KEY]", "Labels that become root frames, or none (default comm)", add_roots, 0},
+    {"focus", 0, "REGEX", "Keep the stacks that have a matching frame", add_pattern,
+     offsetof(struct view, focus)},
+    {"ignore", 0, "REGEX", "Drop the stacks that have a matching frame", add_pattern,
+     offsetof(struct view, ignore)},
+    {"stacks", 0, "user|kernel", "Keep only that part of each stack", set_stacks,
+     offsetof(struct view, stacks)},
+    {"value", 0, "NAME", "The value to draw, such as cpu or alloc_space", option_set_string,
+     offsetof(struct view, value)},
+    {"no-inline", 0, NULL, "Leave inlined frames out", option_set_flag, offsetof(struct view, no_inline)},
+    {"lines", 0, NULL, "Add file and line to each frame", option_set_flag, offsetof(struct view, lines)},
+    {"idle", 0, NULL, "Include truly idle samples", option_set_flag, offsetof(struct view, idle)},
+    {0},
+};
+
+static void patterns_deinit(struct view_patterns *patterns)
+{
+    vector_for_each (pattern, patterns)
+        pcre2_code_free(*pattern);
+    vector_deinit(patterns);
+}
+
+void view_deinit(struct view *view)
+{
+    vector_for_each (filter, &view->filters) {
+        free(filter->key);
+        free(filter->glob);
+    }
+    vector_deinit(&view->filters);
+    vector_for_each (root, &view->roots)
+        free(*root);
+    vector_deinit(&view->roots);
+    patterns_deinit(&view->focus);
+    patterns_deinit(&view->ignore);
+}
+
+int view_value(const struct view *view, const struct profile *profile)
+{
+    if (!view->value)
+        return (int)profile->default_value;
+    for (size_t i = 0; i < profile->value_count; i++)
+        if (text_equals(profile_string(profile, profile->value_types[i].name), view->value))
+            return (int)i;
+    return -1;
+}
+
+struct error *view_check(const struct view *view, const struct profile *profile)
+{
+    vector_for_each (filter, &view->filters)
+        TRY(check_key(profile, filter->key));
+    vector_for_each (root, &view->roots)
+        TRY(check_key(profile, *root));
+    if (view_value(view, profile) >= 0)
+        return NULL;
+    struct sink names;
+    sink_init_memory(&names);
+    for (size_t i = 0; i < profile->value_count; i++)
+        sink_printf(&names, "%s%s", i ? ", " : "", profile_string(profile, profile->value_types[i].name));
+    SCOPED_FREE char *list = sink_take(&names, NULL);
+    return error_remedy(error_usage("this profile has no value '%s'", view->value),
+                        "Give --value one of these: %s.", list);
+}

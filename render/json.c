@@ -1,0 +1,86 @@
+/* The hot-function table as data. docs/output.md lists the members. */
+#include <math.h>
+
+#include "lib/base/scope.h"
+#include "render/describe.h"
+#include "render/quality_report.h"
+#include "render/render.h"
+#include "render/table.h"
+
+static void write_percent(struct json *json, const char *key, double part, double whole)
+{
+    json_number(json, key, round(percent_of(part, whole) * 1e4) / 1e4);
+}
+
+static void write_header(struct json *json, const struct profile *profile)
+{
+    json_begin_object(json, "attributes");
+    vector_for_each (attribute, &profile->attributes)
+        json_string(json, profile_string(profile, attribute->key), profile_string(profile, attribute->value));
+    json_end_object(json);
+    json_time(json, "start", profile_extent(profile).start);
+    json_time(json, "end", profile_extent(profile).end);
+    const struct value_type *type = &profile->value_types[profile->default_value];
+    json_string_or_null(json, "value", profile_string(profile, type->name));
+    json_string_or_null(json, "unit", profile_string(profile, type->unit));
+}
+
+static void write_function(struct json *json, const struct profile *profile, const struct table *table,
+                           const struct table_row *row)
+{
+    const struct frame *frame = row->frame;
+    json_begin_object(json, NULL);
+    json_string(json, "function", profile_string(profile, frame->name));
+    json_string_or_null(json, "module", profile_string(profile, profile->modules.items[frame->module].path));
+    json_string(json, "kind", describe_frame_kind(frame));
+    if (frame->line) {
+        json_string_or_null(json, "file", profile_string(profile, frame->file));
+        json_number(json, "line", frame->line);
+    }
+    json_number(json, "self", row->self);
+    json_number(json, "total", row->total);
+    write_percent(json, "self_percent", row->self, table->total);
+    write_percent(json, "total_percent", row->total, table->total);
+    if (table->differential) {
+        json_number(json, "self_before", row->self_before);
+        json_number(json, "total_before", row->total_before);
+    }
+    json_end_object(json);
+}
+
+static void write_group(struct json *json, const struct profile *profile, const struct table *table,
+                        const struct table_group *group)
+{
+    const struct frame *roots[PROFILE_MAX_LABELS];
+    size_t count = table_group_roots(profile, group, roots);
+    json_begin_object(json, NULL);
+    json_begin_object(json, "labels");
+    for (size_t i = 0; i < count; i++)
+        json_string(json, profile_string(profile, roots[i]->file), profile_string(profile, roots[i]->name));
+    json_end_object(json);
+    json_number(json, "total", group->total);
+    write_percent(json, "total_percent", group->total, table->total);
+    json_end_object(json);
+}
+
+void render_json(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
+{
+    SCOPED(table_deinit) struct table table;
+    table_init(&table, profile);
+    struct json json = {.sink = sink};
+    json_begin_object(&json, NULL);
+    write_header(&json, profile);
+    json_number(&json, "total", table.total);
+    if (table.differential)
+        json_number(&json, "total_before", table.total_before);
+    quality_report_write_json(profile, &json);
+    json_begin_array(&json, "groups");
+    for (size_t i = 0; i < table_limit(table.groups.count, drawing->limit); i++)
+        write_group(&json, profile, &table, &table.groups.items[i]);
+    json_end_array(&json);
+    json_begin_array(&json, "functions");
+    for (size_t i = 0; i < table_limit(table.rows.count, drawing->limit); i++)
+        write_function(&json, profile, &table, &table.rows.items[i]);
+    json_end_array(&json);
+    json_end_object(&json);
+}

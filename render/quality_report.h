@@ -1,0 +1,17 @@
+/* Says how far a profile can be trusted: what was lost, cut short or left nameless, and the remedy. */
+#pragma once
+
+#include "lib/base/json.h"
+#include "lib/profile/profile.h"
+
+/* The summary line, then the main notes. */
+void quality_report_write(const struct profile *profile, struct sink *sink);
+
+/* "990 samples, 10 lost (1.0%), 0 throttled, 0 truncated, 0 nameless", with no newline. */
+void quality_report_write_summary(const struct profile *profile, struct sink *sink);
+
+/* The member "quality", with every counter and note. */
+void quality_report_write_json(const struct profile *profile, struct json *json);
+
+/* False for imported profiles that carry no counters: their zeroes would be a false claim. */
+bool quality_is_known(const struct profile *profile);

@@ -1,0 +1,18 @@
+/*
+ * The renderers. Each takes a profile that view_display() made, and draws its default value.
+ * Programs reach them through the registry in lib/export.
+ */
+#pragma once
+
+#include "lib/base/sink.h"
+#include "lib/profile/profile.h"
+#include "render/drawing.h"
+
+void render_folded(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
+void render_svg(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
+void render_text(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
+void render_tree(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
+void render_json(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
+
+/* The first @limit rows of render_text()'s table, with nothing above them and long names cut. */
+void render_short_table(const struct profile *profile, size_t limit, struct sink *sink);

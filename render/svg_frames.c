@@ -1,0 +1,263 @@
+#include <math.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "render/describe.h"
+#include "render/svg.h"
+
+#define WAKER_SUFFIX "_[w]"
+
+enum {
+    FEWEST_LETTERS = 3
+};
+
+struct shown_frame {
+    const struct box *box;
+    const struct frame *frame;
+    const char *name;
+    size_t name_length;
+    const char *attributes; /* From --nameattr, or NULL. */
+    bool vanished, waker;
+    uint64_t random;
+};
+
+/* Returns a copy of the value of @key among tab-separated KEY=VALUE pairs, or NULL. */
+static char *find_attribute(const char *pairs, const char *key)
+{
+    while (pairs && *pairs) {
+        size_t length = strcspn(pairs, "\t"), key_length = strlen(key);
+        if (text_starts_with(pairs, key) && pairs[key_length] == '=')
+            return memory_copy(pairs + key_length + 1, length - key_length - 1);
+        pairs += length + (pairs[length] == '\t');
+    }
+    return NULL;
+}
+
+static void copy_attribute(const struct svg *svg, const char *pairs, const char *key)
+{
+    SCOPED_FREE char *value = find_attribute(pairs, key);
+    if (value)
+        svg_write_attribute(svg, key, value);
+}
+
+/* These two keys exist to carry markup, which comes from the user's own file and never from a profile. */
+static void copy_markup(const struct svg *svg, const char *pairs, const char *key)
+{
+    SCOPED_FREE char *markup = find_attribute(pairs, key);
+    if (markup)
+        sink_printf(svg->sink, " %s", markup);
+}
+
+static void write_tooltip(const struct svg *svg, const struct shown_frame *shown)
+{
+    const struct flame *flame = &svg->flame;
+    const struct box *box = shown->box;
+    svg_write_some_text(svg, shown->name, shown->name_length, SIZE_MAX);
+    sink_string(svg->sink, " (");
+    describe_amount(box->total * svg->drawing.factor, svg->sink);
+    sink_byte(svg->sink, ' ');
+    svg_write_text(svg, svg->drawing.count_name);
+    double base = flame->base > 0 ? flame->base : flame->extent;
+    if (shown->vanished)
+        sink_printf(svg->sink, " before, none now; %+.2f%%)", -percent_of(box->total, base));
+    else if (flame->total_before)
+        sink_printf(svg->sink, ", %.2f%%; %+.2f%%, self %+.2f%%)", percent_of(box->total, base),
+                    percent_of(box->total - flame->total_before[box->stack], base),
+                    percent_of(box->self - flame->self_before[box->stack], base));
+    else
+        sink_printf(svg->sink, box->depth ? ", %.2f%%)" : ", %.0f%%)", percent_of(box->total, base));
+}
+
+static color choose_color(const struct svg *svg, const struct shown_frame *shown)
+{
+    const struct flame *flame = &svg->flame;
+    if (flame->self_before) {
+        double change = (shown->vanished ? 0 : shown->box->self) - flame->self_before[shown->box->stack];
+        return palette_change_color((svg->drawing.negate ? -change : change) / flame->largest_change);
+    }
+    bool random = svg->drawing.random && !svg->drawing.hash;
+    uint32_t shade = random ? (uint32_t)shown->random : palette_shade(shown->name);
+    return palette_color(svg->palette, shown->frame, shown->name, shown->waker, shade);
+}
+
+static void write_fill(const struct svg *svg, const struct shown_frame *shown)
+{
+    struct name_map *kept = svg->flame.self_before ? NULL : svg->drawing.palette;
+    const char *fill = name_map_get(kept, shown->name);
+    char text[sizeof("rgb(255,255,255)")];
+    if (!fill) {
+        color rgb = choose_color(svg, shown);
+        snprintf(text, sizeof(text), "rgb(%u,%u,%u)", rgb >> 16 & 0xff, rgb >> 8 & 0xff, rgb & 0xff);
+        fill = text;
+        if (kept)
+            name_map_set(kept, shown->name, fill);
+    }
+    svg_write_attribute(svg, "fill", fill);
+}
+
+/* The script's fitLabel() cuts names in the same way after a zoom. */
+static void write_label(const struct svg *svg, const struct shown_frame *shown, double width)
+{
+    double room = (width - SVG_TEXT_PADDING) / (svg->drawing.font_size * svg->drawing.font_width);
+    if (!(room >= FEWEST_LETTERS))
+        return;
+    size_t letters = 0, fitting = (size_t)fmin(room, 1e9);
+    for (size_t at = 0; at < shown->name_length; at++)
+        letters += (shown->name[at] & 0xc0) != 0x80;
+    svg_write_some_text(svg, shown->name, shown->name_length, letters <= fitting ? letters : fitting - 2);
+    if (letters > fitting)
+        sink_string(svg->sink, "..");
+}
+
+static void write_shapes(const struct svg *svg, const struct shown_frame *shown)
+{
+    const struct drawing *drawing = &svg->drawing;
+    const struct box *box = shown->box;
+    double pixels = drawing->width - 2 * SVG_MARGIN;
+    double x = SVG_MARGIN + box->start / svg->flame.extent * pixels;
+    double width = box->total / svg->flame.extent * pixels;
+    double y = drawing->inverted ? svg->top + box->depth * drawing->frame_height
+                                 : svg->bottom - (box->depth + 1) * drawing->frame_height;
+    double height = drawing->frame_height > 2 ? drawing->frame_height - 1 : drawing->frame_height;
+    sink_string(svg->sink, "<rect");
+    svg_write_length(svg, "x", x);
+    svg_write_length(svg, "y", y);
+    svg_write_length(svg, "width", width);
+    svg_write_length(svg, "height", height);
+    write_fill(svg, shown);
+    sink_string(svg->sink, " rx=\"2\"/><text");
+    svg_write_length(svg, "x", x + SVG_TEXT_PADDING);
+    svg_write_length(svg, "y", y + height / 2 + drawing->font_size * 0.35);
+    sink_byte(svg->sink, '>');
+    write_label(svg, shown, width);
+    sink_string(svg->sink, "</text>");
+}
+
+static void write_interval(const struct box *box, struct sink *sink)
+{
+    sink_number(sink, box->start);
+    sink_byte(sink, ' ');
+    sink_number(sink, box->total);
+    sink_byte(sink, ' ');
+}
+
+/* Returns whether the frame is a link. */
+static bool begin_element(const struct svg *svg, const struct shown_frame *shown)
+{
+    SCOPED_FREE char *link = find_attribute(shown->attributes, "href");
+    sink_string(svg->sink, link ? "<a" : "<g");
+    if (link) {
+        SCOPED_FREE char *target = find_attribute(shown->attributes, "target");
+        svg_write_attribute(svg, "xlink:href", link);
+        svg_write_attribute(svg, "target", target ? target : "_top");
+        copy_markup(svg, shown->attributes, "a_extra");
+    }
+    copy_attribute(svg, shown->attributes, "id");
+    copy_attribute(svg, shown->attributes, "class");
+    copy_markup(svg, shown->attributes, "g_extra");
+    return link != NULL;
+}
+
+static void write_frame(const struct svg *svg, const struct shown_frame *shown)
+{
+    bool is_link = begin_element(svg, shown);
+    sink_string(svg->sink, " data-box=\"");
+    write_interval(shown->box, svg->sink);
+    sink_unsigned(svg->sink, shown->box->depth);
+    sink_string(svg->sink, "\" data-name=\"");
+    svg_write_some_text(svg, shown->name, shown->name_length, SIZE_MAX);
+    sink_byte(svg->sink, '"');
+    const char *origin = describe_origin(svg->flame.profile, shown->frame);
+    if (*origin)
+        svg_write_attribute(svg, "data-origin", origin);
+    if (shown->vanished)
+        sink_string(svg->sink, " data-vanished=\"\"");
+
+    sink_string(svg->sink, "><title>");
+    SCOPED_FREE char *title = find_attribute(shown->attributes, "title");
+    if (title)
+        svg_write_text(svg, title);
+    else
+        write_tooltip(svg, shown);
+    sink_string(svg->sink, "</title>");
+    write_shapes(svg, shown);
+    sink_string(svg->sink, is_link ? "</a>\n" : "</g>\n");
+}
+
+void svg_write_frames(const struct svg *svg)
+{
+    static const struct frame root = {.kind = FRAME_LABEL};
+    const struct flame *flame = &svg->flame;
+    uint64_t random = (uint64_t)clock_realtime();
+    uint32_t separator_depth = UINT32_MAX;
+    vector_for_each (box, &flame->layout.boxes) {
+        if (!flame_draws(flame, box))
+            continue;
+        struct shown_frame shown = {.box = box, .frame = &root, .vanished = flame_has_vanished(flame, box)};
+        shown.name = shown.vanished ? "vanished" : "all";
+        if (box->depth) {
+            shown.frame = profile_leaf(flame->profile, box->stack);
+            shown.name = profile_string(flame->profile, shown.frame->name);
+            shown.attributes = name_map_get(svg->drawing.attributes, shown.name);
+        }
+        shown.name_length = strlen(shown.name);
+        if (text_ends_with(shown.name, WAKER_SUFFIX))
+            shown.name_length -= strlen(WAKER_SUFFIX);
+        shown.waker = box->depth > separator_depth;
+        if (!shown.waker)
+            separator_depth = text_equals(shown.name, "--") ? box->depth : UINT32_MAX;
+        shown.random = hash_integer(random++);
+        write_frame(svg, &shown);
+    }
+}
+
+static void write_base64(struct sink *sink, const uint8_t *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = size - at < 3 ? size - at : 3;
+        uint32_t bits = 0;
+        for (size_t i = 0; i < count; i++)
+            bits |= (uint32_t)bytes[at + i] << (16 - 8 * i);
+        char quartet[] = "====";
+        for (size_t i = 0; i <= count; i++)
+            quartet[i] = digits[bits >> (18 - 6 * i) & 0x3f];
+        sink_write(sink, quartet, 4);
+    }
+}
+
+struct narrow_frame {
+    string_id name;
+    const struct box *box;
+};
+
+static int compare_narrow_frames(const void *left_item, const void *right_item)
+{
+    const struct narrow_frame *left = left_item, *right = right_item;
+    return left->name != right->name ? COMPARE(left->name, right->name) : COMPARE(left->box, right->box);
+}
+
+/* A line for each name: "START TOTAL " pairs, a tab and the name. In base64, so grep finds only what is
+ * drawn. */
+void svg_write_narrow_frames(const struct svg *svg)
+{
+    const struct flame *flame = &svg->flame;
+    SCOPED_VECTOR(struct narrow_frame) frames = {0};
+    vector_for_each (box, &flame->layout.boxes)
+        if (box->depth && !flame_draws(flame, box))
+            vector_push(&frames, (struct narrow_frame){profile_leaf(flame->profile, box->stack)->name, box});
+    vector_sort(&frames, compare_narrow_frames);
+
+    SCOPED(sink_deinit) struct sink lines;
+    sink_init_memory(&lines);
+    for (size_t i = 0; i < frames.count; i++) {
+        write_interval(frames.items[i].box, &lines);
+        if (i + 1 < frames.count && frames.items[i + 1].name == frames.items[i].name)
+            continue;
+        sink_byte(&lines, '\t');
+        sink_printable(&lines, profile_string(flame->profile, frames.items[i].name));
+        sink_byte(&lines, '\n');
+    }
+    write_base64(svg->sink, (const uint8_t *)lines.bytes, lines.length);
+}
