@@ -1,0 +1,143 @@
+#include <linux/capability.h>
+#include <sys/resource.h>
+
+#include "cli/commands.h"
+#include "cli/usage.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/scope.h"
+#include "lib/base/units.h"
+#include "lib/collect/recorder.h"
+#include "lib/source/perf_attributes.h"
+#include "lib/source/perf_ring.h"
+
+static const char usage[] = "smolder doctor\n\n"
+                            "Checks privileges, sysctls and limits, and says how to mend each shortfall.\n"
+                            "It samples nothing. The exit status is 1 if not even your own processes can be sampled.";
+
+enum { COMFORTABLE_FILE_LIMIT = 4096 };
+
+/* Consumes @problem. @fine is what to say when there is none. */
+static void report(const char *topic, const char *level, struct error *problem, const char *fine)
+{
+    if (!problem) {
+        printf("ok       %s: %s\n", topic, fine);
+        return;
+    }
+    SCOPED_FREE char *heading = string_format("%-8s %s", level, topic);
+    SCOPED_FREE char *remedy = problem->remedy;
+    problem->remedy = NULL;
+    error_print(problem, heading, stdout);
+    for (char *rest = remedy, *line; (line = strsep(&rest, "\n"));)
+        printf("           %s\n", line);
+    error_destroy(problem);
+}
+
+/* The event is never enabled. */
+static struct error *probe_whole_cpu(const struct perf_event_attr *attributes)
+{
+    SCOPED(id_list_deinit) struct id_list online = {0};
+    TRY(id_list_read_cpus(&online, "online"));
+    struct perf_request request = {*attributes, .tid = -1, .cpu = online.items[0], .cgroup_fd = -1};
+    SCOPED_FD int fd = perf_open((struct perf_opener){0}, &request);
+    return fd < 0 ? perf_explain_refusal(&request, -fd) : NULL;
+}
+
+static struct error *check_kernel_names(void)
+{
+    SCOPED_FILE FILE *symbols = fopen("/proc/kallsyms", "re");
+    char line[512];
+    for (int i = 0; symbols && i < 4096 && fgets(line, sizeof(line), symbols); i++)
+        if (strtoull(line, NULL, 16))
+            return NULL;
+    return error_remedy(error_create("/proc/kallsyms hides addresses (kernel.kptr_restrict is %lld)",
+                                     file_read_number("/proc/sys/kernel/kptr_restrict", 0)),
+                        "Run with sudo, and set kernel.kptr_restrict to 0 or 1.");
+}
+
+static bool check_events(void)
+{
+    struct perf_sampling sampling = {.type = PERF_TYPE_SOFTWARE,
+                                     .config = PERF_COUNT_SW_CPU_CLOCK,
+                                     .period = SECOND / DEFAULT_FREQUENCY,
+                                     .register_mask = unwinder_register_mask(),
+                                     .copy_stack = true};
+    struct perf_event_attr attributes;
+    struct error *error = perf_attributes_negotiate(&sampling, (struct perf_opener){0}, &attributes);
+    SCOPED_FREE char *allowed = string_format("allowed (kernel.perf_event_paranoid is %d)", perf_paranoia());
+    bool works = !error;
+    report("your own processes", "FAILED", error, allowed);
+    if (!works)
+        return false;
+    report("the whole system", "limited", probe_whole_cpu(&attributes), "allowed");
+    report("kernel frames", "limited",
+           attributes.exclude_kernel ? error_remedy(error_create("they are left out"), REMEDY_KERNEL_FRAMES)
+                                     : check_kernel_names(),
+           "sampled and named");
+    report("kernel features", "limited",
+           attributes.build_id ? NULL
+                               : error_remedy(error_create("mappings come without build ids"),
+                                              "Linux 5.12 or later tells replaced binaries apart more surely."),
+           "build ids and cgroups");
+    return true;
+}
+
+static void check_limits(void)
+{
+    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    size_t size = perf_ring_choose_size(cpus, 0, perf_ring_allowance());
+    SCOPED_FREE char *rings = string_format("%zu rings of %s", cpus, format_size((double)size).text);
+    report("locked memory", "limited",
+           size < perf_ring_choose_size(cpus, 0, UINT64_MAX)
+               ? error_remedy(error_create("only %s fit, so high rates may lose samples", rings),
+                              "Raise ulimit -l or kernel.perf_event_mlock_kb, or run with sudo.")
+               : NULL,
+           rings);
+
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    SCOPED_FREE char *file_limit = string_format("up to %s", format_count(files.rlim_cur).text);
+    report("open files", "limited",
+           files.rlim_cur < COMFORTABLE_FILE_LIMIT
+               ? error_remedy(error_create("%s, and each thread and library takes some", file_limit),
+                              "Raise the hard limit (ulimit -Hn) to %d or more.", COMFORTABLE_FILE_LIMIT)
+               : NULL,
+           file_limit);
+
+    SCOPED_FREE char *rate = string_format("up to %lld Hz", perf_highest_rate());
+    report("sampling rate", "limited",
+           perf_highest_rate() < 1000 ? error_remedy(error_create("%s", rate),
+                                                     "Raise it: sudo sysctl kernel.perf_event_max_sample_rate=10000")
+                                      : NULL,
+           rate);
+}
+
+static void check_files(void)
+{
+    bool privileged = has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE);
+    report("deleted libraries", "limited",
+           privileged ? NULL
+                      : error_remedy(error_create("they cannot be read, so their frames are nameless"),
+                                     "Run with sudo, or restart the process after an upgrade."),
+           "read through /proc/PID/map_files");
+    SCOPED_FREE char *folder = NULL;
+    report("cgroups", "limited", cgroup_locate(CGROUP_BY_PATH, "/", &folder), "units and containers are labelled");
+}
+
+struct error *command_doctor(int argc, char **argv, int *exit_status)
+{
+    const struct option_group groups[] = {{0}};
+    SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
+    TRY(command_line_parse(&line, argc, argv));
+    if (line.help) {
+        usage_print(usage, groups);
+        return NULL;
+    }
+    if (line.operands.count)
+        return error_usage("doctor takes no arguments");
+    perf_raise_limits();
+    *exit_status = check_events() ? EXIT_SUCCESS : EXIT_FAILURE;
+    check_limits();
+    check_files();
+    return NULL;
+}

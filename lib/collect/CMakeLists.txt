@@ -1,0 +1,1 @@
+smolder_module(collect USES base profile elf source process symbolize unwind)

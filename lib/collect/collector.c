@@ -1,0 +1,243 @@
+#include "lib/collect/collector.h"
+
+#include "lib/base/clock.h"
+#include "lib/collect/labeller.h"
+
+enum { MAX_KERNEL_SYMBOLS = 4096 };
+
+struct collector {
+    struct collector_options options;
+    struct process_table processes;
+    struct labeller labeller;
+    struct unwinder *unwinder;
+    struct window *window;
+    VECTOR(struct kernel_symbol) kernel_symbols; /* Oldest first. The names are owned. */
+};
+
+static void open_window(struct collector *collector)
+{
+    collector->window = window_create();
+    profile_add_value_type(&collector->window->profile, "samples", "count");
+    profile_add_value_type(&collector->window->profile, "cpu", "nanoseconds");
+    labeller_start(&collector->labeller, &collector->window->profile);
+}
+
+struct collector *collector_create(const struct collector_options *options)
+{
+    struct collector *collector = memory_allocate(1, sizeof(*collector));
+    collector->options = *options;
+    process_table_init(&collector->processes, options->filter, options->live);
+    labeller_init(&collector->labeller, options->live);
+    collector->unwinder = unwinder_create(options->method, options->live);
+    open_window(collector);
+    return collector;
+}
+
+void collector_destroy(struct collector *collector)
+{
+    if (!collector)
+        return;
+    vector_for_each (symbol, &collector->kernel_symbols)
+        free((char *)symbol->name);
+    vector_deinit(&collector->kernel_symbols);
+    window_destroy(collector->window);
+    unwinder_destroy(collector->unwinder);
+    labeller_deinit(&collector->labeller);
+    process_table_deinit(&collector->processes);
+    free(collector);
+}
+
+static stack_id push_frame(struct profile *profile, stack_id caller, struct frame frame)
+{
+    return stack_trie_push(&profile->stacks, caller, profile_add_frame(profile, &frame));
+}
+
+static stack_id push_truncation(struct window *window, enum stack_end end, struct module *module)
+{
+    struct frame marker = {.name = profile_intern(&window->profile, FRAME_NAME_TRUNCATED),
+                           .line = end,
+                           .module = window_add_module(window, module),
+                           .kind = FRAME_MARKER};
+    return push_frame(&window->profile, STACK_EMPTY, marker);
+}
+
+static stack_id push_user_frames(struct window *window, const struct user_stack *user)
+{
+    struct profile *profile = &window->profile;
+    struct module *module = user->frames[user->count - 1].module;
+    module_id id = window_add_module(window, module);
+    stack_id stack = user->end == STACK_COMPLETE ? STACK_EMPTY : push_truncation(window, user->end, module);
+    for (size_t i = user->count; i-- > 0;) {
+        const struct user_frame *walked = &user->frames[i];
+        if (walked->module != module) {
+            module = walked->module;
+            id = window_add_module(window, module);
+        }
+        /* An address outside every file names nothing, and would only keep equal stacks apart. */
+        struct frame frame = {.address = module ? walked->address : 0,
+                              .module = id,
+                              .kind = walked->is_generated ? FRAME_JIT : FRAME_USER};
+        stack = push_frame(profile, stack, frame);
+    }
+    return stack;
+}
+
+static stack_id push_kernel_frames(struct profile *profile, stack_id stack, struct call_chain chain)
+{
+    for (size_t i = chain.count; i-- > 0;)
+        stack = push_frame(profile, stack, (struct frame){.address = chain.addresses[i] - (i > 0), .kind = FRAME_KERNEL});
+    return stack;
+}
+
+static bool is_wanted(const struct collector *collector, const struct thread *thread)
+{
+    const struct id_list *tids = collector->options.tids;
+    return thread->process->selected || (tids && id_list_has(tids, thread->tid));
+}
+
+static void add_sample(struct collector *collector, const struct event *event)
+{
+    const struct sample *sample = &event->sample;
+    struct thread *thread = process_table_thread(&collector->processes, event->pid, event->tid);
+    if (!is_wanted(collector, thread))
+        return;
+    /* io_uring's workers belong to a process but never leave the kernel. Their pc is zero. */
+    uint64_t pc = sample->registers ? unwinder_sampled_address(sample) : 0;
+    process_table_prepare(&collector->processes, thread, pc, event->time);
+
+    struct window *window = collector->window;
+    stack_id stack = STACK_EMPTY;
+    if (sample->kernel_chain_cut)
+        stack = push_truncation(window, STACK_KERNEL_TOO_DEEP, NULL);
+    else if (pc)
+        stack = push_user_frames(window, unwinder_walk(collector->unwinder, thread, sample));
+    stack = push_kernel_frames(&window->profile, stack, sample->kernel);
+    if (stack == STACK_EMPTY)
+        stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});
+
+    uint64_t weight = sample->period > collector->options.period ? sample->period / collector->options.period : 1;
+    struct row row = {.stack = stack, .labels = labeller_label(&collector->labeller, thread, event)};
+    profile_add_row(&window->profile, row, (double[]){(double)weight, (double)sample->period});
+    window->profile.quality[QUALITY_SAMPLES] += weight;
+}
+
+static void add_mapping(struct collector *collector, const struct event *event)
+{
+    struct module_request request = {
+        .tid = event->tid,
+        .start = event->mmap.start,
+        .end = event->mmap.end,
+        .path = event->mmap.path,
+        .build_id = event->mmap.build_id,
+        .inode = event->mmap.inode,
+        .mapped_at = clock_realtime() - (collector->options.live ? clock_monotonic() - event->time : 0),
+    };
+    process_table_map(&collector->processes, event->pid, request, event->mmap.offset);
+}
+
+/* kallsyms is read once, so code that is loaded later has to be remembered from here on. */
+static void add_kernel_symbol(struct collector *collector, const struct event *event)
+{
+    size_t kept = 0, excess = collector->kernel_symbols.count >= MAX_KERNEL_SYMBOLS;
+    vector_for_each (old, &collector->kernel_symbols) {
+        bool overwritten = old->address < event->symbol.address + event->symbol.size &&
+                           event->symbol.address < old->address + old->size;
+        if (overwritten || (excess && old == collector->kernel_symbols.items))
+            free((char *)old->name);
+        else
+            collector->kernel_symbols.items[kept++] = *old;
+    }
+    collector->kernel_symbols.count = kept;
+    vector_push(&collector->kernel_symbols,
+                (struct kernel_symbol){event->symbol.address, event->symbol.size, string_copy(event->symbol.name)});
+}
+
+static void add_shortfall(struct collector *collector, enum quality_counter counter, uint64_t count)
+{
+    struct profile *profile = &collector->window->profile;
+    profile->quality[counter] += count;
+    if (counter == QUALITY_LOST)
+        profile_add_note(profile, counter, NULL, "a ring filled up before it was read",
+                         "Lower the rate with -F, or allow larger rings: run with sudo, or raise ulimit -l.", count);
+    else
+        profile_add_note(profile, counter, NULL, "the kernel throttled sampling",
+                         "Lower the rate with -F, or raise kernel.perf_event_max_sample_rate.", count);
+}
+
+static void handle(void *context, const struct event *event)
+{
+    struct collector *collector = context;
+    struct process_table *processes = &collector->processes;
+    switch (event->type) {
+    case EVENT_SAMPLE:
+        add_sample(collector, event);
+        break;
+    case EVENT_MMAP:
+        /* Pid 0 here is some process outside our pid namespace, and they cannot be told apart. */
+        if (event->pid > 0)
+            add_mapping(collector, event);
+        break;
+    case EVENT_EXEC:
+        if (event->pid > 0)
+            process_table_exec(processes, event->pid, event->comm);
+        break;
+    case EVENT_RENAME:
+        if (event->pid > 0)
+            process_table_rename(processes, event->pid, event->tid, event->comm);
+        break;
+    case EVENT_FORK:
+        if (event->pid > 0)
+            process_table_fork(processes, event->parent.pid, event->parent.tid, event->pid, event->tid);
+        break;
+    case EVENT_EXIT:
+        process_table_exit(processes, event->tid, event->time);
+        break;
+    case EVENT_LOST:
+        process_table_distrust(processes);
+        add_shortfall(collector, QUALITY_LOST, event->count);
+        break;
+    case EVENT_THROTTLED:
+        add_shortfall(collector, QUALITY_THROTTLED, event->count);
+        break;
+    case EVENT_KERNEL_SYMBOL:
+        add_kernel_symbol(collector, event);
+        break;
+    case EVENT_CGROUP:
+        cgroup_table_add(&collector->labeller.cgroups, event->cgroup.id, event->cgroup.path);
+        break;
+    }
+}
+
+struct event_handler collector_handler(struct collector *collector)
+{
+    return (struct event_handler){handle, collector};
+}
+
+struct process_table *collector_processes(struct collector *collector)
+{
+    return &collector->processes;
+}
+
+struct profile *collector_profile(struct collector *collector)
+{
+    return &collector->window->profile;
+}
+
+void collector_sweep(struct collector *collector, int64_t now)
+{
+    process_table_sweep(&collector->processes, now);
+    unwinder_sweep(collector->unwinder, now);
+}
+
+struct window *collector_seal(struct collector *collector, struct span span)
+{
+    struct window *window = collector->window;
+    profile_add_span(&window->profile, span);
+    /* Sealed rows are only ever read in order, so their index may go stale. */
+    vector_for_each (row, &window->profile.rows)
+        row->time = span.start;
+    vector_for_each (symbol, &collector->kernel_symbols)
+        window_add_kernel_symbol(window, *symbol);
+    open_window(collector);
+    return window;
+}

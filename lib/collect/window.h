@@ -1,0 +1,30 @@
+/*
+ * A window is the samples of one stretch of time, as bare addresses, with the files that
+ * can name them. The collector fills it and seals it. After that it never changes, and any
+ * one thread may resolve it into a finished profile.
+ */
+#pragma once
+
+#include "lib/base/hash_map.h"
+#include "lib/process/module.h"
+#include "symbolize/symbolizer.h"
+
+DEFINE_HASH_MAP(module_id_map, module_id)
+
+struct window {
+    /* A [truncated] root holds the module responsible, and its enum stack_end in place of a line. */
+    struct profile profile;
+    VECTOR(struct module *) modules; /* Held. One for each of the profile's module ids. */
+    struct module_id_map module_ids; /* By serial. */
+    VECTOR(struct kernel_symbol) kernel_symbols;
+};
+
+struct window *window_create(void);
+void window_destroy(struct window *window);
+
+/* Returns 0 for NULL. */
+module_id window_add_module(struct window *window, struct module *module);
+void window_add_kernel_symbol(struct window *window, struct kernel_symbol symbol);
+
+/* Fills @profile, which is newly initialized, with named frames, every label and the quality notes. */
+void window_resolve(const struct window *window, struct symbolizer *symbolizer, struct profile *profile);

@@ -1,0 +1,1 @@
+smolder_module(process USES base elf)

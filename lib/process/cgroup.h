@@ -1,0 +1,46 @@
+/*
+ * Samples name their cgroup by id, which is the inode of its folder. The cgroup table turns
+ * ids into paths, and a path says which unit, container and pod it belongs to.
+ *
+ * One thread owns a table.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+#include "lib/base/hash_map.h"
+
+enum { CONTAINER_ID_LENGTH = 12, POD_UID_LENGTH = 36 };
+
+/* What does not apply is empty. */
+struct cgroup {
+    char *path;
+    char *unit;
+    char container[CONTAINER_ID_LENGTH + 1];
+    char pod[POD_UID_LENGTH + 1];
+};
+
+void cgroup_init(struct cgroup *cgroup, const char *path);
+void cgroup_deinit(struct cgroup *cgroup);
+
+DEFINE_HASH_MAP(cgroup_map, struct cgroup)
+
+struct cgroup_table {
+    char *mount; /* Of the hierarchy that perf events use, or NULL. */
+    struct cgroup_map cgroups;
+    int64_t scanned_at;
+};
+
+/* Without @live, it knows only what it is told. */
+void cgroup_table_init(struct cgroup_table *table, bool live);
+void cgroup_table_deinit(struct cgroup_table *table);
+void cgroup_table_add(struct cgroup_table *table, uint64_t id, const char *path);
+
+/* Returns NULL if it cannot be found. @tid was in it. The pointer lasts until the next call. */
+const struct cgroup *cgroup_table_find(struct cgroup_table *table, uint64_t id, pid_t tid);
+
+enum cgroup_selector { CGROUP_BY_PATH, CGROUP_BY_UNIT, CGROUP_BY_CONTAINER };
+
+/* Finds the folder of the cgroup that a user named. The caller frees it. */
+struct error *cgroup_locate(enum cgroup_selector selector, const char *name, char **folder);

@@ -1,0 +1,128 @@
+#include "lib/process/procfs.h"
+
+#include <inttypes.h>
+
+#include "lib/base/file.h"
+#include "lib/base/scope.h"
+
+enum { KERNEL_THREAD_FLAG = 0x00200000, SMALL_FILE = 1 << 20, LARGEST_MAPS = 256 << 20 };
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum { STAT_PARENT = 4, STAT_FLAGS = 9, STAT_THREADS = 20, STAT_START_TIME = 22 };
+
+/* /proc/TID/stat would add up every thread of the process. */
+static char *read_task_file(pid_t tid, const char *name, size_t limit)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
+    return file_read_all(path, limit, NULL);
+}
+
+bool procfs_read_status(pid_t tid, struct task_status *status)
+{
+    SCOPED_FREE char *text = read_task_file(tid, "stat", SMALL_FILE);
+    char *open = text ? strchr(text, '(') : NULL;
+    char *close = text ? strrchr(text, ')') : NULL;
+    if (!open || !close || close < open || strlen(close) < strlen(") R "))
+        return false;
+    *status = (struct task_status){.exited = close[2] == 'Z' || close[2] == 'X'};
+    snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(close - open - 1), open + 1);
+
+    uint64_t fields[STAT_START_TIME + 1];
+    char *next = close + strlen(") R");
+    for (int field = STAT_PARENT; field <= STAT_START_TIME; field++)
+        fields[field] = strtoull(next, &next, 10);
+    status->parent = (pid_t)fields[STAT_PARENT];
+    status->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
+    status->thread_count = (int)fields[STAT_THREADS];
+    status->start_time = fields[STAT_START_TIME];
+    return true;
+}
+
+pid_t procfs_process_of(pid_t tid)
+{
+    SCOPED_FREE char *text = read_task_file(tid, "status", SMALL_FILE);
+    const char *field = text ? strstr(text, "\nTgid:") : NULL;
+    return field ? (pid_t)strtol(field + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+void procfs_list_threads(pid_t pid, struct id_list *tids)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    id_list_read_directory(tids, path);
+}
+
+static void add_listed_descendants(struct id_list *pids)
+{
+    SCOPED_VECTOR(pid_t) pending = {0};
+    vector_for_each (pid, pids)
+        vector_push(&pending, *pid);
+    while (pending.count) {
+        SCOPED(id_list_deinit) struct id_list tids = {0};
+        procfs_list_threads(pending.items[--pending.count], &tids);
+        vector_for_each (tid, &tids) {
+            SCOPED_FREE char *text = read_task_file(*tid, "children", LARGEST_MAPS);
+            char *next = text;
+            for (pid_t child; next && (child = (pid_t)strtol(next, &next, 10)) > 0;)
+                if (id_list_add(pids, child))
+                    vector_push(&pending, child);
+        }
+    }
+}
+
+static void add_scanned_descendants(struct id_list *pids)
+{
+    SCOPED(id_list_deinit) struct id_list all = {0};
+    id_list_read_directory(&all, "/proc");
+    SCOPED_FREE pid_t *parents = memory_allocate(all.count, sizeof(*parents));
+    struct task_status status;
+    for (size_t i = 0; i < all.count; i++)
+        parents[i] = procfs_read_status(all.items[i], &status) ? status.parent : 0;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = 0; i < all.count; i++)
+            grew |= id_list_has(pids, parents[i]) && id_list_add(pids, all.items[i]);
+    }
+}
+
+void procfs_add_descendants(struct id_list *pids)
+{
+    if (access("/proc/thread-self/children", R_OK) == 0)
+        add_listed_descendants(pids);
+    else
+        add_scanned_descendants(pids);
+}
+
+static bool parse_mapping(char *line, struct procfs_mapping *mapping)
+{
+    char *next;
+    mapping->start = strtoull(line, &next, 16);
+    if (*next != '-')
+        return false;
+    mapping->end = strtoull(next + 1, &next, 16);
+    if (strlen(next) < strlen(" r-xp ") || next[3] != 'x')
+        return false;
+    mapping->offset = strtoull(next + strlen(" r-xp "), &next, 16);
+    char *after_device = *next ? strchr(next + 1, ' ') : NULL;
+    if (!after_device)
+        return false;
+    mapping->inode = strtoull(after_device, &next, 10);
+    mapping->path = next + strspn(next, " ");
+    return true;
+}
+
+bool procfs_read_mappings(pid_t tid, void (*visit)(void *context, const struct procfs_mapping *mapping),
+                          void *context)
+{
+    SCOPED_FREE char *text = read_task_file(tid, "maps", LARGEST_MAPS);
+    bool any = false;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        struct procfs_mapping mapping;
+        if (parse_mapping(line, &mapping)) {
+            visit(context, &mapping);
+            any = true;
+        }
+    }
+    return any;
+}

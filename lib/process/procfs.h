@@ -1,0 +1,37 @@
+/* Readers for /proc. Any process may vanish at any time, so none of them treats that as an error. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/id_list.h"
+
+enum { COMM_SIZE = 64 };
+
+struct task_status {
+    char comm[COMM_SIZE];
+    pid_t parent;
+    uint64_t start_time; /* In clock ticks since boot. */
+    bool exited;         /* A zombie. Its process lives on while @thread_count is above 1. */
+    bool is_kernel_thread;
+    int thread_count;
+};
+
+/* @tid may be any thread of any process. */
+bool procfs_read_status(pid_t tid, struct task_status *status);
+
+/* Returns the pid of the process that @tid belongs to, or 0. */
+pid_t procfs_process_of(pid_t tid);
+
+void procfs_list_threads(pid_t pid, struct id_list *tids);
+
+/* Adds the descendants of all @pids to them. */
+void procfs_add_descendants(struct id_list *pids);
+
+struct procfs_mapping {
+    uint64_t start, end, offset, inode;
+    const char *path;
+};
+
+/* Visits executable mappings. Returns false if there are none, or they cannot be read. */
+bool procfs_read_mappings(pid_t tid, void (*visit)(void *context, const struct procfs_mapping *mapping),
+                          void *context);

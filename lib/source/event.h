@@ -1,0 +1,82 @@
+/*
+ * Events are all that a source emits, in order of time. Their pointers borrow the source's
+ * buffers, and last only until the handler returns.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/elf/image.h"
+
+enum event_type {
+    EVENT_SAMPLE,
+    EVENT_MMAP, /* Executable memory was mapped. */
+    EVENT_EXEC,
+    EVENT_RENAME,
+    EVENT_FORK, /* A new process, or a new thread if @pid is the parent's. */
+    EVENT_EXIT, /* Of one thread. */
+    EVENT_LOST,
+    EVENT_THROTTLED,
+    EVENT_KERNEL_SYMBOL,
+    EVENT_CGROUP, /* A cgroup was made. */
+};
+
+/* Code addresses, innermost first. */
+struct call_chain {
+    const uint64_t *addresses;
+    size_t count;
+};
+
+/* The most user stack that the kernel copies. */
+enum {
+    STACK_COPY_LIMIT = 65528
+};
+
+struct sample {
+    uint64_t period; /* How much of the event this sample stands for: nanoseconds, for cpu-clock. */
+    uint64_t cgroup; /* Its id, or 0. */
+    struct call_chain kernel;
+    struct call_chain user; /* As the kernel found it, by frame pointer. */
+    bool kernel_chain_cut;  /* It was longer than the kernel allows. */
+
+    const uint64_t *registers; /* User registers in perf's order, or NULL for a kernel thread. */
+    bool is_32_bit;
+    const uint8_t *stack; /* A copy of user memory, from the stack pointer up. */
+    size_t stack_size;
+};
+
+struct mapped_file {
+    uint64_t start, end, offset;
+    const char *path;         /* Or a name such as "[vdso]". Empty for anonymous memory. */
+    struct build_id build_id; /* The kernel gives either this or the inode. */
+    uint64_t inode;
+};
+
+struct event {
+    enum event_type type;
+    int cpu;
+    pid_t pid, tid;
+    int64_t time; /* On the monotonic clock. */
+    union {
+        struct sample sample;
+        struct mapped_file mmap;
+        const char *comm; /* EVENT_EXEC and EVENT_RENAME */
+        struct {
+            pid_t pid, tid;
+        } parent;       /* EVENT_FORK */
+        uint64_t count; /* EVENT_LOST and EVENT_THROTTLED */
+        struct {
+            uint64_t address, size;
+            const char *name;
+        } symbol;
+        struct {
+            uint64_t id;
+            const char *path;
+        } cgroup;
+    };
+};
+
+struct event_handler {
+    void (*handle)(void *context, const struct event *event);
+    void *context;
+};

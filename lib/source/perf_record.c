@@ -1,0 +1,171 @@
+#include "lib/source/perf_record.h"
+
+#include "lib/base/cursor.h"
+#include "lib/base/text.h"
+
+enum {
+    IDENTITY_BYTES = 32,
+    KERNEL_BUILD_ID_BYTES = 20
+};
+
+size_t perf_record_time_offset(struct perf_event_header header)
+{
+    bool leads = header.type == PERF_RECORD_SAMPLE || header.size < sizeof(header) + IDENTITY_BYTES;
+    return (leads ? sizeof(header) : (size_t)header.size - IDENTITY_BYTES) + 2 * sizeof(uint32_t);
+}
+
+static void read_task(struct cursor *cursor, struct event *event)
+{
+    event->pid = (pid_t)cursor_u32(cursor);
+    event->tid = (pid_t)cursor_u32(cursor);
+}
+
+static void read_identity(struct cursor *cursor, struct event *event, uint64_t *sender)
+{
+    read_task(cursor, event);
+    event->time = (int64_t)cursor_u64(cursor);
+    *sender = cursor_u64(cursor);
+    event->cpu = (int)(uint32_t)cursor_u64(cursor);
+}
+
+static void read_chains(struct cursor *cursor, const struct perf_record_layout *layout, struct sample *sample)
+{
+    uint64_t count = cursor_u64(cursor);
+    const uint64_t *entries =
+        cursor_bytes(cursor, count > UINT16_MAX ? UINT64_MAX : count * sizeof(uint64_t));
+    struct call_chain *chain = NULL;
+    for (size_t i = 0; entries && i < count; i++) {
+        if (entries[i] < (uint64_t)PERF_CONTEXT_MAX) {
+            if (chain)
+                chain->count++;
+            continue;
+        }
+        chain = entries[i] == (uint64_t)PERF_CONTEXT_KERNEL ? &sample->kernel
+                : entries[i] == (uint64_t)PERF_CONTEXT_USER ? &sample->user
+                                                            : NULL;
+        if (chain)
+            *chain = (struct call_chain){entries + i + 1, 0};
+    }
+    sample->kernel_chain_cut = sample->kernel.count && sample->kernel.count >= layout->max_chain;
+}
+
+static void read_stack(struct cursor *cursor, struct sample *sample)
+{
+    uint64_t room = cursor_u64(cursor);
+    if (!room)
+        return;
+    sample->stack = cursor_bytes(cursor, room);
+    sample->stack_size = cursor_u64(cursor);
+    if (sample->stack_size > room)
+        cursor_fail(cursor);
+}
+
+static void read_sample(struct cursor *cursor, const struct perf_record_layout *layout, struct sample *sample)
+{
+    *sample = (struct sample){.period = 1};
+    if (layout->sample_type & PERF_SAMPLE_PERIOD)
+        sample->period = cursor_u64(cursor);
+    if (layout->sample_type & PERF_SAMPLE_CALLCHAIN)
+        read_chains(cursor, layout, sample);
+    if (layout->sample_type & PERF_SAMPLE_REGS_USER) {
+        uint64_t abi = cursor_u64(cursor);
+        sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+        if (abi != PERF_SAMPLE_REGS_ABI_NONE)
+            sample->registers = cursor_bytes(cursor, layout->register_count * sizeof(uint64_t));
+    }
+    if (layout->sample_type & PERF_SAMPLE_STACK_USER)
+        read_stack(cursor, sample);
+    if (layout->sample_type & PERF_SAMPLE_CGROUP)
+        sample->cgroup = cursor_u64(cursor);
+}
+
+static void read_mmap(struct cursor *cursor, uint16_t misc, struct mapped_file *file)
+{
+    *file = (struct mapped_file){.start = cursor_u64(cursor)};
+    file->end = file->start + cursor_u64(cursor);
+    file->offset = cursor_u64(cursor);
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+        uint8_t size = (uint8_t)cursor_u32(cursor);
+        const void *bytes = cursor_bytes(cursor, KERNEL_BUILD_ID_BYTES);
+        if (bytes && size <= KERNEL_BUILD_ID_BYTES) {
+            file->build_id.size = size;
+            memcpy(file->build_id.bytes, bytes, size);
+        }
+    } else {
+        cursor_u64(cursor); /* The device, on which stat disagrees for overlayfs and btrfs. */
+        file->inode = cursor_u64(cursor);
+        cursor_u64(cursor); /* The inode's generation. */
+    }
+    cursor_u64(cursor); /* Protection and flags. */
+    file->path = cursor_string(cursor);
+    if (text_equals(file->path, "//anon"))
+        file->path = "";
+}
+
+static bool read_body(struct cursor *cursor, struct perf_event_header header, struct event *event)
+{
+    switch (header.type) {
+    case PERF_RECORD_MMAP2:
+        event->type = EVENT_MMAP;
+        read_task(cursor, event);
+        read_mmap(cursor, header.misc, &event->mmap);
+        return event->mmap.end > event->mmap.start;
+    case PERF_RECORD_COMM:
+        event->type = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;
+        read_task(cursor, event);
+        event->comm = cursor_string(cursor);
+        return true;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        event->type = header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+        event->pid = (pid_t)cursor_u32(cursor);
+        event->parent.pid = (pid_t)cursor_u32(cursor);
+        event->tid = (pid_t)cursor_u32(cursor);
+        event->parent.tid = (pid_t)cursor_u32(cursor);
+        return true;
+    case PERF_RECORD_LOST:
+        event->type = EVENT_LOST;
+        cursor_u64(cursor);
+        event->count = cursor_u64(cursor);
+        return true;
+    case PERF_RECORD_THROTTLE:
+        event->type = EVENT_THROTTLED;
+        event->count = 1;
+        return true;
+    case PERF_RECORD_KSYMBOL: {
+        event->type = EVENT_KERNEL_SYMBOL;
+        event->symbol.address = cursor_u64(cursor);
+        event->symbol.size = cursor_u32(cursor);
+        cursor_u16(cursor);
+        uint16_t flags = cursor_u16(cursor);
+        event->symbol.name = cursor_string(cursor);
+        return !(flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+    }
+    case PERF_RECORD_CGROUP:
+        event->type = EVENT_CGROUP;
+        event->cgroup.id = cursor_u64(cursor);
+        event->cgroup.path = cursor_string(cursor);
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool perf_record_parse(const struct perf_record_layout *layout, const void *record, size_t size,
+                       struct event *event, uint64_t *sender)
+{
+    struct perf_event_header header;
+    if (size < sizeof(header) + IDENTITY_BYTES || size % sizeof(uint64_t))
+        return false;
+    memcpy(&header, record, sizeof(header));
+    struct cursor cursor = cursor_over((const char *)record + sizeof(header), size - sizeof(header));
+    if (header.type == PERF_RECORD_SAMPLE) {
+        event->type = EVENT_SAMPLE;
+        read_identity(&cursor, event, sender);
+        read_sample(&cursor, layout, &event->sample);
+        return !cursor.failed;
+    }
+    struct cursor body = cursor_slice(&cursor, cursor.left - IDENTITY_BYTES);
+    read_identity(&cursor, event, sender);
+    return read_body(&body, header, event) && !body.failed;
+}

@@ -1,0 +1,68 @@
+/*
+ * All that the walkers need to know about a processor. Registers go by their DWARF numbers.
+ *
+ * Each architecture's header defines:
+ *   ARCH_REGISTER_COUNT, ARCH_SP, ARCH_FP, and ARCH_RA, the column of the return address
+ *   ARCH_SAVED_REGISTERS, those that a call preserves, starting with ARCH_RA and ARCH_FP
+ *   ARCH_PERF_REGISTER_MASK, ARCH_ELF_MACHINE and ARCH_LIBUNWIND_PC
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__x86_64__)
+#include "lib/unwind/arch/x86_64.h"
+#else
+#error "Smolder cannot walk stacks on this architecture"
+#endif
+
+enum { ARCH_SAVED_COUNT = sizeof((uint8_t[]){ARCH_SAVED_REGISTERS}) };
+
+struct registers {
+    uint64_t pc;
+    uint64_t values[ARCH_REGISTER_COUNT];
+    uint64_t known; /* One bit for each value. */
+};
+
+static inline bool registers_has(const struct registers *registers, unsigned number)
+{
+    return number < ARCH_REGISTER_COUNT && (registers->known >> number & 1);
+}
+
+static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+{
+    registers->values[number] = value;
+    registers->known |= UINT64_C(1) << number;
+}
+
+void arch_load_registers(struct registers *registers, const uint64_t *perf_registers);
+
+/* Removes whatever is not address from a saved return address. */
+uint64_t arch_return_address(uint64_t saved);
+
+/* The rest reads machine code, for functions that have no unwind entry. */
+
+enum { ARCH_CODE_BEFORE = 8, ARCH_CODE_AFTER = 16 };
+
+/* Code around one address. Bytes that could not be read are zero. */
+struct code_window {
+    uint8_t before[ARCH_CODE_BEFORE], after[ARCH_CODE_AFTER];
+};
+
+/*
+ * If the code shows that the function has no frame here, as in a PLT stub or at its first
+ * instruction, returns how far above the stack pointer its caller's stack is. Otherwise -1.
+ */
+int arch_frameless_depth(const struct code_window *code);
+
+bool arch_is_plt_stub(const struct code_window *code);
+
+enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
+
+/* Finds the call that ends at the window's address. A direct one goes to @distance from there. */
+enum call_kind arch_call_before(const struct code_window *code, int64_t *distance);
+
+/* Whether @code holds an instruction that sets up a frame pointer. */
+bool arch_sets_frame_pointer(const uint8_t *code, size_t size);

@@ -1,0 +1,109 @@
+#include "lib/unwind/frame_chain.h"
+
+#include <sys/uio.h>
+
+enum { MAX_TRUNKS = 4096, MAX_LIVE_RECORDS = 256, TRUNK_BYTES = 1024, EAGER_ATTEMPTS = 32, RETRY_EVERY = 64 };
+
+static size_t read_live(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    /* A read stops at an unmapped page only between two pieces. */
+    size_t first = 4096 - address % 4096 < size ? 4096 - address % 4096 : size;
+    char *remote = (char *)address; // NOLINT(*-int-to-ptr)
+    struct iovec to = {bytes, size}, from[] = {{remote, first}, {remote + first, size - first}};
+    ssize_t count = process_vm_readv(tid, &to, 1, from, ARRAY_LENGTH(from), 0);
+    return count > 0 ? (size_t)count : 0;
+}
+
+/* The stack has moved on since the sample, but its outermost records have not. */
+static void read_trunk(const struct frame_chain *chain, const struct walk *walk, uint64_t record, struct trunk *trunk)
+{
+    pid_t tid = chain->thread->tid;
+    struct {
+        uint64_t caller, return_address;
+    } live = {record, 0};
+    for (int steps = 0; arch_return_address(live.return_address) != walk->registers.pc; steps++) {
+        record = live.caller;
+        if (steps == MAX_LIVE_RECORDS || read_live(tid, record, &live, sizeof(live)) != sizeof(live))
+            return;
+    }
+
+    uint8_t bytes[TRUNK_BYTES];
+    struct user_frame frames[MAX_TRUNK_FRAMES + 1];
+    struct walk rest = *walk;
+    rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0};
+    rest.stack.size = read_live(tid, rest.stack.address, bytes, sizeof(bytes));
+    rest.registers = (struct registers){.pc = walk->registers.pc};
+    registers_set(&rest.registers, ARCH_SP, rest.stack.address);
+    registers_set(&rest.registers, ARCH_FP, live.caller);
+    rest.frames = frames;
+    rest.count = 0;
+    /* Any further from the root and it could be the program's own function, which may have other callers. */
+    rest.capacity = tid == chain->thread->process->pid ? MAX_TRUNK_FRAMES + 1 : MAX_TRUNK_FRAMES;
+    if (walk_run(&rest) != STACK_COMPLETE)
+        return;
+    for (size_t i = 1; i < rest.count; i++)
+        vector_for_each (mapping, &walk->space->mappings) {
+            uint64_t address = frames[i].address + mapping->bias;
+            if (mapping->module == frames[i].module && address >= mapping->start && address < mapping->end)
+                trunk->return_addresses[i - 1] = address + 1;
+        }
+    trunk->count = (uint8_t)(rest.count - 1);
+}
+
+static bool enter_caller(struct walk *walk, uint64_t return_address)
+{
+    struct registers callee = walk->registers;
+    walk->registers.pc = arch_return_address(return_address);
+    walk->interrupted = false;
+    if (walk->count < walk->capacity && walk_enter_frame(walk))
+        return true;
+    walk->registers = callee;
+    return false;
+}
+
+static bool add_trunk(const struct frame_chain *chain, struct walk *walk, uint64_t record)
+{
+    if (walk->rule.kind == RULE_ROOT)
+        return true;
+    if (!chain->trunks || walk->interrupted || walk->rule.kind != RULE_SIMPLE || rule_keeps_frame_pointer(&walk->rule))
+        return false;
+    if (chain->trunks->count >= MAX_TRUNKS)
+        trunk_map_deinit(chain->trunks);
+    struct trunk *trunk = trunk_map_put(chain->trunks, hash_pair(chain->thread->process->serial, walk->registers.pc));
+    if (!trunk->count && (++trunk->attempts < EAGER_ATTEMPTS || trunk->attempts % RETRY_EVERY == 0))
+        read_trunk(chain, walk, record, trunk);
+    for (size_t i = 0; i < trunk->count; i++)
+        if (!enter_caller(walk, trunk->return_addresses[i]))
+            return false;
+    return walk->rule.kind == RULE_ROOT;
+}
+
+bool frame_chain_continue(const struct frame_chain *chain, struct walk *walk)
+{
+    if (!rule_keeps_frame_pointer(&walk->rule) || !registers_has(&walk->registers, ARCH_FP))
+        return false;
+    /* Retrace the kernel's steps to the record of the current frame. Its chain starts with the pc. */
+    uint64_t record = chain->first_record;
+    size_t next = 1;
+    for (; record != walk->registers.values[ARCH_FP]; next++)
+        if (next >= chain->addresses.count || !stack_copy_read(&walk->stack, record, &record))
+            return false;
+    /* The walk read a record inside the copy for itself, and found it wanting. */
+    uint64_t unused;
+    if (stack_copy_read(&walk->stack, record + sizeof(record), &unused))
+        return false;
+    for (; next < chain->addresses.count && rule_keeps_frame_pointer(&walk->rule); next++)
+        if (!enter_caller(walk, chain->addresses.addresses[next]))
+            return false;
+    return add_trunk(chain, walk, record);
+}
+
+bool frame_chain_follow(const struct frame_chain *chain, struct walk *walk)
+{
+    if (!walk_enter_frame(walk))
+        return false;
+    for (size_t next = 1; next < chain->addresses.count && walk->rule.kind != RULE_ROOT; next++)
+        if (!enter_caller(walk, chain->addresses.addresses[next]))
+            break;
+    return add_trunk(chain, walk, chain->first_record);
+}

@@ -1,0 +1,162 @@
+#include "lib/unwind/rule_cache.h"
+
+#include "lib/base/clock.h"
+#include "lib/base/scope.h"
+
+#define IDLE_LIFETIME (120 * SECOND)
+
+enum {
+    MAX_CACHED = 180000,    /* About 10 MB. */
+    MAX_INDEX_ROWS = 2 << 20,
+    ENTRY_STUB_BYTES = 128, /* The dynamic loader's _start has no unwind entry. */
+    PROLOGUE_BYTES = 64,
+    PROLOGUE_SEARCH_BYTES = 16384,
+};
+
+struct module_rules *rule_cache_module(struct rule_cache *cache, const struct module *module)
+{
+    if (cache->latest && cache->latest->serial == module->serial)
+        return cache->latest;
+    struct module_rules **slot = module_rules_map_put(&cache->modules, module->serial);
+    if (!*slot) {
+        *slot = memory_allocate(1, sizeof(**slot));
+        (*slot)->serial = module->serial;
+        eh_frame_init(&(*slot)->index, &module->image);
+    }
+    (*slot)->last_used = cache->now;
+    return cache->latest = *slot;
+}
+
+static void forget_addresses(struct rule_cache *cache, struct module_rules *rules)
+{
+    cache->count -= rules->rules.count + rules->facts.count;
+    rule_map_deinit(&rules->rules);
+    code_facts_map_deinit(&rules->facts);
+}
+
+static void make_room(struct rule_cache *cache)
+{
+    if (cache->count >= MAX_CACHED)
+        hash_map_for_each (entry, &cache->modules)
+            forget_addresses(cache, entry->value);
+    cache->count++;
+}
+
+static bool is_in_entry_stub(const struct module_rules *rules, uint64_t address)
+{
+    uint64_t entry = rules->index.image->header.e_entry;
+    if (!entry || address - entry >= ENTRY_STUB_BYTES || !rules->index.rows.count)
+        return false;
+    /* No described function may lie between. An entry point at the very start of the code is a mere default. */
+    vector_for_each (row, &rules->index.rows)
+        if (rules->index.base + (uint64_t)row->start - entry <= address - entry)
+            return false;
+    return !elf_image_segment(rules->index.image, PT_INTERP) &&
+           rules->index.base + (uint64_t)rules->index.rows.items[0].start < entry;
+}
+
+/* Looks back as far as the last function that has an unwind entry, whose habits say nothing. */
+static bool has_prologue_before(const struct module_rules *rules, uint64_t address)
+{
+    const struct elf_image *image = rules->index.image;
+    uint64_t start = address > PROLOGUE_SEARCH_BYTES ? address - PROLOGUE_SEARCH_BYTES : 0;
+    vector_for_each (segment, &image->segments)
+        if (segment->p_type == PT_LOAD && segment->p_vaddr > start && segment->p_vaddr <= address)
+            start = segment->p_vaddr;
+    uint64_t described = 0;
+    vector_for_each (row, &rules->index.rows)
+        if (rules->index.base + (uint64_t)row->start <= address)
+            described = rules->index.base + (uint64_t)row->start;
+    SCOPED(unwind_entry_deinit) struct unwind_entry previous = {0};
+    if (eh_frame_find(&rules->index, described, &previous) && previous.end > start && previous.end <= address)
+        start = previous.end;
+    uint8_t code[PROLOGUE_SEARCH_BYTES];
+    return arch_sets_frame_pointer(code, elf_image_read(image, start, code, address - start));
+}
+
+struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address)
+{
+    struct module_rules *rules = rule_cache_module(cache, module);
+    const struct rule *cached = rule_map_get(&rules->rules, address);
+    if (cached)
+        return *cached;
+
+    struct rule rule = {.kind = RULE_NONE};
+    if (eh_frame_find(&rules->index, address, &cache->entry))
+        rule = rule_from_entry(&cache->entry, address);
+    else if (is_in_entry_stub(rules, address))
+        rule.kind = RULE_ROOT;
+    else if (has_prologue_before(rules, address))
+        rule.kind = RULE_FRAME_POINTER;
+    make_room(cache);
+    return *rule_map_put(&rules->rules, address) = rule;
+}
+
+static struct code_window read_code(const struct elf_image *image, uint64_t address)
+{
+    struct code_window code = {0};
+    elf_image_read(image, address - ARCH_CODE_BEFORE, code.before, ARCH_CODE_BEFORE);
+    elf_image_read(image, address, code.after, ARCH_CODE_AFTER);
+    return code;
+}
+
+struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address)
+{
+    struct module_rules *rules = rule_cache_module(cache, module);
+    const struct code_facts *cached = code_facts_map_get(&rules->facts, address);
+    if (cached)
+        return *cached;
+
+    struct code_window code = read_code(&module->image, address);
+    int64_t distance = 0;
+    struct code_facts facts = {.frameless_depth = (int8_t)arch_frameless_depth(&code),
+                               .call = arch_call_before(&code, &distance)};
+    if (facts.call == CALL_DIRECT) {
+        uint8_t prologue[PROLOGUE_BYTES];
+        facts.callee = address + (uint64_t)distance;
+        code = read_code(&module->image, facts.callee);
+        size_t size = elf_image_read(&module->image, facts.callee, prologue, sizeof(prologue));
+        facts.callee_sets_frame_pointer = arch_sets_frame_pointer(prologue, size);
+        facts.callee_has_entry = eh_frame_find(&rules->index, facts.callee, &cache->entry);
+        if (arch_is_plt_stub(&code))
+            facts.call = CALL_INDIRECT;
+    }
+    make_room(cache);
+    return *code_facts_map_put(&rules->facts, address) = facts;
+}
+
+static void destroy_module(struct rule_cache *cache, struct module_rules *rules)
+{
+    forget_addresses(cache, rules);
+    eh_frame_deinit(&rules->index);
+    free(rules);
+}
+
+void rule_cache_sweep(struct rule_cache *cache, int64_t now)
+{
+    SCOPED_VECTOR(uint64_t) idle = {0};
+    size_t rows = 0;
+    hash_map_for_each (entry, &cache->modules) {
+        struct module_rules *rules = entry->value;
+        bool in_use = rules->last_used == cache->now;
+        rows += rules->index.rows.count;
+        if (in_use)
+            rules->last_used = now - 1;
+        else if (now - rules->last_used > IDLE_LIFETIME || rows > MAX_INDEX_ROWS)
+            vector_push(&idle, entry->key);
+    }
+    vector_for_each (serial, &idle) {
+        destroy_module(cache, *module_rules_map_get(&cache->modules, *serial));
+        module_rules_map_remove(&cache->modules, *serial);
+    }
+    cache->latest = NULL;
+    cache->now = now;
+}
+
+void rule_cache_deinit(struct rule_cache *cache)
+{
+    hash_map_for_each (entry, &cache->modules)
+        destroy_module(cache, entry->value);
+    module_rules_map_deinit(&cache->modules);
+    unwind_entry_deinit(&cache->entry);
+}

@@ -1,0 +1,51 @@
+/*
+ * The rule cache remembers, for each module and ELF address, what took a read of the file to
+ * find out. It is filled on first use, and emptied when it outgrows its budget.
+ *
+ * One thread owns a cache. A zeroed one is empty.
+ */
+#pragma once
+
+#include "lib/base/hash_map.h"
+#include "lib/process/module.h"
+#include "lib/unwind/rule.h"
+
+/* What the code at an address shows. Only frames without an unwind entry need it. */
+struct code_facts {
+    int8_t frameless_depth; /* As arch_frameless_depth() gives it. */
+    uint8_t call;           /* enum call_kind. A call through the PLT counts as indirect. */
+    bool callee_has_entry;
+    bool callee_sets_frame_pointer;
+    uint64_t callee;
+};
+
+DEFINE_HASH_MAP(rule_map, struct rule)
+DEFINE_HASH_MAP(code_facts_map, struct code_facts)
+
+struct module_rules {
+    uint64_t serial;
+    struct eh_frame index; /* Use it only while the module is held. */
+    struct rule_map rules;
+    struct code_facts_map facts;
+    int64_t last_used;
+};
+
+DEFINE_HASH_MAP(module_rules_map, struct module_rules *)
+
+struct rule_cache {
+    struct module_rules_map modules;
+    struct module_rules *latest;
+    struct unwind_entry entry;
+    size_t count;
+    int64_t now;
+};
+
+/* @module has an open file. The result lasts until the next sweep. */
+struct module_rules *rule_cache_module(struct rule_cache *cache, const struct module *module);
+
+struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address);
+struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address);
+
+/* Forgets modules that have not been walked through lately. */
+void rule_cache_sweep(struct rule_cache *cache, int64_t now);
+void rule_cache_deinit(struct rule_cache *cache);

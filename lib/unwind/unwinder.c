@@ -1,0 +1,83 @@
+#include "lib/unwind/unwinder.h"
+
+#include "lib/unwind/frame_chain.h"
+
+struct unwinder {
+    enum unwind_method method;
+    bool live;
+    struct rule_cache rules;
+    struct libunwind_stepper *libunwind;
+    struct trunk_map trunks;
+    struct user_stack result;
+};
+
+struct unwinder *unwinder_create(enum unwind_method method, bool live)
+{
+    struct unwinder *unwinder = memory_allocate(1, sizeof(*unwinder));
+    unwinder->method = method;
+    unwinder->live = live;
+    unwinder->libunwind = libunwind_stepper_create();
+    return unwinder;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    rule_cache_deinit(&unwinder->rules);
+    libunwind_stepper_destroy(unwinder->libunwind);
+    trunk_map_deinit(&unwinder->trunks);
+    free(unwinder);
+}
+
+uint64_t unwinder_register_mask(void)
+{
+    return ARCH_PERF_REGISTER_MASK;
+}
+
+uint64_t unwinder_sampled_address(const struct sample *sample)
+{
+    struct registers registers;
+    arch_load_registers(&registers, sample->registers);
+    return registers.pc;
+}
+
+static enum stack_end walk_sample(struct unwinder *unwinder, const struct thread *thread,
+                                  const struct sample *sample, struct walk *walk)
+{
+    struct frame_chain chain = {unwinder->live ? &unwinder->trunks : NULL, thread, sample->user,
+                                walk->registers.values[ARCH_FP]};
+    if (sample->is_32_bit) {
+        walk_enter_frame(walk);
+        return STACK_32_BIT;
+    }
+    if (unwinder->method == UNWIND_FRAME_POINTERS)
+        return frame_chain_follow(&chain, walk) ? STACK_COMPLETE : STACK_NO_FRAME_POINTER;
+    enum stack_end end = walk_run(walk);
+    return end != STACK_COMPLETE && frame_chain_continue(&chain, walk) ? STACK_COMPLETE : end;
+}
+
+const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct thread *thread,
+                                       const struct sample *sample)
+{
+    struct user_stack *result = &unwinder->result;
+    struct walk walk = {
+        .rules = &unwinder->rules,
+        .libunwind = unwinder->libunwind,
+        .libunwind_only = unwinder->method == UNWIND_LIBUNWIND,
+        .space = &thread->process->space,
+        .interrupted = true,
+        .frames = result->frames,
+        .capacity = MAX_USER_FRAMES,
+    };
+    arch_load_registers(&walk.registers, sample->registers);
+    walk.stack = (struct stack_copy){walk.registers.values[ARCH_SP], sample->stack, sample->stack_size};
+    result->end = walk_sample(unwinder, thread, sample, &walk);
+    if (!walk.count)
+        result->frames[walk.count++] = (struct user_frame){0};
+    result->count = walk.count;
+    return result;
+}
+
+void unwinder_sweep(struct unwinder *unwinder, int64_t now)
+{
+    rule_cache_sweep(&unwinder->rules, now);
+}

@@ -1,0 +1,190 @@
+#include "lib/unwind/walk.h"
+
+enum { FRAME_RECORD_BYTES = 16, LARGEST_FRAMELESS_FUNCTION = 4096 };
+
+static bool has_file(const struct mapping *mapping)
+{
+    return mapping->module && mapping->module->fd >= 0;
+}
+
+/* A call may be a function's last instruction, so a return address can lie in the next function. */
+static uint64_t code_address(const struct walk *walk)
+{
+    return walk->registers.pc - !walk->interrupted;
+}
+
+bool walk_enter_frame(struct walk *walk)
+{
+    uint64_t address = code_address(walk);
+    const struct mapping *mapping = walk->mapping;
+    if (!mapping || address < mapping->start || address >= mapping->end)
+        mapping = address_space_find(walk->space, address);
+    if (!mapping)
+        return false;
+    walk->mapping = mapping;
+    address -= mapping->bias;
+    if (has_file(mapping))
+        walk->rule = rule_cache_rule(walk->rules, mapping->module, address);
+    else
+        walk->rule = (struct rule){.kind = mapping->module ? RULE_NONE : RULE_FRAME_POINTER};
+    /* Nothing called the signal trampoline: a handler returns to its first instruction. */
+    if (walk->rule.kind == RULE_SIGNAL)
+        address += !walk->interrupted;
+    walk->frames[walk->count++] = (struct user_frame){mapping->module, address, !mapping->module};
+    return true;
+}
+
+static enum step_result step_by_rule(struct walk *walk, const struct rule *rule)
+{
+    static const uint8_t numbers[] = {ARCH_SAVED_REGISTERS};
+    struct registers *registers = &walk->registers;
+    if (!registers_has(registers, rule->cfa_register))
+        return STEP_FAILED;
+    uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    uint64_t return_address = registers->values[ARCH_RA];
+    if (cfa < registers->values[ARCH_SP])
+        return STEP_FAILED;
+    if (rule->saved[SAVED_RA] != SAVED_UNCHANGED) {
+        if (!stack_copy_read(&walk->stack, cfa + (uint64_t)rule->saved[SAVED_RA], &return_address))
+            return STEP_OUTSIDE_COPY;
+    } else if (!walk->interrupted || return_address == registers->pc) {
+        return STEP_FAILED;
+    }
+
+    uint64_t known = 0;
+    for (size_t i = SAVED_FP; i < ARCH_SAVED_COUNT; i++) {
+        uint64_t slot = cfa + (uint64_t)rule->saved[i], bit = UINT64_C(1) << numbers[i];
+        /* In an epilogue, the rule still names slots that have been popped. */
+        if (rule->saved[i] == SAVED_UNCHANGED || slot < walk->stack.address)
+            known |= registers->known & bit;
+        else if (stack_copy_read(&walk->stack, slot, &registers->values[numbers[i]]))
+            known |= bit;
+    }
+    registers->known = known;
+    registers_set(registers, ARCH_SP, cfa);
+    registers->pc = arch_return_address(return_address);
+    return STEP_DONE;
+}
+
+static enum step_result step_by_libunwind(struct walk *walk)
+{
+    struct libunwind_frame frame = {rule_cache_module(walk->rules, walk->mapping->module), walk->mapping->bias,
+                                    code_address(walk), &walk->stack};
+    return libunwind_step(walk->libunwind, &frame, &walk->registers);
+}
+
+/* Describes the call that would return to @address. Generated code cannot be read, so it passes. */
+static struct code_facts call_before(struct walk *walk, uint64_t address, const struct mapping **mapping)
+{
+    *mapping = address_space_find(walk->space, address - 1);
+    if (!*mapping || !has_file(*mapping))
+        return (struct code_facts){.call = *mapping ? CALL_INDIRECT : CALL_NONE};
+    const struct module *module = (*mapping)->module;
+    if (rule_cache_rule(walk->rules, module, address - 1 - (*mapping)->bias).kind == RULE_SIGNAL)
+        return (struct code_facts){.call = CALL_INDIRECT};
+    return rule_cache_code(walk->rules, module, address - (*mapping)->bias);
+}
+
+/* Returns how far up the caller's stack is if the interrupted function has no frame, or else -1. */
+static int frameless_depth(struct walk *walk)
+{
+    uint64_t address = walk->registers.pc - walk->mapping->bias, top;
+    int depth = (int)rule_cache_code(walk->rules, walk->mapping->module, address).frameless_depth;
+    if (depth >= 0 || !stack_copy_read(&walk->stack, walk->registers.values[ARCH_SP], &top))
+        return depth;
+    /* Compilers give small leaf functions no frame, even when told to keep frame pointers. */
+    const struct mapping *mapping;
+    struct code_facts call = call_before(walk, arch_return_address(top), &mapping);
+    bool calls_here = call.call == CALL_DIRECT && mapping->module == walk->mapping->module &&
+                      address - call.callee < LARGEST_FRAMELESS_FUNCTION;
+    return calls_here && !call.callee_has_entry && !call.callee_sets_frame_pointer ? (int)sizeof(top) : -1;
+}
+
+/*
+ * In code that keeps no frame pointer, the register may still hold that of some function further
+ * up. Following it would skip frames and yet reach the root, so the record has to fit the call.
+ */
+static enum step_result step_by_frame_pointer(struct walk *walk)
+{
+    struct registers *registers = &walk->registers;
+    uint64_t record = registers->values[ARCH_FP], caller_record, return_address;
+    if (!registers_has(registers, ARCH_FP) || record < registers->values[ARCH_SP] || record % sizeof(record))
+        return STEP_FAILED;
+    if (!stack_copy_read(&walk->stack, record, &caller_record) ||
+        !stack_copy_read(&walk->stack, record + sizeof(record), &return_address))
+        return STEP_OUTSIDE_COPY;
+    return_address = arch_return_address(return_address);
+    const struct mapping *mapping;
+    struct code_facts call = call_before(walk, return_address, &mapping);
+    if (call.call == CALL_NONE || (call.call == CALL_DIRECT && call.callee_has_entry))
+        return STEP_FAILED;
+    *registers = (struct registers){.pc = return_address};
+    registers_set(registers, ARCH_FP, caller_record);
+    registers_set(registers, ARCH_SP, record + FRAME_RECORD_BYTES);
+    return STEP_DONE;
+}
+
+static enum step_result step_without_entry(struct walk *walk)
+{
+    int depth = walk->interrupted && has_file(walk->mapping) ? frameless_depth(walk) : -1;
+    if (depth >= 0) {
+        struct rule rule = {.cfa_offset = depth, .cfa_register = ARCH_SP};
+        rule.saved[SAVED_RA] = depth ? -(int16_t)sizeof(uint64_t) : SAVED_UNCHANGED;
+        return step_by_rule(walk, &rule);
+    }
+    return walk->rule.kind == RULE_FRAME_POINTER ? step_by_frame_pointer(walk) : STEP_FAILED;
+}
+
+static enum step_result step(struct walk *walk)
+{
+    switch (walk->rule.kind) {
+    case RULE_SIMPLE:
+        return walk->libunwind_only ? step_by_libunwind(walk) : step_by_rule(walk, &walk->rule);
+    case RULE_COMPLEX:
+    case RULE_SIGNAL: {
+        /* The rule has a return address, so one of zero is damage and not the root. */
+        enum step_result result = step_by_libunwind(walk);
+        return result == STEP_ROOT ? STEP_FAILED : result;
+    }
+    case RULE_ROOT:
+        return STEP_ROOT;
+    default:
+        return step_without_entry(walk);
+    }
+}
+
+static enum stack_end explain_end(const struct walk *walk, enum step_result result)
+{
+    /* The kernel trims the copy a little to fit the rest of the record. */
+    bool copy_was_full = walk->stack.size > STACK_COPY_LIMIT - 2048;
+    if (!walk->mapping->module)
+        return STACK_GENERATED_CODE;
+    if (!has_file(walk->mapping))
+        return STACK_NO_FILE;
+    if (result == STEP_OUTSIDE_COPY && walk->rule.kind != RULE_FRAME_POINTER)
+        return copy_was_full ? STACK_LARGER_THAN_COPY : STACK_NOT_COPIED;
+    return walk->rule.kind == RULE_NONE || walk->rule.kind == RULE_FRAME_POINTER ? STACK_NO_UNWIND_ENTRY
+                                                                                 : STACK_INVALID;
+}
+
+enum stack_end walk_run(struct walk *walk)
+{
+    if (!walk_enter_frame(walk))
+        return STACK_INVALID;
+    for (;;) {
+        if (walk->count == walk->capacity && walk->rule.kind != RULE_ROOT)
+            return STACK_TOO_DEEP;
+        uint64_t pc = walk->registers.pc, stack_pointer = walk->registers.values[ARCH_SP];
+        enum step_result result = step(walk);
+        if (result == STEP_ROOT && walk->rule.kind == RULE_ROOT)
+            return STACK_COMPLETE;
+        if (result != STEP_DONE)
+            return explain_end(walk, result);
+        walk->interrupted = walk->rule.kind == RULE_SIGNAL;
+        bool stuck = walk->registers.pc == pc && walk->registers.values[ARCH_SP] == stack_pointer;
+        if (stuck || !walk_enter_frame(walk)) {
+            walk->registers.known = 0;
+            return explain_end(walk, STEP_FAILED);
+        }
+    }
+}
