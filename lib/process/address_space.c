@@ -17,8 +17,9 @@ static size_t position_of(const struct address_space *space, uint64_t address)
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
     size_t at = position_of(space, address);
-    return at < space->mappings.count && space->mappings.items[at].start <= address ? &space->mappings.items[at]
-                                                                                     : NULL;
+    return at < space->mappings.count && space->mappings.items[at].start <= address
+               ? &space->mappings.items[at]
+               : NULL;
 }
 
 /* lld and mold let segments share a page of the file, so the offset alone does not say which is mapped. */

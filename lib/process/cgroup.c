@@ -12,9 +12,14 @@
 #define HEX_DIGITS "0123456789abcdef"
 #define SCAN_INTERVAL (5 * SECOND)
 
-enum { FULL_CONTAINER_ID_LENGTH = 64, MAX_CGROUPS = 16384, MAX_DEPTH = 32 };
+enum {
+    FULL_CONTAINER_ID_LENGTH = 64,
+    MAX_CGROUPS = 16384,
+    MAX_DEPTH = 32
+};
 
-/* Runtimes write ID, docker-ID.scope, cri-containerd-ID.scope and the like. conmon is outside its container. */
+/* Runtimes write ID, docker-ID.scope, cri-containerd-ID.scope and the like. conmon is outside its container.
+ */
 static const char *container_id_in(const char *name)
 {
     for (const char *at = name; *at && !strstr(name, "conmon"); at++) {
@@ -42,8 +47,8 @@ static void read_pod(const char *name, char *pod)
 
 static bool is_unit(const char *name)
 {
-    return text_ends_with(name, ".service") || text_ends_with(name, ".scope") || text_ends_with(name, ".socket") ||
-           text_ends_with(name, ".mount") || text_ends_with(name, ".swap");
+    return text_ends_with(name, ".service") || text_ends_with(name, ".scope") ||
+           text_ends_with(name, ".socket") || text_ends_with(name, ".mount") || text_ends_with(name, ".swap");
 }
 
 void cgroup_init(struct cgroup *cgroup, const char *path)
@@ -162,7 +167,8 @@ const struct cgroup *cgroup_table_find(struct cgroup_table *table, uint64_t id, 
     if (!cgroup_map_get(&table->cgroups, id))
         learn_from_thread(table, id, 0);
     int64_t now = clock_monotonic();
-    if (!cgroup_map_get(&table->cgroups, id) && (!table->scanned_at || now - table->scanned_at > SCAN_INTERVAL)) {
+    if (!cgroup_map_get(&table->cgroups, id) &&
+        (!table->scanned_at || now - table->scanned_at > SCAN_INTERVAL)) {
         table->scanned_at = now;
         walk_below(table->mount, &(struct walk){learn_folder, table}, 0);
     }
@@ -196,7 +202,8 @@ static bool match_folder(void *context, const char *folder, uint64_t id)
 static struct error *locate_path(const char *mount, const char *path, char **folder)
 {
     size_t length = strlen(mount);
-    const char *inside = text_starts_with(path, mount) && (!path[length] || path[length] == '/') ? path + length : path;
+    const char *inside =
+        text_starts_with(path, mount) && (!path[length] || path[length] == '/') ? path + length : path;
     SCOPED_FREE char *full = string_format("%s/%s", mount, inside + strspn(inside, "/"));
     SCOPED_FREE char *processes = string_format("%s/cgroup.procs", full);
     if (access(processes, F_OK) != 0)

@@ -11,7 +11,10 @@
 #include "lib/base/error.h"
 #include "lib/base/hash_map.h"
 
-enum { CONTAINER_ID_LENGTH = 12, POD_UID_LENGTH = 36 };
+enum {
+    CONTAINER_ID_LENGTH = 12,
+    POD_UID_LENGTH = 36
+};
 
 /* What does not apply is empty. */
 struct cgroup {
@@ -40,7 +43,11 @@ void cgroup_table_add(struct cgroup_table *table, uint64_t id, const char *path)
 /* Returns NULL if it cannot be found. @tid was in it. The pointer lasts until the next call. */
 const struct cgroup *cgroup_table_find(struct cgroup_table *table, uint64_t id, pid_t tid);
 
-enum cgroup_selector { CGROUP_BY_PATH, CGROUP_BY_UNIT, CGROUP_BY_CONTAINER };
+enum cgroup_selector {
+    CGROUP_BY_PATH,
+    CGROUP_BY_UNIT,
+    CGROUP_BY_CONTAINER
+};
 
 /* Finds the folder of the cgroup that a user named. The caller frees it. */
 struct error *cgroup_locate(enum cgroup_selector selector, const char *name, char **folder);

@@ -5,8 +5,8 @@
 struct module *module_create(uint64_t serial, const char *path, int fd, int root_fd)
 {
     struct module *module = memory_allocate(1, sizeof(*module));
-    *module =
-        (struct module){.serial = serial, .path = string_copy(path), .fd = fd, .root_fd = root_fd, .references = 1};
+    *module = (struct module){
+        .serial = serial, .path = string_copy(path), .fd = fd, .root_fd = root_fd, .references = 1};
     if (fd < 0 || fstat(fd, &module->status) != 0 || !elf_image_init(&module->image, fd)) {
         scope_close(&module->fd);
         scope_close(&module->root_fd);

@@ -18,7 +18,9 @@
 #define DELETED_SUFFIX " (deleted)"
 #define IDLE_LIFETIME (30 * SECOND)
 
-enum { MAX_IDLE_MODULES = 256 };
+enum {
+    MAX_IDLE_MODULES = 256
+};
 
 static struct module *lookup(struct module_table *table, uint64_t key)
 {
@@ -96,7 +98,8 @@ static int open_handle_in_root(int root_fd, const char *path)
 static int copy_if_foreign_root(int root_fd)
 {
     struct stat theirs, ours;
-    if (root_fd < 0 || fstat(root_fd, &theirs) != 0 || stat("/", &ours) != 0 || file_key(&theirs) == file_key(&ours))
+    if (root_fd < 0 || fstat(root_fd, &theirs) != 0 || stat("/", &ours) != 0 ||
+        file_key(&theirs) == file_key(&ours))
         return -1;
     return fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 }
@@ -121,7 +124,8 @@ static bool could_be_mapped_file(const struct search *search, const char *link, 
         return true;
     char mapped[PATH_MAX];
     ssize_t length = link ? readlink(link, mapped, sizeof(mapped) - 1) : -1;
-    return length > 0 && (size_t)length == strlen(request->path) && memcmp(mapped, request->path, length) == 0;
+    return length > 0 && (size_t)length == strlen(request->path) &&
+           memcmp(mapped, request->path, length) == 0;
 }
 
 /* Closes @handle. Only a regular file is ever opened for reading: a FIFO would block, and a device act. */
@@ -156,7 +160,8 @@ static struct module *try_candidate(const struct search *search, int handle, int
 
 static struct module *try_root(const struct search *search, int root_fd)
 {
-    return root_fd < 0 ? NULL : try_candidate(search, open_handle_in_root(root_fd, search->path), root_fd, NULL);
+    return root_fd < 0 ? NULL
+                       : try_candidate(search, open_handle_in_root(root_fd, search->path), root_fd, NULL);
 }
 
 static struct module *open_module(const struct search *search)
@@ -186,8 +191,8 @@ static struct module *open_module(const struct search *search)
 
 static bool is_anonymous(const char *path)
 {
-    return path[0] != '/' || text_starts_with(path, "/dev/zero") || text_starts_with(path, "/anon_hugepage") ||
-           text_starts_with(path, "/SYSV");
+    return path[0] != '/' || text_starts_with(path, "/dev/zero") ||
+           text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/SYSV");
 }
 
 struct module *module_table_find(struct module_table *table, const struct module_request *request)

@@ -10,7 +10,9 @@
 #define AUDIT_INTERVAL (30 * SECOND)
 #define REREAD_INTERVAL SECOND
 
-enum { MAX_ANCESTORS = 8 };
+enum {
+    MAX_ANCESTORS = 8
+};
 
 void process_table_init(struct process_table *table, struct process_filter filter, bool live)
 {
@@ -181,7 +183,8 @@ void process_table_prepare(struct process_table *table, struct thread *thread, u
             thread->comm[0] = '\0';
         }
         read_space(table, process, thread->tid);
-    } else if (pc && time - process->space_read_at > REREAD_INTERVAL && !address_space_find(&process->space, pc)) {
+    } else if (pc && time - process->space_read_at > REREAD_INTERVAL &&
+               !address_space_find(&process->space, pc)) {
         /* mremap moves code without an event. */
         process->space_read_at = time;
         read_space(table, process, thread->tid);

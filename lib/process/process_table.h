@@ -63,11 +63,13 @@ struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_
 /* Readies a thread's name and mappings for a sample at the user address @pc, or 0. */
 void process_table_prepare(struct process_table *table, struct thread *thread, uint64_t pc, int64_t time);
 
-void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t parent_tid, pid_t pid, pid_t tid);
+void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t parent_tid, pid_t pid,
+                        pid_t tid);
 void process_table_exec(struct process_table *table, pid_t pid, const char *comm);
 void process_table_rename(struct process_table *table, pid_t pid, pid_t tid, const char *comm);
 void process_table_exit(struct process_table *table, pid_t tid, int64_t time);
-void process_table_map(struct process_table *table, pid_t pid, struct module_request request, uint64_t offset);
+void process_table_map(struct process_table *table, pid_t pid, struct module_request request,
+                       uint64_t offset);
 
 /* Events were missed, so each process is read again before its next sample. */
 void process_table_distrust(struct process_table *table);

@@ -5,10 +5,19 @@
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 
-enum { KERNEL_THREAD_FLAG = 0x00200000, SMALL_FILE = 1 << 20, LARGEST_MAPS = 256 << 20 };
+enum {
+    KERNEL_THREAD_FLAG = 0x00200000,
+    SMALL_FILE = 1 << 20,
+    LARGEST_MAPS = 256 << 20
+};
 
 /* Fields of /proc/PID/stat, numbered as in proc(5). */
-enum { STAT_PARENT = 4, STAT_FLAGS = 9, STAT_THREADS = 20, STAT_START_TIME = 22 };
+enum {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22
+};
 
 /* /proc/TID/stat would add up every thread of the process. */
 static char *read_task_file(pid_t tid, const char *name, size_t limit)

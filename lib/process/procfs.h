@@ -1,11 +1,14 @@
 /* Readers for /proc. Any process may vanish at any time, so none of them treats that as an error. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "lib/base/id_list.h"
 
-enum { COMM_SIZE = 64 };
+enum {
+    COMM_SIZE = 64
+};
 
 struct task_status {
     char comm[COMM_SIZE];
