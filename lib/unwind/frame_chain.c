@@ -2,7 +2,13 @@
 
 #include <sys/uio.h>
 
-enum { MAX_TRUNKS = 4096, MAX_LIVE_RECORDS = 256, TRUNK_BYTES = 1024, EAGER_ATTEMPTS = 32, RETRY_EVERY = 64 };
+enum {
+    MAX_TRUNKS = 4096,
+    MAX_LIVE_RECORDS = 256,
+    TRUNK_BYTES = 1024,
+    EAGER_ATTEMPTS = 32,
+    RETRY_EVERY = 64
+};
 
 static size_t read_live(pid_t tid, uint64_t address, void *bytes, size_t size)
 {
@@ -15,7 +21,8 @@ static size_t read_live(pid_t tid, uint64_t address, void *bytes, size_t size)
 }
 
 /* The stack has moved on since the sample, but its outermost records have not. */
-static void read_trunk(const struct frame_chain *chain, const struct walk *walk, uint64_t record, struct trunk *trunk)
+static void read_trunk(const struct frame_chain *chain, const struct walk *walk, uint64_t record,
+                       struct trunk *trunk)
 {
     pid_t tid = chain->thread->tid;
     struct {
@@ -65,11 +72,13 @@ static bool add_trunk(const struct frame_chain *chain, struct walk *walk, uint64
 {
     if (walk->rule.kind == RULE_ROOT)
         return true;
-    if (!chain->trunks || walk->interrupted || walk->rule.kind != RULE_SIMPLE || rule_keeps_frame_pointer(&walk->rule))
+    if (!chain->trunks || walk->interrupted || walk->rule.kind != RULE_SIMPLE ||
+        rule_keeps_frame_pointer(&walk->rule))
         return false;
     if (chain->trunks->count >= MAX_TRUNKS)
         trunk_map_deinit(chain->trunks);
-    struct trunk *trunk = trunk_map_put(chain->trunks, hash_pair(chain->thread->process->serial, walk->registers.pc));
+    struct trunk *trunk =
+        trunk_map_put(chain->trunks, hash_pair(chain->thread->process->serial, walk->registers.pc));
     if (!trunk->count && (++trunk->attempts < EAGER_ATTEMPTS || trunk->attempts % RETRY_EVERY == 0))
         read_trunk(chain, walk, record, trunk);
     for (size_t i = 0; i < trunk->count; i++)

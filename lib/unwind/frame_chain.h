@@ -11,7 +11,9 @@
 
 #include "lib/unwind/walk.h"
 
-enum { MAX_TRUNK_FRAMES = 2 };
+enum {
+    MAX_TRUNK_FRAMES = 2
+};
 
 struct trunk {
     uint64_t return_addresses[MAX_TRUNK_FRAMES];

@@ -5,7 +5,10 @@
 /* Where libunwind is told that the search table lies. No process can map this address. */
 #define TABLE_ADDRESS UINT64_C(0x4000000000000000)
 
-enum { BLOCK_SIZE = 512, BLOCK_COUNT = 128 };
+enum {
+    BLOCK_SIZE = 512,
+    BLOCK_COUNT = 128
+};
 
 /* Exported for the sake of libunwind's own ptrace and core-dump libraries, but declared in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
@@ -59,7 +62,8 @@ static int find_dynamic_list(unw_addr_space_t space, unw_word_t *address, void *
 static bool read_module(struct libunwind_stepper *stepper, uint64_t address, uint64_t *value)
 {
     const struct module_rules *module = stepper->frame->module;
-    struct file_block *block = &stepper->blocks[hash_pair(module->serial, address / BLOCK_SIZE) % BLOCK_COUNT];
+    struct file_block *block =
+        &stepper->blocks[hash_pair(module->serial, address / BLOCK_SIZE) % BLOCK_COUNT];
     if (block->serial != module->serial || address - block->address >= block->size) {
         /* A segment need not start on a block's edge. */
         block->serial = module->serial;
@@ -78,7 +82,8 @@ static bool read_module(struct libunwind_stepper *stepper, uint64_t address, uin
     return true;
 }
 
-static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write, void *context)
+static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                         void *context)
 {
     (void)space;
     struct libunwind_stepper *stepper = context;
@@ -113,7 +118,8 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): libunwind sets the signature
-static int access_float(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write, void *context)
+static int access_float(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
+                        void *context)
 {
     (void)space, (void)number, (void)value, (void)write, (void)context;
     return -UNW_EBADREG;

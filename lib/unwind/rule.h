@@ -18,7 +18,10 @@ enum rule_kind {
 };
 
 /* Positions in ARCH_SAVED_REGISTERS. */
-enum { SAVED_RA, SAVED_FP };
+enum {
+    SAVED_RA,
+    SAVED_FP
+};
 
 #define SAVED_UNCHANGED 0
 #define SAVED_LOST INT16_MAX

@@ -6,7 +6,7 @@
 #define IDLE_LIFETIME (120 * SECOND)
 
 enum {
-    MAX_CACHED = 180000,    /* About 10 MB. */
+    MAX_CACHED = 180000, /* About 10 MB. */
     MAX_INDEX_ROWS = 2 << 20,
     ENTRY_STUB_BYTES = 128, /* The dynamic loader's _start has no unwind entry. */
     PROLOGUE_BYTES = 64,
@@ -47,7 +47,8 @@ static bool is_in_entry_stub(const struct module_rules *rules, uint64_t address)
     uint64_t entry = rules->index.image->header.e_entry;
     if (!entry || address - entry >= ENTRY_STUB_BYTES || !rules->index.rows.count)
         return false;
-    /* No described function may lie between. An entry point at the very start of the code is a mere default. */
+    /* No described function may lie between. An entry point at the very start of the code is a mere default.
+     */
     vector_for_each (row, &rules->index.rows)
         if (rules->index.base + (uint64_t)row->start - entry <= address - entry)
             return false;

@@ -31,7 +31,9 @@ enum stack_end {
     STACK_END_COUNT,
 };
 
-enum { MAX_USER_FRAMES = 4096 };
+enum {
+    MAX_USER_FRAMES = 4096
+};
 
 struct user_frame {
     struct module *module; /* NULL in anonymous or unmapped memory. */

@@ -1,6 +1,9 @@
 #include "lib/unwind/walk.h"
 
-enum { FRAME_RECORD_BYTES = 16, LARGEST_FRAMELESS_FUNCTION = 4096 };
+enum {
+    FRAME_RECORD_BYTES = 16,
+    LARGEST_FRAMELESS_FUNCTION = 4096
+};
 
 static bool has_file(const struct mapping *mapping)
 {
@@ -68,8 +71,8 @@ static enum step_result step_by_rule(struct walk *walk, const struct rule *rule)
 
 static enum step_result step_by_libunwind(struct walk *walk)
 {
-    struct libunwind_frame frame = {rule_cache_module(walk->rules, walk->mapping->module), walk->mapping->bias,
-                                    code_address(walk), &walk->stack};
+    struct libunwind_frame frame = {rule_cache_module(walk->rules, walk->mapping->module),
+                                    walk->mapping->bias, code_address(walk), &walk->stack};
     return libunwind_step(walk->libunwind, &frame, &walk->registers);
 }
 

@@ -18,7 +18,9 @@
 #error "Smolder cannot walk stacks on this architecture"
 #endif
 
-enum { ARCH_SAVED_COUNT = sizeof((uint8_t[]){ARCH_SAVED_REGISTERS}) };
+enum {
+    ARCH_SAVED_COUNT = sizeof((uint8_t[]){ARCH_SAVED_REGISTERS})
+};
 
 struct registers {
     uint64_t pc;
@@ -44,7 +46,10 @@ uint64_t arch_return_address(uint64_t saved);
 
 /* The rest reads machine code, for functions that have no unwind entry. */
 
-enum { ARCH_CODE_BEFORE = 8, ARCH_CODE_AFTER = 16 };
+enum {
+    ARCH_CODE_BEFORE = 8,
+    ARCH_CODE_AFTER = 16
+};
 
 /* Code around one address. Bytes that could not be read are zero. */
 struct code_window {
@@ -59,7 +64,11 @@ int arch_frameless_depth(const struct code_window *code);
 
 bool arch_is_plt_stub(const struct code_window *code);
 
-enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
+enum call_kind {
+    CALL_NONE,
+    CALL_DIRECT,
+    CALL_INDIRECT
+};
 
 /* Finds the call that ends at the window's address. A direct one goes to @distance from there. */
 enum call_kind arch_call_before(const struct code_window *code, int64_t *distance);
