@@ -11,3 +11,6 @@ struct command {
     const char *name, *summary;
     struct error *(*run)(int argc, char **argv, int *exit_status);
 };
+
+struct error *command_record(int argc, char **argv, int *exit_status);
+struct error *command_doctor(int argc, char **argv, int *exit_status);

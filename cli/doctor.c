@@ -11,11 +11,14 @@
 #include "lib/source/perf_attributes.h"
 #include "lib/source/perf_ring.h"
 
-static const char usage[] = "smolder doctor\n\n"
-                            "Checks privileges, sysctls and limits, and says how to mend each shortfall.\n"
-                            "It samples nothing. The exit status is 1 if not even your own processes can be sampled.";
+static const char usage[] =
+    "smolder doctor\n\n"
+    "Checks privileges, sysctls and limits, and says how to mend each shortfall.\n"
+    "It samples nothing. The exit status is 1 if not even your own processes can be sampled.";
 
-enum { COMFORTABLE_FILE_LIMIT = 4096 };
+enum {
+    COMFORTABLE_FILE_LIMIT = 4096
+};
 
 /* Consumes @problem. @fine is what to say when there is none. */
 static void report(const char *topic, const char *level, struct error *problem, const char *fine)
@@ -75,9 +78,10 @@ static bool check_events(void)
                                      : check_kernel_names(),
            "sampled and named");
     report("kernel features", "limited",
-           attributes.build_id ? NULL
-                               : error_remedy(error_create("mappings come without build ids"),
-                                              "Linux 5.12 or later tells replaced binaries apart more surely."),
+           attributes.build_id
+               ? NULL
+               : error_remedy(error_create("mappings come without build ids"),
+                              "Linux 5.12 or later tells replaced binaries apart more surely."),
            "build ids and cgroups");
     return true;
 }
@@ -106,9 +110,10 @@ static void check_limits(void)
 
     SCOPED_FREE char *rate = string_format("up to %lld Hz", perf_highest_rate());
     report("sampling rate", "limited",
-           perf_highest_rate() < 1000 ? error_remedy(error_create("%s", rate),
-                                                     "Raise it: sudo sysctl kernel.perf_event_max_sample_rate=10000")
-                                      : NULL,
+           perf_highest_rate() < 1000
+               ? error_remedy(error_create("%s", rate),
+                              "Raise it: sudo sysctl kernel.perf_event_max_sample_rate=10000")
+               : NULL,
            rate);
 }
 
@@ -121,7 +126,8 @@ static void check_files(void)
                                      "Run with sudo, or restart the process after an upgrade."),
            "read through /proc/PID/map_files");
     SCOPED_FREE char *folder = NULL;
-    report("cgroups", "limited", cgroup_locate(CGROUP_BY_PATH, "/", &folder), "units and containers are labelled");
+    report("cgroups", "limited", cgroup_locate(CGROUP_BY_PATH, "/", &folder),
+           "units and containers are labelled");
 }
 
 struct error *command_doctor(int argc, char **argv, int *exit_status)

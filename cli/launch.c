@@ -9,7 +9,11 @@
 
 #define PATIENCE (5 * SECOND)
 
-enum { EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+enum {
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128
+};
 
 static _Noreturn void run_child(int control_fd, const char *const *command, const sigset_t *signal_mask)
 {

@@ -9,6 +9,8 @@ enum {
 };
 
 static const struct command commands[] = {
+    {"record", "Sample a command, some processes or the whole system", command_record},
+    {"doctor", "Check privileges, sysctls and limits", command_doctor},
     {0},
 };
 

@@ -24,10 +24,12 @@ void progress_update(struct progress *progress, int64_t elapsed, const struct pr
     if (!progress->visible || elapsed - progress->shown_at < REFRESH_INTERVAL)
         return;
     progress->shown_at = elapsed;
-    SCOPED_FREE char *end = progress->duration ? string_format(" of %s", format_duration(progress->duration).text) : NULL;
+    SCOPED_FREE char *end =
+        progress->duration ? string_format(" of %s", format_duration(progress->duration).text) : NULL;
     /* The cursor goes back to the start of the line, so that a command's own output overwrites it. */
-    fprintf(stderr, "%s%s: %s samples, %s lost" ERASE_TO_END "\r", format_duration(elapsed).text, end ? end : "",
-            format_count(profile->quality[QUALITY_SAMPLES]).text, format_count(profile->quality[QUALITY_LOST]).text);
+    fprintf(stderr, "%s%s: %s samples, %s lost" ERASE_TO_END "\r", format_duration(elapsed).text,
+            end ? end : "", format_count(profile->quality[QUALITY_SAMPLES]).text,
+            format_count(profile->quality[QUALITY_LOST]).text);
 }
 
 void progress_finish(struct progress *progress)

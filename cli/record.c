@@ -13,7 +13,7 @@
 #include "render/quality_report.h"
 
 static const char usage[] =
-    "smolder record [TARGET] [-F HZ] [-d DURATION] [VIEW] [OUTPUT] [[--] COMMAND...]\n\n"
+    "Usage: smolder record [TARGET] [-F HZ] [-d DURATION] [VIEW] [OUTPUT] [[--] COMMAND...]\n\n"
     "Samples a command, some processes or the whole system, and draws where the CPU time went.\n"
     "It ends after -d, when the command or target exits, or on Ctrl-C. Beside another target,\n"
     "a command only sets how long to record. With no -o it writes flamegraph.svg and profile.smol.";
@@ -101,8 +101,10 @@ static struct error *start(struct recording *recording, const struct string_list
 static bool was_told_to_stop(struct recording *recording)
 {
     bool stop = false;
-    for (struct signalfd_siginfo signal; read(recording->signal_fd, &signal, sizeof(signal)) == sizeof(signal);)
-        stop |= signal.ssi_signo != SIGCHLD || (recording->launch.pid && launch_has_exited(&recording->launch));
+    for (struct signalfd_siginfo signal;
+         read(recording->signal_fd, &signal, sizeof(signal)) == sizeof(signal);)
+        stop |=
+            signal.ssi_signo != SIGCHLD || (recording->launch.pid && launch_has_exited(&recording->launch));
     return stop;
 }
 
@@ -161,7 +163,8 @@ static struct error *record(struct recording *recording, const struct string_lis
     launch_terminate(&recording->launch);
     error = write_results(recording);
     if (!launch_wait(&recording->launch))
-        fprintf(stderr, "smolder: the command (pid %d) ignored SIGTERM and is still running\n", recording->launch.pid);
+        fprintf(stderr, "smolder: the command (pid %d) ignored SIGTERM and is still running\n",
+                recording->launch.pid);
     *exit_status = recording->launch.exit_status;
     return error;
 }

@@ -6,7 +6,9 @@
 #include "lib/base/scope.h"
 
 /* A target that starts threads without pause has passed events on to them long before this. */
-enum { MAX_PASSES = 4 };
+enum {
+    MAX_PASSES = 4
+};
 
 void attach_list_processes(const struct target *target, struct id_list *pids)
 {
@@ -104,7 +106,8 @@ static void list_cgroup(const char *folder, struct id_list *pids) // NOLINT(misc
         }
 }
 
-void attach_load_processes(const struct target *target, const char *cgroup_folder, struct process_table *table)
+void attach_load_processes(const struct target *target, const char *cgroup_folder,
+                           struct process_table *table)
 {
     SCOPED(id_list_deinit) struct id_list chosen = {0};
     SCOPED(id_list_deinit) struct id_list others = {0};

@@ -14,4 +14,5 @@ size_t attach_count_threads(const struct target *target);
 struct error *attach_threads(const struct target *target, struct perf_source *source, size_t *refused);
 
 /* Reads the target's processes from /proc. Do it once events flow, so that no change is missed. */
-void attach_load_processes(const struct target *target, const char *cgroup_folder, struct process_table *table);
+void attach_load_processes(const struct target *target, const char *cgroup_folder,
+                           struct process_table *table);

@@ -3,7 +3,9 @@
 #include "lib/base/clock.h"
 #include "lib/collect/labeller.h"
 
-enum { MAX_KERNEL_SYMBOLS = 4096 };
+enum {
+    MAX_KERNEL_SYMBOLS = 4096
+};
 
 struct collector {
     struct collector_options options;
@@ -85,7 +87,8 @@ static stack_id push_user_frames(struct window *window, const struct user_stack 
 static stack_id push_kernel_frames(struct profile *profile, stack_id stack, struct call_chain chain)
 {
     for (size_t i = chain.count; i-- > 0;)
-        stack = push_frame(profile, stack, (struct frame){.address = chain.addresses[i] - (i > 0), .kind = FRAME_KERNEL});
+        stack = push_frame(profile, stack,
+                           (struct frame){.address = chain.addresses[i] - (i > 0), .kind = FRAME_KERNEL});
     return stack;
 }
 
@@ -115,7 +118,8 @@ static void add_sample(struct collector *collector, const struct event *event)
     if (stack == STACK_EMPTY)
         stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});
 
-    uint64_t weight = sample->period > collector->options.period ? sample->period / collector->options.period : 1;
+    uint64_t weight =
+        sample->period > collector->options.period ? sample->period / collector->options.period : 1;
     struct row row = {.stack = stack, .labels = labeller_label(&collector->labeller, thread, event)};
     profile_add_row(&window->profile, row, (double[]){(double)weight, (double)sample->period});
     window->profile.quality[QUALITY_SAMPLES] += weight;
@@ -148,8 +152,8 @@ static void add_kernel_symbol(struct collector *collector, const struct event *e
             collector->kernel_symbols.items[kept++] = *old;
     }
     collector->kernel_symbols.count = kept;
-    vector_push(&collector->kernel_symbols,
-                (struct kernel_symbol){event->symbol.address, event->symbol.size, string_copy(event->symbol.name)});
+    vector_push(&collector->kernel_symbols, (struct kernel_symbol){event->symbol.address, event->symbol.size,
+                                                                   string_copy(event->symbol.name)});
 }
 
 static void add_shortfall(struct collector *collector, enum quality_counter counter, uint64_t count)
@@ -158,7 +162,8 @@ static void add_shortfall(struct collector *collector, enum quality_counter coun
     profile->quality[counter] += count;
     if (counter == QUALITY_LOST)
         profile_add_note(profile, counter, NULL, "a ring filled up before it was read",
-                         "Lower the rate with -F, or allow larger rings: run with sudo, or raise ulimit -l.", count);
+                         "Lower the rate with -F, or allow larger rings: run with sudo, or raise ulimit -l.",
+                         count);
     else
         profile_add_note(profile, counter, NULL, "the kernel throttled sampling",
                          "Lower the rate with -F, or raise kernel.perf_event_max_sample_rate.", count);

@@ -14,7 +14,18 @@ enum role {
     ROLE_FIRST_HANDLER, /* Plus the softirq's vector. */
 };
 
-enum vector { HI, TIMER, NET_TX, NET_RX, BLOCK, IRQ_POLL, TASKLET, SCHED, HRTIMER, RCU };
+enum vector {
+    HI,
+    TIMER,
+    NET_TX,
+    NET_RX,
+    BLOCK,
+    IRQ_POLL,
+    TASKLET,
+    SCHED,
+    HRTIMER,
+    RCU
+};
 
 static const char *const vector_names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
                                            "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};

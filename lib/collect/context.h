@@ -9,7 +9,13 @@
 
 #include "lib/profile/profile.h"
 
-enum context_kind { CONTEXT_USER, CONTEXT_KERNEL, CONTEXT_SOFTIRQ, CONTEXT_HARDIRQ, CONTEXT_IDLE };
+enum context_kind {
+    CONTEXT_USER,
+    CONTEXT_KERNEL,
+    CONTEXT_SOFTIRQ,
+    CONTEXT_HARDIRQ,
+    CONTEXT_IDLE
+};
 
 struct context {
     uint8_t kind;         /* enum context_kind */

@@ -21,8 +21,9 @@ static const struct {
                                 "Leave out --call-graph fp, or build with -fno-omit-frame-pointer."},
     [STACK_GENERATED_CODE] = {"generated code keeps no frame pointers",
                               "Turn on frame pointers in the runtime that generated it."},
-    [STACK_NO_FILE] = {"its file could not be read",
-                       "It was deleted, damaged or out of reach. Run with sudo, and keep binaries until the end."},
+    [STACK_NO_FILE] =
+        {"its file could not be read",
+         "It was deleted, damaged or out of reach. Run with sudo, and keep binaries until the end."},
     [STACK_INVALID] = {"the stack led outside known code",
                        "Coroutines and hand-written assembly need correct unwind tables."},
     [STACK_32_BIT] = {"32-bit stacks are not walked", "Use a 64-bit build."},
@@ -50,7 +51,8 @@ static labels_id label_context(struct finisher *finisher, labels_id original, st
         {profile_intern(profile, "softirq"), profile_intern(profile, context_softirq_name(context))},
     };
     size_t count;
-    const struct label *others = profile_labels(profile, profile_copy_labels(&finisher->copier, original), &count);
+    const struct label *others =
+        profile_labels(profile, profile_copy_labels(&finisher->copier, original), &count);
     for (size_t i = 0; i < count; i++)
         labels[2 + i] = others[i];
     return *cached = profile_add_labels(profile, labels, count + 2);
@@ -64,7 +66,8 @@ static stack_id copy_kernel_part(struct finisher *finisher, stack_id stack)
     stack_id copy = STACK_EMPTY;
     while (finisher->kernel_frames.count) {
         frame_id frame = finisher->kernel_frames.items[--finisher->kernel_frames.count];
-        copy = stack_trie_push(&finisher->copier.to->stacks, copy, profile_copy_frame(&finisher->copier, frame));
+        copy =
+            stack_trie_push(&finisher->copier.to->stacks, copy, profile_copy_frame(&finisher->copier, frame));
     }
     return copy;
 }
@@ -111,7 +114,8 @@ void profile_finish(const struct profile *named, struct profile *finished)
     profile_copier_init(&finisher.copier, finished, named);
     for (frame_id id = 1; id < named->frames.count; id++)
         if (is_truncation(&named->frames.items[id]))
-            finisher.copier.frames[id] = profile_add_named_frame(finished, FRAME_MARKER, FRAME_NAME_TRUNCATED);
+            finisher.copier.frames[id] =
+                profile_add_named_frame(finished, FRAME_MARKER, FRAME_NAME_TRUNCATED);
 
     SCOPED_FREE struct context *contexts = context_classify(named);
     SCOPED_FREE frame_id *markers = find_truncations(named);
@@ -120,7 +124,8 @@ void profile_finish(const struct profile *named, struct profile *finished)
         struct row row = named->rows.items[i];
         struct context context = contexts[row.stack];
         frame_id marker = markers[row.stack];
-        /* The registers are then those of a program that is no more, and the kernel part is the whole stack. */
+        /* The registers are then those of a program that is no more, and the kernel part is the whole stack.
+         */
         if (marker && context.user_stack_gone && named->frames.items[marker].line != STACK_KERNEL_TOO_DEEP) {
             row.stack = copy_kernel_part(&finisher, row.stack);
         } else {

@@ -3,5 +3,6 @@
 
 #include "lib/profile/profile.h"
 
-/* Copies @named into the new profile @finished, labelling each row's context and accounting for truncation. */
+/* Copies @named into the new profile @finished, labelling each row's context and accounting for truncation.
+ */
 void profile_finish(const struct profile *named, struct profile *finished);

@@ -41,8 +41,8 @@ labels_id labeller_label(struct labeller *labeller, const struct thread *thread,
 
     uint64_t names = hash_pair(hash_bytes(comm, strlen(comm)), hash_bytes(thread_comm, strlen(thread_comm)));
     uint64_t task = hash_pair((uint64_t)(uint32_t)event->pid << 32 | (uint32_t)event->tid, names);
-    labels_id *known =
-        sample_labels_map_put(&labeller->known, hash_pair(hash_pair(task, event->sample.cgroup), (uint32_t)event->cpu));
+    labels_id *known = sample_labels_map_put(
+        &labeller->known, hash_pair(hash_pair(task, event->sample.cgroup), (uint32_t)event->cpu));
     if (*known)
         return *known;
 

@@ -1,6 +1,10 @@
 #include "lib/collect/rate_governor.h"
 
-enum { LASTING_SECONDS = 3, CALM_SECONDS = 60, MAX_HALVINGS = 4 };
+enum {
+    LASTING_SECONDS = 3,
+    CALM_SECONDS = 60,
+    MAX_HALVINGS = 4
+};
 
 bool rate_governor_update(struct rate_governor *governor, uint64_t lost)
 {

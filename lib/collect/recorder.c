@@ -13,7 +13,9 @@
 #define FIRST_TIMEOUT (10 * MILLISECOND)
 
 /* Past this, events on whole CPUs cost less than one for each thread on each CPU. */
-enum { MAX_SEPARATE_THREADS = 128 };
+enum {
+    MAX_SEPARATE_THREADS = 128
+};
 
 struct watched_task {
     pid_t id;
@@ -140,7 +142,8 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     if (!options->sampling.frequency)
         created->options.sampling.frequency = DEFAULT_FREQUENCY;
     created->period = (uint64_t)(SECOND / created->options.sampling.frequency);
-    created->description = options->command ? string_copy(options->command) : target_describe(options->target);
+    created->description =
+        options->command ? string_copy(options->command) : target_describe(options->target);
     watch_tasks(created, &options->target->pids, false);
     watch_tasks(created, &options->target->tids, true);
 
@@ -269,11 +272,13 @@ struct window *recorder_seal(struct recorder *recorder)
     recorder->sealed_time += profile_total(profile, 1);
     rate_governor_restart_count(&recorder->governor, profile->quality[QUALITY_LOST]);
 
-    /* The length comes from the monotonic clock, so a step of the wall clock moves a window but never stretches it. */
+    /* The length comes from the monotonic clock, so a step of the wall clock moves a window but never
+     * stretches it. */
     int64_t now = clock_monotonic(), ended_at = recorder->stopped_at ? recorder->stopped_at : now;
     struct span span = {.end = clock_realtime() - (now - ended_at)};
     span.start = span.end - (ended_at - recorder->window_started_at);
-    if (llabs(span.start - recorder->last_window_end) < 20 * MILLISECOND && recorder->last_window_end < span.end)
+    if (llabs(span.start - recorder->last_window_end) < 20 * MILLISECOND &&
+        recorder->last_window_end < span.end)
         span.start = recorder->last_window_end;
     recorder->window_started_at = ended_at;
     recorder->last_window_end = span.end;

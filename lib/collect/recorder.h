@@ -23,7 +23,9 @@ struct sampling_options {
     enum unwind_method method;
 };
 
-enum { DEFAULT_FREQUENCY = 99 };
+enum {
+    DEFAULT_FREQUENCY = 99
+};
 
 /* -F, -g and --call-graph, for a struct sampling_options. */
 extern const struct option_spec sampling_option_specs[];

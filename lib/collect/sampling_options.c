@@ -6,11 +6,12 @@ static struct error *set_frequency(void *field, const char *value)
 {
     long long highest = perf_highest_rate();
     struct error *error = parse_integer(value, 1, highest, field);
-    return error ? error_remedy(error,
-                                "Choose a rate such as 99 or 999 Hz. kernel.perf_event_max_sample_rate allows "
-                                "up to %lld.",
-                                highest)
-                 : NULL;
+    return error
+               ? error_remedy(error,
+                              "Choose a rate such as 99 or 999 Hz. kernel.perf_event_max_sample_rate allows "
+                              "up to %lld.",
+                              highest)
+               : NULL;
 }
 
 static struct error *set_method(void *field, const char *value)

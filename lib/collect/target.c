@@ -36,17 +36,20 @@ static struct error *set_name(void *field, const char *value)
 #define FIELD(name) offsetof(struct target, name)
 
 const struct option_spec target_option_specs[] = {
-    {"all-cpus", 'a', NULL, "The whole system (the default without another target)", option_set_flag, FIELD(all)},
+    {"all-cpus", 'a', NULL, "The whole system (the default without another target)", option_set_flag,
+     FIELD(all)},
     {"pid", 'p', "PID[,PID]", "These processes, with their threads and descendants", add_ids, FIELD(pids)},
     {"no-children", 0, NULL, "Leave descendants out", option_set_flag, FIELD(no_children)},
     {"tid", 't', "TID[,TID]", "These threads", add_ids, FIELD(tids)},
-    {"comm", 0, "GLOB", "Processes by name, including those that start later", option_add_string, FIELD(names)},
+    {"comm", 0, "GLOB", "Processes by name, including those that start later", option_add_string,
+     FIELD(names)},
     {"cgroup", 0, "PATH", "A cgroup, with everything below it", set_name, FIELD(cgroup)},
     {"unit", 0, "NAME", "A systemd unit", set_name, FIELD(unit)},
     {"container", 0, "ID", "A container, by the start of its id", set_name, FIELD(container)},
     {"cpu", 'C', "LIST", "Only these CPUs, such as 0-3,8", add_cpus, FIELD(cpus)},
     {"cpu-wide", 0, NULL,
-     "Sample whole CPUs and keep the target's samples. It takes\nprivilege, and sees even the briefest processes",
+     "Sample whole CPUs and keep the target's samples. It takes\nprivilege, and sees even the briefest "
+     "processes",
      option_set_flag, FIELD(cpu_wide)},
     {0},
 };
@@ -66,7 +69,8 @@ static int count_cgroups(const struct target *target)
 
 bool target_is_given(const struct target *target)
 {
-    return target->all || target->pids.count || target->tids.count || target->names.count || count_cgroups(target);
+    return target->all || target->pids.count || target->tids.count || target->names.count ||
+           count_cgroups(target);
 }
 
 static struct error *check_cpus(const struct id_list *cpus)
@@ -128,7 +132,9 @@ static void describe_one(struct sink *sink, const char *kind, const char *name)
 
 static void describe_tasks(struct sink *sink, const char *kind, const struct id_list *ids)
 {
-    enum { MAX_NAMED = 4 };
+    enum {
+        MAX_NAMED = 4
+    };
     for (size_t i = 0; i < ids->count && i < MAX_NAMED; i++) {
         struct task_status status;
         bool known = procfs_read_status(ids->items[i], &status);

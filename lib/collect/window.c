@@ -34,9 +34,9 @@ module_id window_add_module(struct window *window, struct module *module)
         struct profile *profile = &window->profile;
         *id = (module_id)window->modules.count;
         vector_push(&window->modules, module_hold(module));
-        vector_push(&profile->modules,
-                    (struct profile_module){profile_intern(profile, module->path),
-                                            profile_intern(profile, build_id_format(&module->build_id).text)});
+        vector_push(&profile->modules, (struct profile_module){
+                                           profile_intern(profile, module->path),
+                                           profile_intern(profile, build_id_format(&module->build_id).text)});
     }
     return *id;
 }
@@ -53,7 +53,8 @@ void window_resolve(const struct window *window, struct symbolizer *symbolizer, 
     for (size_t id = 0; id < window->modules.count; id++) {
         const struct module *module = window->modules.items[id];
         bool readable = module && module_is_intact(module);
-        files[id] = readable ? (struct module_files){module->fd, module->root_fd} : (struct module_files){-1, -1};
+        files[id] =
+            readable ? (struct module_files){module->fd, module->root_fd} : (struct module_files){-1, -1};
     }
     struct unnamed_profile unnamed = {
         .profile = &window->profile,
