@@ -14,3 +14,14 @@ as_nobody() {
 is_sampling() {
     grep -q perf_event "/proc/$1/maps"
 }
+
+# in_cgroup PATH COMMAND...: replaces the shell, so run it as a background job.
+in_cgroup() {
+    echo $BASHPID >"/sys/fs/cgroup/$1/cgroup.procs"
+    exec "${@:2}"
+}
+
+# has_threads PID COUNT
+has_threads() {
+    grep -qx "Threads:.$2" "/proc/$1/status"
+}

@@ -1,0 +1,108 @@
+"""What recording costs, beside perf.
+
+Both attach to the same busy python3.11d at 999 Hz. Exits with 1 if a target is missed.
+"""
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from support.paths import SMOLDER, WORKLOADS
+from support.programs import background
+from support.recording import OUTPUTS, Recording
+
+RATE = 999
+LONG_RUN = 10
+MOST_CPU_BESIDE_PERF = 1 / 5
+MOST_MEMORY_GROWTH = 1.25
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mib: float
+
+
+class Run(NamedTuple):
+    name: str
+    cost: Cost
+    samples: int
+    lost: int
+    complete: float
+    stacks: int
+    written_bytes: int
+
+
+def measure(*command, stdout=None):
+    # A child's peak memory starts at its parent's, so the small `time` program stands between them.
+    with open("errors", "w") as errors:
+        process = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", "peak", *map(str, command)],
+                                   stdout=stdout, stderr=errors)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command[0]} failed:\n{Path('errors').read_text()}")
+    return Cost(usage.ru_utime + usage.ru_stime, int(Path("peak").read_text()) / 1024)
+
+
+def run_smolder(pid, seconds):
+    cost = measure(SMOLDER, "record", "-F", RATE, "-p", pid, "-d", seconds, "-o", "out.svg", *OUTPUTS)
+    recording = Recording(Path())
+    return Run(f"smolder, {seconds} s", cost, recording.quality["samples"], recording.quality["lost"],
+               recording.folded.share("_start"), len(recording.folded.stacks), os.path.getsize("out.svg"))
+
+
+def run_perf(pid, seconds):
+    record = measure("perf", "record", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock", "-F", RATE,
+                     "--call-graph", "dwarf", "-p", pid, "--", "sleep", seconds)
+    with open("perf.txt", "w") as text:
+        script = measure("perf", "script", "--no-inline", stdout=text)
+    samples = Path("perf.txt").read_text().strip().split("\n\n")
+    stacks = [tuple(re.findall(r"^\s+\w+ ([^\s+]+)", sample, re.MULTILINE)) for sample in samples]
+    events = subprocess.check_output(["perf", "script", "--show-lost-events", "-F", "tid"], text=True)
+    cost = Cost(record.seconds + script.seconds, max(record.peak_mib, script.peak_mib))
+    return Run(f"perf record and script, {seconds} s", cost, len(stacks),
+               sum(map(int, re.findall(r"LOST lost (\d+)", events))),
+               sum("_start" in stack for stack in stacks) / len(stacks), len(set(stacks)),
+               os.path.getsize("perf.data"))
+
+
+def print_table(runs):
+    print("| Run | CPU time | Peak memory | Samples | Lost | Complete | Distinct stacks | Written |")
+    print("|---|---|---|---|---|---|---|---|")
+    for run in runs:
+        print(f"| {run.name} | {run.cost.seconds:.2f} s | {run.cost.peak_mib:.1f} MiB | {run.samples:,} "
+              f"| {run.lost:,} | {run.complete:.1%} | {run.stacks:,} | {run.written_bytes / 2**20:.1f} MiB |")
+
+
+def check(name, value, limit):
+    print(f"{name}: {value:.3g} (at most {limit:.3g}: {'met' if value <= limit else 'MISSED'})")
+    return value <= limit
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--quick", action="store_true", help="leave out the run of ten times the length")
+    options = parser.parse_args()
+
+    with background("python3.11d", WORKLOADS / "busy.py", stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        smolder, perf = run_smolder(target.pid, options.seconds), run_perf(target.pid, options.seconds)
+        longer = [] if options.quick else [run_smolder(target.pid, options.seconds * LONG_RUN)]
+
+    print_table([perf, smolder, *longer])
+    share = smolder.cost.seconds / perf.cost.seconds
+    results = [check("CPU time beside perf", share, MOST_CPU_BESIDE_PERF),
+               check("Samples lost", smolder.lost, 0)]
+    results += [check("Memory growth", run.cost.peak_mib / smolder.cost.peak_mib, MOST_MEMORY_GROWTH)
+                for run in longer]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        sys.exit(main())

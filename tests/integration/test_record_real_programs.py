@@ -1,0 +1,72 @@
+"""Debian's own programs: stripped, and built without frame pointers."""
+import random
+import socket
+
+import pytest
+
+from support.paths import ROOT, WORKLOADS
+from support.programs import run, wait_until
+
+NGINX_CONFIG = """
+    daemon off;
+    pid nginx.pid;
+    worker_processes 2;
+    events {{}}
+    http {{
+        access_log off;
+        client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+        uwsgi_temp_path temp; scgi_temp_path temp;
+        server {{ listen 127.0.0.1:{port}; return 200 hello; }}
+    }}
+"""
+
+
+@pytest.fixture
+def large_file(tmp_path):
+    path = tmp_path / "large"
+    path.write_text(random.Random(1).randbytes(6 << 20).hex())
+    return path
+
+
+def accepts(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_nginx_under_load(record, spawn, tmp_path, record_property):
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    (tmp_path / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))
+    nginx = spawn("/usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
+    wait_until(lambda: accepts(port), "nginx")
+    recording = record("-p", nginx.pid, "--", "wrk", "-t1", "-c16", "-d2s", f"http://127.0.0.1:{port}/")
+    record_property("complete", recording.complete)
+    assert recording.folded.roots == {"nginx"}
+    assert recording.complete >= 0.95
+    assert recording.folded.share("__libc_start_main", "main", "ngx_master_process_cycle") >= 0.95
+
+
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.long)])
+def test_a_cpp_compile(record, compiler, record_property):
+    recording = record(compiler, "-DSLOW_TO_COMPILE", "-c", WORKLOADS / "templates.cc")
+    record_property("complete", recording.complete)
+    assert recording.folded.total > 100
+    assert recording.complete >= 0.95
+    assert recording.folded.share("__libc_start_main", "main") >= 0.9
+
+
+@pytest.mark.parametrize("command", ["gzip -k large", "xz -0 -T2 large", "sha512sum" + " large" * 8])
+def test_command_line_tools(record, large_file, command, record_property):
+    recording = record(*command.split())
+    record_property("complete", recording.complete)
+    assert recording.folded.total > 20
+    assert recording.complete >= 0.95
+
+
+@pytest.mark.long
+def test_quickstart_from_a_fresh_clone(tmp_path, large_file, can_sample):
+    run("git", "clone", "--quiet", ROOT, tmp_path / "clone")
+    result = run("scripts/quickstart", "--", "gzip", "-k", large_file, cwd=tmp_path / "clone", timeout=590)
+    graph = (tmp_path / "clone/flamegraph.svg").read_text()
+    assert "gzip" in graph and "__libc_start_main" in graph, result.stderr
+    assert large_file.with_suffix(".gz").exists()
