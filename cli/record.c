@@ -93,6 +93,7 @@ static struct error *start(struct recording *recording, const struct string_list
     }
     struct recorder_options options = {&recording->target, recording->sampling, command_line, {0}};
     TRY(recorder_create(&options, &recording->recorder));
+    TRY(view_check(&recording->view, recorder_progress(recording->recorder)));
     struct error *error = command->count ? launch_release(&recording->launch) : NULL;
     *exit_status = recording->launch.exit_status;
     return error;

@@ -119,7 +119,7 @@ def test_shows_progress_on_a_terminal(spawn, workload):
 @pytest.mark.parametrize("options", [
     "-F 0", "-F -5", "-F fast", "-d 0", "-d soon", "-p 0", "-p x", "-p 4194304,x", "-t x", "-C 3-1",
     "--call-graph lbr", "--by colour", "--only comm", "--focus (", "--stacks both", "--format gif",
-    "--value joules", "--no-such-option",
+    "--value joules", "--only colour=red", "--no-such-option",
 ])
 def test_bad_usage_runs_nothing(smolder, tmp_path, options):
     result = smolder("record", *options.split(), "--", "touch", "ran", status=2)

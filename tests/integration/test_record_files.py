@@ -18,7 +18,7 @@ def program(workload, tmp_path):
 @pytest.fixture
 def impostor(workload):
     """The same code at the same addresses, under other names."""
-    return workload("split.c", "-Dheavy=wrong", "-Dlight=false")
+    return workload("split.c", "-Dheavy=wrong", "-Dlight=false", "-Wl,--build-id=0x0123456789abcdef")
 
 
 def busy(process):

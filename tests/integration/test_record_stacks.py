@@ -30,8 +30,8 @@ def test_every_way_of_linking(record, workload, compiler, flags):
 
 @pytest.fixture
 def shape(record, workload):
-    def run(name, depth=0, flags=(), options=(), milliseconds=200):
-        return record(*options, workload("stacks.c", *flags), name, milliseconds, depth)
+    def run(name, depth=0, flags=(), options=()):
+        return record(*options, workload("stacks.c", *flags), name, 200, depth)
     return run
 
 
@@ -85,9 +85,7 @@ def test_walks_out_of_the_vdso(shape):
 
 
 def test_names_and_walks_out_of_the_plt(shape):
-    folded = shape("through_plt", options=["-F", 999], milliseconds=500).folded
-    assert folded.count(*ROOT, "through_plt", "pthread_testcancel@plt") > 0
-    assert folded.share(*ROOT, "through_plt") > 0.9
+    assert shape("through_plt").folded.share(*ROOT, "through_plt", "getppid@plt") > 0.9
 
 
 def test_joins_kernel_frames_to_a_public_alias(shape, as_root):

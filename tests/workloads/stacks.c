@@ -1,7 +1,6 @@
 /* usage: stacks SHAPE MILLISECONDS [DEPTH]. Spins under a stack that is hard to walk or to name. */
 #include <alloca.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -98,12 +97,23 @@ FRAME void in_vdso(void)
     }
 }
 
+static void leave(int number)
+{
+    _exit(number != SIGPROF);
+}
+
+/* A PLT entry is one jump, which samples may never hit. This one is made to jump to itself. */
 FRAME void through_plt(void)
 {
-    FOR_MILLISECONDS (milliseconds) {
-        for (int i = 0; i < 100000; i++)
-            pthread_testcancel();
-    }
+    char *entry;
+    int distance;
+    __asm__("lea getppid@PLT(%%rip), %0" : "=r"(entry));
+    memcpy(&distance, entry + 2, sizeof(distance));
+    memcpy(entry + 6 + distance, &entry, sizeof(entry));
+    signal(SIGPROF, leave);
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = milliseconds * 1000}, NULL);
+    getppid();
+    KEEP_FRAME();
 }
 
 FRAME void in_kernel(void)
