@@ -20,7 +20,7 @@ include(cmake/Modules.cmake)
 # Lowest layer first: docs/architecture.md says what each may use.
 foreach(module
     lib/base
-    lib/profile lib/pprof lib/elf
+    lib/profile lib/pprof lib/elf lib/http
     lib/source lib/process lib/store symbolize render
     lib/import lib/export lib/unwind
     lib/collect

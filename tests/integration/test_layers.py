@@ -7,7 +7,7 @@ from support.paths import ROOT
 
 LAYERS = [
     ["lib/base"],
-    ["lib/profile", "lib/pprof", "lib/elf"],
+    ["lib/profile", "lib/pprof", "lib/elf", "lib/http"],
     ["lib/source", "lib/process", "lib/store", "symbolize", "render"],
     ["lib/import", "lib/export", "lib/unwind"],
     ["lib/collect"],
