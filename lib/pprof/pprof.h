@@ -1,0 +1,16 @@
+/*
+ * Writes profile.proto, the format of pprof, Parca and Pyroscope, within all their rules: ids run
+ * from 1 in order, every mapping has functions, every location has a line, and all text is UTF-8.
+ * The reader is lib/import/pprof.c.
+ */
+#pragma once
+
+#include "lib/base/sink.h"
+#include "lib/profile/profile.h"
+
+/* Gzipped, as files and HTTP bodies are. Rows that differ only in time become one sample. */
+void pprof_write(const struct profile *profile, struct sink *sink);
+
+/* The same message before compression, for those who must know its size. */
+void pprof_encode(const struct profile *profile, struct sink *sink);
+void pprof_compress(const void *message, size_t size, struct sink *sink);

@@ -1,0 +1,71 @@
+/*
+ * History is a folder of append-only .smol files called segments. docs/history.md explains it.
+ *
+ * One thread of one process writes, through a struct history, which holds the folder's lock.
+ * Readers need only the folder's path: any number of threads and processes may read at any
+ * time, and they see a window as soon as history_append() has returned.
+ */
+#pragma once
+
+#include "lib/base/clock.h"
+#include "lib/store/smol.h"
+
+#define HISTORY_DEFAULT_DIRECTORY "/var/lib/smolder"
+#define HISTORY_DEFAULT_RETAIN (SECOND * 7 * 24 * 3600)
+#define HISTORY_DEFAULT_MAX_DISK (UINT64_C(1) << 30)
+
+/* Zero stands for the default. */
+struct history_limits {
+    int64_t retain;
+    uint64_t max_disk;
+};
+
+struct history;
+
+/*
+ * Creates @directory if need be, locks it, and tidies up after a crash.
+ * Fails with the code EBUSY if another writer has it.
+ */
+struct error *history_open(const char *directory, struct history_limits limits, struct history **history);
+
+/* Finishes the open segment and unlocks. @history may be NULL. */
+void history_close(struct history *history);
+
+void history_set_limits(struct history *history, struct history_limits limits);
+
+/*
+ * Condenses and stores a symbolized @window, which has one span. It may lie anywhere in time.
+ * A failure, such as a full disk, loses this window alone: go on with the next.
+ */
+struct error *history_append(struct history *history, const struct profile *window);
+
+/*
+ * Expires what is past the limits, and compacts at most one segment. Call it after each append, also
+ * a failed one. It is cheap when there is nothing to do. After a failure, go on as usual.
+ */
+struct error *history_maintain(struct history *history, int64_t now);
+
+/* Returns the next thing to log about torn or damaged segments, or NULL. The caller destroys it. */
+struct error *history_take_warning(struct history *history);
+
+/*
+ * Adds the selected windows to @profile, whose spans then say what was covered: none, if nothing was.
+ * Do not set a view's range as well. A segment that is damaged or unreadable becomes a quality note.
+ */
+struct error *history_read(const char *directory, const struct smol_selection *selection,
+                           struct profile *profile);
+
+struct history_survey {
+    VECTOR(struct span) covered; /* Sorted, with gaps between them. */
+    int64_t recorded;            /* The sum of all segments' lengths. */
+    uint64_t bytes;
+    size_t segments, compacted_segments, damaged_segments;
+    double bytes_per_second; /* Over the latest hour, before compaction. 0 if unknown. */
+};
+
+/* Reads little more than the last block of each segment, so it does not find all damage. */
+struct error *history_survey(const char *directory, struct history_survey *survey);
+void history_survey_deinit(struct history_survey *survey);
+
+/* How far back history will reach if it goes on growing as it does. Compaction can only add to that. */
+int64_t history_projected_retention(const struct history_survey *survey, struct history_limits limits);
