@@ -7,3 +7,7 @@ smolder_module(cli USES ${modules} EXCLUDE "^main\\.c$")
 add_executable(smolder main.c)
 target_link_libraries(smolder PRIVATE smolder_cli)
 install(TARGETS smolder)
+
+add_custom_command(TARGET smolder POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink smolder ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/smolder-addr2line)
+install(FILES ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/smolder-addr2line TYPE BIN)

@@ -14,3 +14,4 @@ struct command {
 
 struct error *command_record(int argc, char **argv, int *exit_status);
 struct error *command_doctor(int argc, char **argv, int *exit_status);
+struct error *command_addr2line(int argc, char **argv, int *exit_status);

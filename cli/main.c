@@ -10,6 +10,7 @@ enum {
 
 static const struct command commands[] = {
     {"record", "Sample a command, some processes or the whole system", command_record},
+    {"addr2line", "Turn addresses into functions, files and lines", command_addr2line},
     {"doctor", "Check privileges, sysctls and limits", command_doctor},
     {0},
 };
@@ -36,6 +37,9 @@ static struct error *run_command(int argc, char **argv, int *exit_status)
 
 static struct error *run(int argc, char **argv, int *exit_status)
 {
+    /* Through a link named addr2line or smolder-addr2line. */
+    if (argc > 0 && text_ends_with(argv[0], "addr2line"))
+        return command_addr2line(argc, argv, exit_status);
     if (argc < 2) {
         print_help(stderr);
         *exit_status = EXIT_USAGE;

@@ -1,4 +1,4 @@
-smolder_module(symbolize USES profile elf PACKAGES liblzma zlib)
+smolder_module(symbolize USES profile elf PACKAGES libdeflate libdw libelf liblzma)
 
 find_library(IBERTY_LIBRARY iberty)
 if(NOT IBERTY_LIBRARY)

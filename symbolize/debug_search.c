@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <linux/openat2.h>
 #include <lzma.h>
 #include <stdarg.h>
@@ -9,7 +10,6 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
-#include <zlib.h>
 
 #include "lib/base/cursor.h"
 #include "lib/base/file.h"
@@ -70,14 +70,14 @@ bool elf_has_dwarf(const struct elf_sections *file)
 static bool has_checksum(const struct elf_sections *file, uint32_t wanted)
 {
     uint8_t chunk[1 << 16];
-    uLong checksum = 0;
+    uint32_t checksum = 0;
     if (file->file_size > MAX_CHECKSUMMED_BYTES)
         return false;
     for (uint64_t offset = 0, size; offset < file->file_size; offset += size) {
         size = file->file_size - offset < sizeof(chunk) ? file->file_size - offset : sizeof(chunk);
         if (!file_read_at(file->fd, chunk, size, offset))
             return false;
-        checksum = crc32(checksum, chunk, (uInt)size);
+        checksum = libdeflate_crc32(checksum, chunk, size);
     }
     return checksum == wanted;
 }

@@ -34,10 +34,19 @@ static void free_answers(struct cached_module *module)
     answer_map_deinit(&module->answers);
 }
 
-void cached_module_forget_answers(struct cached_module *module)
+static void forget_answers(struct cached_module *module)
 {
     free_answers(module);
     string_table_init(&module->strings);
+}
+
+void module_cache_start_over(struct module_cache *cache, struct cached_module *module)
+{
+    forget_answers(module);
+    module->serial = ++cache->last_serial;
+    module->problem = DEBUG_FINE;
+    module->demangling_failed = module->lookup_failed = false;
+    module->failed_at = 0;
 }
 
 static void destroy_module(struct cached_module *module)
@@ -45,7 +54,6 @@ static void destroy_module(struct cached_module *module)
     free_answers(module);
     binary_deinit(&module->binary);
     free(module->rejected);
-    free(module->problem);
     free(module);
 }
 
@@ -101,11 +109,8 @@ struct cached_module *module_cache_get(struct module_cache *cache, const struct 
     module->last_used = clock_monotonic();
     if (module->last_searched && module->last_used - module->last_searched < SEARCH_INTERVAL)
         return module;
-    if (binary_find_debug_files(&module->binary, search)) {
-        module->serial = ++cache->last_serial;
-        free(TAKE(module->problem));
-        cached_module_forget_answers(module);
-    }
+    if (binary_find_debug_files(&module->binary, search))
+        module_cache_start_over(cache, module);
     module->separate_identity = file_identity(module->binary.separate.fd);
     module->last_searched = module->last_used;
     free(module->rejected);
@@ -141,7 +146,7 @@ void module_cache_trim(struct module_cache *cache)
         size_t tables = binary_memory(&module->binary);
         /* Answers are cheaper to get again than sorted symbols are. */
         if (tables + answers_memory(module) > left)
-            cached_module_forget_answers(module);
+            forget_answers(module);
         size_t size = tables + answers_memory(module);
         if (kept == MAX_MODULES || size > left || now - module->last_used > MAX_IDLE_TIME) {
             destroy_module(module);

@@ -7,6 +7,7 @@
 #include "lib/base/hash_map.h"
 #include "lib/profile/string_table.h"
 #include "symbolize/binary.h"
+#include "symbolize/problem.h"
 
 /* One function of an inline chain. The strings are the module's. */
 struct source_frame {
@@ -28,9 +29,10 @@ struct cached_module {
     uint64_t separate_identity;
     struct binary binary;
     int64_t last_used, last_searched;
-    char *rejected;    /* A debug file from another build. */
-    char *problem;     /* Why its DWARF is of no use, in whole or in part. */
-    int64_t failed_at; /* When it last brought the helper down, or 0. */
+    char *rejected; /* A debug file from another build. */
+    enum debug_problem problem;
+    bool demangling_failed, lookup_failed;
+    int64_t failed_at; /* When the helper last failed on it, or 0. */
 
     struct string_table strings;
     VECTOR(struct source_frame) frames;
@@ -53,4 +55,5 @@ struct cached_module *module_cache_get(struct module_cache *cache, const struct 
 void module_cache_trim(struct module_cache *cache);
 void module_cache_deinit(struct module_cache *cache);
 
-void cached_module_forget_answers(struct cached_module *module);
+/* Forgets the answers and the problems of @module, and gives it a new serial. */
+void module_cache_start_over(struct module_cache *cache, struct cached_module *module);

@@ -62,6 +62,35 @@ void naming_append_answer(struct naming *naming, frame_id unnamed, struct frame 
     }
 }
 
+void naming_append_unknown(struct naming *naming, frame_id unnamed, module_id module, uint32_t reason)
+{
+    const struct frame *frame = &naming->copier.from->frames.items[unnamed];
+    naming_append(naming, unnamed,
+                  &(struct frame){.address = frame->address,
+                                  .name = profile_intern(naming->copier.to, FRAME_NAME_UNKNOWN),
+                                  .module = module,
+                                  .kind = frame->kind,
+                                  .flags = FRAME_NAMELESS});
+    naming->chains[unnamed].reason = reason;
+}
+
+void naming_note_problems(struct naming *naming, const struct cached_module *module, const char *path)
+{
+    struct profile *profile = naming->copier.to;
+    enum debug_problem problem = module->problem;
+    if (!problem && module->binary.lacks_shared)
+        problem = DEBUG_LACKS_SHARED;
+    if (problem) {
+        struct problem_text text = debug_problem_text(problem);
+        profile_add_note(profile, QUALITY_SAMPLES, path, text.cause, text.remedy, 0);
+    } else if (module->rejected && !binary_dwarf_file(&module->binary)) {
+        SCOPED_FREE char *cause =
+            string_format("%s is from another build, so it was not used", module->rejected);
+        profile_add_note(profile, QUALITY_SAMPLES, path, cause, "Install the debug file of this very build.",
+                         0);
+    }
+}
+
 /* Returns the new id of each stack. The caller frees it. */
 static stack_id *rebuild_stacks(struct naming *naming)
 {

@@ -1,26 +1,140 @@
 #include "symbolize/resolve.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "symbolize/demangle.h"
+#include "symbolize/dwarf/index.h"
 
-void resolve_addresses(struct cached_module *module, const uint64_t *addresses, size_t count)
+enum {
+    BATCH_SIZE = 512
+};
+
+/* A file that brings the helper down must not do so in every window. */
+#define RETRY_INTERVAL (600 * SECOND)
+
+struct batch {
+    struct resolver *resolver;
+    struct cached_module *module;
+    struct debug_search *search;
+    uint64_t addresses[BATCH_SIZE];
+    string_id names[BATCH_SIZE]; /* From the symbol table. */
+    size_t count;
+    int64_t demangling_time_left, lookup_time_left;
+};
+
+static string_id intern(struct cached_module *module, const char *text)
 {
-    SCOPED(sink_deinit) struct sink text;
-    sink_init_memory(&text);
-    for (size_t i = 0; i < count; i++) {
-        if (answer_map_get(&module->answers, addresses[i]))
-            continue;
-        SCOPED_FREE char *name = binary_function_name(&module->binary, addresses[i]);
-        struct answer answer = {.first = (uint32_t)module->frames.count, .count = 1};
-        struct source_frame frame = {0};
-        if (name) {
-            text.length = 0;
-            demangle(name, DEMANGLE_SHORT, &text);
-            frame.name = string_table_intern(&module->strings, text.bytes, text.length);
+    return string_table_intern(&module->strings, text, strnlen(text, MESSAGE_MAX_TEXT));
+}
+
+/* Returns false, with the module's problem set, if the helper fails. */
+static bool call_helper(struct batch *batch, const struct message *request, struct message *reply,
+                        int64_t *time_left)
+{
+    int64_t deadline = clock_monotonic() + *time_left;
+    enum debug_problem problem =
+        helper_call(&batch->resolver->helper, request, reply, batch->search, deadline);
+    *time_left = deadline - clock_monotonic();
+    if (problem) {
+        batch->module->problem = problem;
+        batch->module->failed_at = clock_monotonic();
+    }
+    return !problem;
+}
+
+static void name_from_symbols(struct batch *batch)
+{
+    struct cached_module *module = batch->module;
+    SCOPED(message_deinit) struct message request;
+    SCOPED(message_deinit) struct message reply;
+    message_init(&request, MESSAGE_DEMANGLE);
+    message_init(&reply, MESSAGE_DEMANGLE);
+    SCOPED_VECTOR(size_t) mangled = {0};
+    for (size_t i = 0; i < batch->count; i++) {
+        SCOPED_FREE char *name = binary_function_name(&module->binary, batch->addresses[i]);
+        if (name && name_is_mangled(name)) {
+            message_add_text(&request, name);
+            vector_push(&mangled, i);
         } else {
-            answer.start = binary_function_start(&module->binary, addresses[i]);
+            batch->names[i] = name ? intern(module, name) : 0;
         }
+    }
+    if (mangled.count && !module->demangling_failed)
+        module->demangling_failed = !call_helper(batch, &request, &reply, &batch->demangling_time_left);
+    struct cursor names = message_cursor(module->demangling_failed ? &request : &reply);
+    vector_for_each (position, &mangled)
+        batch->names[*position] = intern(module, cursor_string(&names));
+}
+
+/* Leaves @reply empty if there is no DWARF to be had. */
+static void ask_for_frames(struct batch *batch, struct message *reply)
+{
+    struct cached_module *module = batch->module;
+    const struct elf_sections *dwarf = binary_dwarf_file(&module->binary);
+    if (!dwarf || module->lookup_failed)
+        return;
+    SCOPED(message_deinit) struct message request;
+    message_init(&request, MESSAGE_LOOK_UP);
+    request.fds[0] = dwarf->fd;
+    request.fds[1] = module->binary.shared_fd;
+    sink_write(&request.body, &module->serial, sizeof(module->serial));
+    sink_write(&request.body, batch->addresses, batch->count * sizeof(uint64_t));
+    module->lookup_failed = !call_helper(batch, &request, reply, &batch->lookup_time_left);
+    if (module->lookup_failed)
+        reply->body.length = 0;
+}
+
+static void add_answer(struct cached_module *module, uint64_t address, string_id symbol, struct cursor *reply)
+{
+    struct answer answer = {.first = (uint32_t)module->frames.count};
+    for (uint64_t left = cursor_uleb128(reply); left && answer.count < MAX_INLINE_DEPTH && !reply->failed;
+         left--) {
+        /* The symbol wins: it is the public alias, and stays the same with or without DWARF. */
+        const char *name = cursor_string(reply);
+        struct source_frame frame = {.name = symbol && !answer.count ? symbol : intern(module, name)};
+        frame.file = intern(module, cursor_string(reply));
+        frame.line = (uint32_t)cursor_uleb128(reply);
         vector_push(&module->frames, frame);
-        *answer_map_put(&module->answers, addresses[i]) = answer;
+        answer.count++;
+    }
+    if (!answer.count) {
+        vector_push(&module->frames, (struct source_frame){.name = symbol});
+        answer.count++;
+    }
+    if (!module->frames.items[answer.first].name)
+        answer.start = binary_function_start(&module->binary, address);
+    *answer_map_put(&module->answers, address) = answer;
+}
+
+static void resolve_batch(struct batch *batch)
+{
+    SCOPED(message_deinit) struct message reply;
+    message_init(&reply, MESSAGE_LOOK_UP);
+    name_from_symbols(batch);
+    ask_for_frames(batch, &reply);
+    struct cursor frames = message_cursor(&reply);
+    for (size_t i = 0; i < batch->count; i++)
+        add_answer(batch->module, batch->addresses[i], batch->names[i], &frames);
+    uint8_t problem = cursor_u8(&frames);
+    if (!batch->module->problem && problem < DEBUG_PROBLEMS)
+        batch->module->problem = problem;
+    batch->count = 0;
+}
+
+void resolve_addresses(struct resolver *resolver, struct cached_module *module, struct debug_search *search,
+                       const uint64_t *addresses, size_t count)
+{
+    if (module->failed_at && clock_monotonic() - module->failed_at > RETRY_INTERVAL)
+        module_cache_start_over(&resolver->cache, module);
+    struct batch batch = {.resolver = resolver,
+                          .module = module,
+                          .search = search,
+                          .demangling_time_left = resolver->time_limit,
+                          .lookup_time_left = resolver->time_limit};
+    for (size_t i = 0; i < count; i++) {
+        if (!answer_map_get(&module->answers, addresses[i]))
+            batch.addresses[batch.count++] = addresses[i];
+        if (batch.count == BATCH_SIZE || (batch.count && i + 1 == count))
+            resolve_batch(&batch);
     }
 }

@@ -1,7 +1,17 @@
 /* Fills a cached module's answers: from its symbols here, and from its DWARF in the helper. */
 #pragma once
 
+#include "symbolize/helper/client.h"
 #include "symbolize/module_cache.h"
 
-/* Afterwards the module has an answer for each of @addresses. */
-void resolve_addresses(struct cached_module *module, const uint64_t *addresses, size_t count);
+/* What resolving needs, and keeps from one profile to the next. */
+struct resolver {
+    struct string_list debug_directories;
+    struct module_cache cache;
+    struct helper helper;
+    int64_t time_limit; /* For the helper, on one module of one profile. */
+};
+
+/* Afterwards the module has an answer for each of @addresses, however bare. */
+void resolve_addresses(struct resolver *resolver, struct cached_module *module, struct debug_search *search,
+                       const uint64_t *addresses, size_t count);

@@ -1,4 +1,4 @@
-/* Binary search in the sorted tables that symbolization is made of. */
+/* Sorting and searching the tables of addresses that symbolization is made of. */
 #pragma once
 
 #include <stddef.h>
@@ -11,3 +11,6 @@
             low_ += (items)[low_ + left_ / 2].field <= (key) ? left_ / 2 : 0; \
         low_ + (left_ && (items)[low_].field <= (key));                       \
     })
+
+/* Sorts 16-byte items that begin with a 64-bit address. Equal ones keep their order. */
+void sort_by_address(void *items, size_t count);

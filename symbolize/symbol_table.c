@@ -59,22 +59,19 @@ bool symbol_table_add(struct symbol_table *table, const struct elf_sections *fil
     return true;
 }
 
-static int compare_entries(const void *left_pointer, const void *right_pointer)
-{
-    const struct symbol_entry *left = left_pointer, *right = right_pointer;
-    if (left->start != right->start)
-        return COMPARE(left->start, right->start);
-    return (int)right->is_sized - (int)left->is_sized;
-}
+_Static_assert(sizeof(struct symbol_entry) == 16, "sort_by_address() takes 16-byte items");
 
 void symbol_table_finish(struct symbol_table *table)
 {
-    vector_sort(&table->entries, compare_entries);
+    sort_by_address(table->entries.items, table->entries.count);
     struct symbol_entry *entries = table->entries.items;
     size_t kept = 0;
     uint64_t covered_until = 0, next_start = UINT64_MAX;
     for (size_t i = 0; i < table->entries.count; i++) {
-        /* A label inside a function does not end that function. */
+        if (entries[i].is_sized)
+            while (kept && entries[kept - 1].start == entries[i].start && !entries[kept - 1].is_sized)
+                kept--;
+        /* A label at or inside a function is no function of its own. */
         if (entries[i].is_sized || entries[i].start >= covered_until)
             entries[kept++] = entries[i];
         if (entries[i].is_sized && entries[i].start + entries[i].size > covered_until)

@@ -4,16 +4,16 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "symbolize/kallsyms.h"
-#include "symbolize/naming.h"
-#include "symbolize/resolve.h"
+#include "symbolize/kernel_frames.h"
+
+#define DEFAULT_TIME_LIMIT (20 * SECOND)
 
 struct symbolizer {
-    struct string_list debug_directories;
-    struct kallsyms kallsyms;
-    struct module_cache cache;
+    struct resolver resolver;
+    struct kernel_frames kernel;
 };
 
 /* A frame that needs a name. */
@@ -57,8 +57,11 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
     TRY(symbolizer_check_options(options));
     struct symbolizer *symbolizer = memory_allocate(1, sizeof(*symbolizer));
     vector_for_each (directory, &options->debug_directories)
-        vector_push(&symbolizer->debug_directories, string_copy(*directory));
-    kallsyms_init(&symbolizer->kallsyms, options->kallsyms_path ? options->kallsyms_path : "/proc/kallsyms");
+        vector_push(&symbolizer->resolver.debug_directories, string_copy(*directory));
+    symbolizer->resolver.time_limit =
+        options->helper_time_limit ? options->helper_time_limit : DEFAULT_TIME_LIMIT;
+    kernel_frames_init(&symbolizer->kernel,
+                       options->kallsyms_path ? options->kallsyms_path : "/proc/kallsyms", options->vmlinux);
     *result = symbolizer;
     return NULL;
 }
@@ -67,11 +70,13 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
-    module_cache_deinit(&symbolizer->cache);
-    kallsyms_deinit(&symbolizer->kallsyms);
-    vector_for_each (directory, &symbolizer->debug_directories)
+    struct resolver *resolver = &symbolizer->resolver;
+    helper_stop(&resolver->helper);
+    module_cache_deinit(&resolver->cache);
+    vector_for_each (directory, &resolver->debug_directories)
         free((char *)*directory);
-    vector_deinit(&symbolizer->debug_directories);
+    vector_deinit(&resolver->debug_directories);
+    kernel_frames_deinit(&symbolizer->kernel);
     free(symbolizer);
 }
 
@@ -94,7 +99,7 @@ static uint32_t explain_nameless(struct naming *naming, const struct cached_modu
     return naming_add_reason(naming, path, cause, remedy);
 }
 
-static void name_module_frames(struct symbolizer *symbolizer, struct naming *naming,
+static void name_module_frames(struct resolver *resolver, struct naming *naming,
                                const struct module_files *files, const struct wanted_frame *wanted,
                                size_t count)
 {
@@ -104,13 +109,14 @@ static void name_module_frames(struct symbolizer *symbolizer, struct naming *nam
     struct build_id id = build_id_parse(profile_string(from, identity->build_id));
     SCOPED(debug_search_deinit)
     struct debug_search search = {
-        .directories = symbolizer->debug_directories, .root_fd = files->root_fd, .path = path};
-    struct cached_module *module = module_cache_get(&symbolizer->cache, &id, files->fd, &search);
+        .directories = resolver->debug_directories, .root_fd = files->root_fd, .path = path};
+    struct cached_module *module = module_cache_get(&resolver->cache, &id, files->fd, &search);
 
     SCOPED_FREE uint64_t *addresses = memory_allocate(count, sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
         addresses[i] = from->frames.items[wanted[i].frame].address;
-    resolve_addresses(module, addresses, count);
+    resolve_addresses(resolver, module, &search, addresses, count);
+    naming_note_problems(naming, module, path);
 
     uint32_t reason = explain_nameless(naming, module, path);
     module_id named_module = profile_copy_module(&naming->copier, wanted->module);
@@ -124,51 +130,6 @@ static void name_module_frames(struct symbolizer *symbolizer, struct naming *nam
             naming->chains[wanted[i].frame].reason = reason;
         }
         naming_append_answer(naming, wanted[i].frame, frame, module, answer);
-    }
-}
-
-static void name_unknown_frame(struct naming *naming, frame_id id, module_id module, uint32_t reason)
-{
-    const struct frame *frame = &naming->copier.from->frames.items[id];
-    naming_append(naming, id,
-                  &(struct frame){.address = frame->address,
-                                  .name = profile_intern(naming->copier.to, FRAME_NAME_UNKNOWN),
-                                  .module = module,
-                                  .kind = frame->kind,
-                                  .flags = FRAME_NAMELESS});
-    naming->chains[id].reason = reason;
-}
-
-static uint32_t explain_nameless_kernel(struct naming *naming, const struct kallsyms *kallsyms)
-{
-    if (!kallsyms->failure)
-        return naming_add_reason(naming, KERNEL_MODULE_NAME, "no kernel symbol covers the address",
-                                 "If it is BPF code, run: sudo sysctl net.core.bpf_jit_kallsyms=1");
-    if (kallsyms->failure == EPERM)
-        return naming_add_reason(naming, KERNEL_MODULE_NAME, "the kernel hides its addresses",
-                                 "Run with sudo or CAP_SYSLOG. If kernel.kptr_restrict is 2, run: "
-                                 "sudo sysctl kernel.kptr_restrict=1");
-    SCOPED_FREE char *cause = string_format("%s cannot be read", kallsyms->path);
-    return naming_add_reason(naming, KERNEL_MODULE_NAME, cause,
-                             "Run outside the container, or turn ProtectKernelTunables off in the unit.");
-}
-
-static void name_kernel_frames(struct symbolizer *symbolizer, struct naming *naming, const frame_id *frames,
-                               size_t count)
-{
-    struct profile *to = naming->copier.to;
-    uint32_t reason = explain_nameless_kernel(naming, &symbolizer->kallsyms);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t address = naming->copier.from->frames.items[frames[i]].address;
-        struct kernel_place place;
-        if (kallsyms_find(&symbolizer->kallsyms, address, &place))
-            naming_append(naming, frames[i],
-                          &(struct frame){.address = address,
-                                          .name = profile_intern(to, place.name),
-                                          .module = profile_add_module(to, place.module, ""),
-                                          .kind = FRAME_KERNEL});
-        else
-            name_unknown_frame(naming, frames[i], profile_add_module(to, KERNEL_MODULE_NAME, ""), reason);
     }
 }
 
@@ -196,25 +157,25 @@ void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed
         else if (frame->kind == FRAME_USER && frame->module)
             vector_push(&user, (struct wanted_frame){frame->module, id});
         else
-            name_unknown_frame(&naming, id, profile_copy_module(&naming.copier, frame->module), no_file);
+            naming_append_unknown(&naming, id, profile_copy_module(&naming.copier, frame->module), no_file);
     }
 
     if (kernel.count)
-        kallsyms_refresh(&symbolizer->kallsyms);
+        kernel_frames_refresh(&symbolizer->kernel);
     for (size_t i = 0; i < unnamed->kernel_symbol_count; i++) {
         const struct kernel_symbol *symbol = &unnamed->kernel_symbols[i];
-        kallsyms_announce(&symbolizer->kallsyms, symbol->address, symbol->size, symbol->name);
+        kallsyms_announce(&symbolizer->kernel.kallsyms, symbol->address, symbol->size, symbol->name);
     }
-    if (kernel.count)
-        name_kernel_frames(symbolizer, &naming, kernel.items, kernel.count);
+    kernel_frames_name(&symbolizer->kernel, &symbolizer->resolver, &naming, kernel.items, kernel.count);
 
     vector_sort(&user, compare_wanted);
     for (size_t first = 0, end = 0; first < user.count; first = end) {
         module_id module = user.items[first].module;
         while (end < user.count && user.items[end].module == module)
             end++;
-        name_module_frames(symbolizer, &naming, &unnamed->files[module], user.items + first, end - first);
+        name_module_frames(&symbolizer->resolver, &naming, &unnamed->files[module], user.items + first,
+                           end - first);
     }
-    module_cache_trim(&symbolizer->cache);
+    module_cache_trim(&symbolizer->resolver.cache);
     naming_finish(&naming);
 }

@@ -16,6 +16,7 @@ struct symbolizer_options {
     struct string_list debug_directories; /* Searched before /usr/lib/debug. */
     const char *vmlinux;
     const char *kallsyms_path; /* NULL for /proc/kallsyms. Replays name their own. */
+    int64_t helper_time_limit; /* For one module of one profile. 0 for the default. */
 };
 
 /* --debug-dir and --vmlinux, for a struct symbolizer_options. */

@@ -1,1 +1,1 @@
-smolder_module(elf USES base)
+smolder_module(elf USES base PACKAGES libdeflate libzstd)

@@ -1,0 +1,25 @@
+/*
+ * A locator answers for one file in the calling process, the way GNU addr2line does: names are
+ * DWARF's where it has them, and stay mangled. The file is mapped, so truncating it raises SIGBUS.
+ */
+#pragma once
+
+#include "symbolize/binary.h"
+#include "symbolize/dwarf/index.h"
+
+struct locator {
+    struct binary binary;
+    struct debug_search search;
+    struct dwarf_index *index; /* NULL if there is no DWARF. */
+    char *real_path, *symbol;
+    struct dwarf_answer answer;
+};
+
+/* @debug_directories is borrowed. Do not move a locator. Deinitialize it even if this fails. */
+struct error *locator_init(struct locator *locator, const char *path, struct string_list debug_directories);
+void locator_deinit(struct locator *locator);
+
+/* The answer has no frames if nothing is known, and lasts until the next one. */
+const struct dwarf_answer *locator_find(struct locator *locator, uint64_t address);
+
+enum debug_problem locator_problem(const struct locator *locator);
