@@ -11,6 +11,7 @@ enum {
 static const struct command commands[] = {
     {"record", "Sample a command, some processes or the whole system", command_record},
     {"addr2line", "Turn addresses into functions, files and lines", command_addr2line},
+    {"collapse", "Turn another profiler's output into folded stacks", command_collapse},
     {"doctor", "Check privileges, sysctls and limits", command_doctor},
     {0},
 };

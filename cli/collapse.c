@@ -1,0 +1,39 @@
+/* smolder collapse: any profile in, folded stacks out. */
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/usage.h"
+#include "lib/base/scope.h"
+#include "lib/profile/view.h"
+#include "render/render.h"
+
+static const char usage[] = "Usage: smolder collapse [FILE...] [OPTION...]\n\n"
+                            "Writes profiles as sorted folded stacks, as the stackcollapse scripts do.\n"
+                            "Detects each file's format, and reads stdin when given no file.\n";
+
+struct error *command_collapse(int argc, char **argv, int *exit_status)
+{
+    (void)exit_status;
+    SCOPED(input_options_deinit) struct import_options options = {.collapsing = true};
+    const struct option_group groups[] = {
+        {"Input", input_option_specs, &options, false},
+        {"Stacks", collapse_option_specs, &options, true},
+        {0},
+    };
+    SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
+    TRY(command_line_parse(&line, argc, argv));
+    if (line.help) {
+        usage_print(usage, groups);
+        return NULL;
+    }
+
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    TRY(input_read(&options, line.operands.items, line.operands.count, &profile));
+    SCOPED(view_result_deinit) struct view_result shown = {0};
+    TRY(view_display(&(struct view){0}, &profile, &shown));
+
+    SCOPED(sink_deinit) struct sink sink;
+    sink_init_fd(&sink, STDOUT_FILENO);
+    render_folded(&shown.profile, &(struct drawing){0}, &sink);
+    return sink_flush(&sink, "standard output");
+}

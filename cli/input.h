@@ -1,0 +1,19 @@
+/* How commands read profiles: from files or stdin, in any format, with warnings on stderr. */
+#pragma once
+
+#include "lib/import/import.h"
+
+/*
+ * Both are for a struct import_options, which starts zeroed. The first has --input-format, --binary,
+ * --debug-dir and --vmlinux, and the second the flags of the stackcollapse scripts.
+ */
+extern const struct option_spec input_option_specs[], collapse_option_specs[];
+
+void input_options_deinit(struct import_options *options);
+
+/*
+ * Reads @count files into @profile, which is newly initialized. A path of "-", or no path at all,
+ * means stdin. For a flame chart, set options->keep_order first.
+ */
+struct error *input_read(const struct import_options *options, const char *const *paths, size_t count,
+                         struct profile *profile);

@@ -1,0 +1,1 @@
+smolder_module(import USES profile elf symbolize PACKAGES zlib)

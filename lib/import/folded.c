@@ -1,0 +1,159 @@
+/*
+ * Folded stacks: frames from the root on, joined by ';', then a count, or two for a differential profile.
+ *
+ *     main;parse;read_[k] 12
+ */
+#include <inttypes.h>
+
+#include "lib/import/formats.h"
+#include "lib/profile/diff.h"
+
+/* A line at the top that has the form of a stack of one frame, and may as well be a banner. */
+struct suspect {
+    uint64_t line_number;
+    stack_id stack;
+};
+
+static bool take_count(struct slice *line, double *count)
+{
+    struct slice rest = *line, word = slice_take_last_word(&rest);
+    if (!rest.length)
+        return false;
+    /* "1,5" is a fraction, but "1,500" could be either of two numbers. */
+    double grouped;
+    if (!slice_to_number(word, count) &&
+        (slice_to_local_number(word, false, &grouped) || !slice_to_local_number(word, true, count)))
+        return false;
+    *line = rest;
+    return true;
+}
+
+static bool has_clock_time(struct slice line)
+{
+    for (size_t i = 1; i + 5 < line.length; i++)
+        if (line.text[i] == ':' && line.text[i + 3] == ':' && is_digit(line.text[i - 1]) &&
+            is_digit(line.text[i + 1]) && is_digit(line.text[i + 4]))
+            return true;
+    return false;
+}
+
+/* Comments, commands and dates often end in a number: "$ ./capture 30", "Last login: ... 09:12:01 2026". */
+static bool is_banner(struct slice line)
+{
+    if (slice_find_byte(line, ';') && !slice_find(line, "; "))
+        return false;
+    struct slice rest = line, first = slice_take_word(&rest);
+    if (slice_equals(first, "#") || slice_equals(first, "$") || slice_equals(first, "%") ||
+        slice_equals(first, ">") || slice_equals(first, "+"))
+        return true;
+    if (slice_equals(first, "PS") || slice_find(first, ":\\"))
+        return slice_find_byte(line, '>');
+    if (slice_find_byte(first, '@') || slice_starts_with(first, "bash-") || slice_starts_with(first, "("))
+        return slice_find(line, "$ ") || slice_find(line, "# ") || slice_find(line, " % ");
+    return has_clock_time(line);
+}
+
+/* Counts the stack lines that end in exactly one number, and in more. */
+static void survey(const struct import_head *head, size_t *single, size_t *paired)
+{
+    *single = *paired = 0;
+    bool nested = false;
+    vector_for_each (item, &head->lines) {
+        struct slice line = slice_trim_start(*item);
+        double count;
+        if ((!nested && is_banner(line)) || !take_count(&line, &count))
+            continue;
+        ++*(take_count(&line, &count) ? paired : single);
+        nested |= slice_find_byte(line, ';') != NULL;
+    }
+}
+
+static bool detect(const struct import_head *head)
+{
+    size_t single, paired;
+    survey(head, &single, &paired);
+    /* In prose or a log, the odd line ends in a number too. */
+    if (single + paired > head->lines.count / 4)
+        return true;
+    vector_for_each (item, &head->lines) {
+        struct slice line = *item;
+        double count;
+        if (take_count(&line, &count) && slice_find_byte(line, ';') && !slice_find(line, "; "))
+            return true;
+    }
+    return false;
+}
+
+static stack_id parse_stack(struct importer *importer, struct slice text)
+{
+    stack_id stack = STACK_EMPTY;
+    for (size_t depth = 1; text.length; depth++) {
+        if (depth > IMPORT_MAX_DEPTH && !importer_check_depth(importer, depth))
+            break;
+        frame_id frame = importer_frame(importer, slice_take_until(&text, ';'));
+        stack = stack_trie_push(&importer->profile->stacks, stack, frame);
+    }
+    return stack;
+}
+
+static void report_suspect(struct importer *importer, struct suspect suspect)
+{
+    const struct profile *profile = importer->profile;
+    vector_for_each (node, &profile->stacks.nodes)
+        if (node->parent == suspect.stack)
+            return;
+    struct error *warning = error_create(
+        "%s:%" PRIu64 ": '%.80s' may be a banner, but it ends in a number and was read as a stack",
+        importer->reader.name, suspect.line_number,
+        profile_string(profile, profile_leaf(profile, suspect.stack)->name));
+    importer_warn(importer,
+                  error_remedy(warning, "If it is no stack, remove the line or start it with '# '."));
+}
+
+static struct error *read_columns(struct importer *importer, bool paired)
+{
+    if (paired)
+        diff_add_value_types(importer->profile, "count");
+    else
+        profile_add_value_type(importer->profile, "samples", "count");
+    struct suspect suspect = {0};
+    bool nested = false;
+    for (struct slice line; importer_next_text(importer, &line);) {
+        double counts[2];
+        if (!nested && is_banner(line)) {
+            importer_skip(importer, "it is a comment, a prompt or a banner");
+            continue;
+        }
+        if (!take_count(&line, &counts[paired])) {
+            importer_skip(importer, "it is not a stack followed by a count");
+            continue;
+        }
+        if (paired && !take_count(&line, &counts[0]))
+            return error_remedy(importer_error(importer, "this line has one count, but those above have two"),
+                                "If their names end in numbers, add --input-format folded-single.");
+        stack_id stack = parse_stack(importer, line);
+        importer_add_row(importer, stack, 0, counts);
+        nested = nested || slice_find_byte(line, ';');
+        if (!nested && !suspect.stack && slice_find_byte(line, ' '))
+            suspect = (struct suspect){importer->reader.line_number, stack};
+    }
+    if (nested && suspect.stack)
+        report_suspect(importer, suspect);
+    return NULL;
+}
+
+static struct error *read_folded(struct importer *importer)
+{
+    size_t single, paired;
+    survey(&importer->head, &single, &paired);
+    /* A name may end in a number, but when nearly all do, the others are more likely damaged. */
+    return read_columns(importer, paired && single <= paired / 20);
+}
+
+static struct error *read_single(struct importer *importer)
+{
+    return read_columns(importer, false);
+}
+
+const struct import_format folded_format = {.name = "folded", .detect = detect, .read = read_folded};
+const struct import_format folded_single_format = {.name = "folded-single", .read = read_single};
