@@ -201,6 +201,12 @@ static void handle(void *context, const struct event *event)
         process_table_distrust(processes);
         add_shortfall(collector, QUALITY_LOST, event->count);
         break;
+    case EVENT_GAP:
+        process_table_distrust(processes);
+        profile_add_note(&collector->window->profile, QUALITY_SAMPLES, NULL,
+                         "up to a second went unsampled after a CPU came online or the cgroup was made anew",
+                         NULL, 0);
+        break;
     case EVENT_THROTTLED:
         add_shortfall(collector, QUALITY_THROTTLED, event->count);
         break;

@@ -16,6 +16,7 @@ enum event_type {
     EVENT_FORK, /* A new process, or a new thread if @pid is the parent's. */
     EVENT_EXIT, /* Of one thread. */
     EVENT_LOST,
+    EVENT_GAP, /* A CPU went unwatched until now, so any number of events are missing. */
     EVENT_THROTTLED,
     EVENT_KERNEL_SYMBOL,
     EVENT_CGROUP, /* A cgroup was made. */

@@ -77,6 +77,11 @@ static struct error *explain_denial(const struct perf_request *request)
 
 static struct error *explain(const struct perf_request *request, int code)
 {
+    /* The kernel hands this controller down only once some other one has been turned on. */
+    if (code == ENOENT && request->cgroup_fd >= 0)
+        return error_remedy(error_create("cannot sample the cgroup: it lacks the perf_event controller"),
+                            "Turn on any controller, which brings that one with it:\n"
+                            "echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control");
     switch (code) {
     case EACCES:
     case EPERM:

@@ -295,11 +295,12 @@ uint64_t perf_source_stop(struct perf_source *source)
 static struct error *reopen_cpu(struct perf_source *source, struct cpu *cpu)
 {
     bool ring_refused;
-    if (cpu->fd >= 0)
-        perf_source_drain(source);
+    perf_source_drain(source);
     close_cpu(source, cpu);
     TRY(open_cpu(source, cpu, &ring_refused));
     enable_cpu(source, cpu);
+    struct event gap = {.type = EVENT_GAP, .cpu = cpu->number, .time = clock_monotonic()};
+    source->options.handler.handle(source->options.handler.context, &gap);
     return NULL;
 }
 

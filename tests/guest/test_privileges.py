@@ -70,6 +70,7 @@ def start_threads(count):
     """
 
 
+@pytest.mark.long
 def test_two_thousand_threads(record):
     limits = "ulimit -n 20000; ulimit -Sn 1024"
     folded = record(f"{start_threads(2000)} {limits}; as_nobody $record -p $! -d 1").folded

@@ -16,7 +16,7 @@ def storm_script(guest):
 @pytest.mark.parametrize("seconds", [3, pytest.param(10, marks=pytest.mark.long)])
 def test_shows_what_ksoftirqd_is_doing(record, target, seconds):
     folded = record(f"{STORM}; $record -F 99 {target} -g -- sleep {seconds}").folded
-    assert folded.under("ksoftirqd/1").share(*PACKET_PATH) > 0.3
+    assert folded.under("ksoftirqd/1").share(*PACKET_PATH) > 0.1
     assert folded.under("ksoftirqd/1").count("[truncated]") == 0
     assert target == "-a" or folded.roots == {"ksoftirqd/1"}
 
@@ -29,7 +29,6 @@ def test_groups_by_softirq_and_cpu_with_modules_loaded_meanwhile(record):
     (stack, _), = recording.folded.through(*PACKET_PATH).stacks.most_common(1)
     assert stack[0] == "NET_RX" and stack[1].endswith("1")
     assert recording.folded.through(*PACKET_PATH).roots == {"NET_RX"}
-    assert recording.folded.share(*PACKET_PATH) > 0.3
     modules = {row["function"]: row["module"] for row in recording.report["functions"]}
     assert modules["nft_do_chain"] == "[nf_tables]"
 

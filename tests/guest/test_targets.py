@@ -70,6 +70,16 @@ def test_a_systemd_unit(record, systemd_guest, workload):
     assert folded.share("main", "work") > 0.8
 
 
+def test_follows_a_unit_through_a_restart(record, systemd_guest, workload):
+    systemd_guest.install(workload("split.c"))
+    folded = record(f"""
+        systemd-run --unit=restarted split {ENDLESS}
+        trap 'systemctl stop restarted' EXIT
+        $record --unit restarted --by pid -- sh -c 'sleep 0.5; systemctl restart restarted; sleep 2.5'
+    """, systemd_guest).folded
+    assert len(folded.through("main", "work").roots) == 2
+
+
 @pytest.mark.parametrize("target", ["--cgroup /absent", "--unit absent", "--container abcdef012345", "-C 77"])
 def test_a_target_that_is_not_there(guest, target):
     result = guest.run(f"smolder record -d 1 {target}", status=None)
@@ -116,7 +126,7 @@ def test_names_bpf_programs(record, script):
 
 @pytest.mark.parametrize("target", ["-a", ""])
 def test_cpus_that_go_offline_and_come_online(record, target):
-    folded = record(f"""
+    recording = record(f"""
         export cpus=/sys/devices/system/cpu
         trap 'echo 1 | tee $cpus/cpu[123]/online' EXIT
         echo 0 >$cpus/cpu2/online
@@ -127,7 +137,9 @@ def test_cpus_that_go_offline_and_come_online(record, target):
             taskset -c 2 split 2000
             echo 1 >$cpus/cpu3/online
             taskset -c 3 stacks deep 2000'
-    """).folded
+    """)
+    folded = recording.folded
+    assert ("came online" in recording.stderr) == (target == "-a")
     assert folded.count("lives", "main", "renames") > 0
     assert folded.count("split", "main", "work") > 0
     assert folded.count("stacks", "main", "deep") > 0
