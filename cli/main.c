@@ -10,6 +10,8 @@ enum {
 
 static const struct command commands[] = {
     {"record", "Sample a command, some processes or the whole system", command_record},
+    {"render", "Draw profiles in any format, or convert them", command_render},
+    {"diff", "Compare two profiles", command_diff},
     {"addr2line", "Turn addresses into functions, files and lines", command_addr2line},
     {"collapse", "Turn another profiler's output into folded stacks", command_collapse},
     {"doctor", "Check privileges, sysctls and limits", command_doctor},

@@ -1,6 +1,14 @@
 #include "lib/profile/diff.h"
 
+#include <math.h>
+
+#include "lib/base/hash_map.h"
+#include "lib/base/scope.h"
+#include "lib/base/sink.h"
 #include "lib/base/text.h"
+#include "lib/profile/merge.h"
+
+DEFINE_HASH_MAP(function_map, frame_id)
 
 void diff_add_value_types(struct profile *profile, const char *unit)
 {
@@ -14,4 +22,98 @@ bool profile_is_diff(const struct profile *profile)
     return profile->value_count == 2 && profile->default_value == DIFF_AFTER &&
            text_equals(profile_string(profile, profile->value_types[DIFF_BEFORE].name), "before") &&
            text_equals(profile_string(profile, profile->value_types[DIFF_AFTER].name), "after");
+}
+
+static char *strip_addresses(const char *name)
+{
+    struct sink stripped;
+    sink_init_memory(&stripped);
+    while (*name) {
+        size_t digits = text_starts_with(name, "0x") ? strspn(name + 2, "0123456789abcdefABCDEF") : 0;
+        if (digits)
+            sink_string(&stripped, "0x...");
+        else
+            sink_byte(&stripped, *name);
+        name += digits ? 2 + digits : 1;
+    }
+    return sink_take(&stripped, NULL);
+}
+
+/* Tells @copier what each frame becomes, so that it never copies one as it is. */
+static void match_frames(struct profile_copier *copier, struct function_map *functions, bool strip)
+{
+    const struct profile *from = copier->from;
+    for (frame_id id = 1; id < from->frames.count; id++) {
+        struct frame frame = from->frames.items[id];
+        SCOPED_FREE char *stripped = strip ? strip_addresses(profile_string(from, frame.name)) : NULL;
+        frame.name = strip ? profile_intern(copier->to, stripped) : profile_copy_string(copier, frame.name);
+
+        /* Folded text cannot tell a root or a marker from user code, and must match them all the same. */
+        uint32_t kind = frame.kind == FRAME_KERNEL || frame.kind == FRAME_JIT ? frame.kind : FRAME_USER;
+        kind = frame.flags & FRAME_INLINED ? UINT32_MAX : kind;
+        frame_id *known = function_map_put(functions, (uint64_t)frame.name << 32 | kind);
+        if (!*known) {
+            frame.file = profile_copy_string(copier, frame.file);
+            frame.module = profile_copy_module(copier, frame.module);
+            *known = profile_add_frame(copier->to, &frame);
+        }
+        copier->frames[id] = *known;
+    }
+}
+
+static void add_side(struct profile *diff, size_t side, const struct profile *from,
+                     struct function_map *functions, bool strip)
+{
+    SCOPED(profile_copier_deinit) struct profile_copier copier;
+    profile_copier_init(&copier, diff, from);
+    match_frames(&copier, functions, strip);
+    double values[2] = {0};
+    for (size_t i = 0; i < from->rows.count; i++) {
+        values[side] = profile_row_values(from, i)[from->default_value];
+        if (values[side] != 0)
+            profile_add_row(
+                diff, (struct row){.stack = profile_copy_stack(&copier, from->rows.items[i].stack)}, values);
+    }
+    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+        diff->quality[counter] += from->quality[counter];
+    vector_for_each (note, &from->notes)
+        profile_add_note(diff, note->counter, profile_string(from, note->subject),
+                         profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
+}
+
+static double normalize(struct profile *diff, bool whole_numbers)
+{
+    double before = profile_total(diff, DIFF_BEFORE), after = profile_total(diff, DIFF_AFTER);
+    if (before == 0 || after == 0 || before == after)
+        return 1;
+    vector_for_each (value, &diff->values)
+        whole_numbers &= *value == floor(*value);
+    for (size_t row = 0; row < diff->rows.count; row++) {
+        double *values = profile_row_values(diff, row);
+        double scaled = values[DIFF_BEFORE] * after / before;
+        values[DIFF_BEFORE] =
+            whole_numbers && (scaled >= 1 || values[DIFF_AFTER] != 0) ? floor(scaled) : scaled;
+    }
+    return after / before;
+}
+
+/* "count" says nothing once the value's own name is gone. */
+static const char *unit_of(const struct profile *profile)
+{
+    const struct value_type *type = &profile->value_types[profile->default_value];
+    const char *unit = profile_string(profile, type->unit), *name = profile_string(profile, type->name);
+    return text_equals(unit, "count") && !text_equals(name, "samples") ? name : unit;
+}
+
+double diff_init(struct profile *diff, const struct profile *before, const struct profile *after,
+                 struct diff_options options)
+{
+    profile_init(diff);
+    diff_add_value_types(diff, unit_of(after));
+    if (*profile_attribute(after, ATTRIBUTE_KIND))
+        profile_set_attribute(diff, ATTRIBUTE_KIND, profile_attribute(after, ATTRIBUTE_KIND));
+    SCOPED(function_map_deinit) struct function_map functions = {0};
+    add_side(diff, DIFF_AFTER, after, &functions, options.strip_addresses);
+    add_side(diff, DIFF_BEFORE, before, &functions, options.strip_addresses);
+    return options.normalize ? normalize(diff, options.whole_numbers) : 1;
 }

@@ -16,3 +16,16 @@ void diff_add_value_types(struct profile *profile, const char *unit);
 
 /* Also false when a view has chosen "before", which is then drawn like any other value. */
 bool profile_is_diff(const struct profile *profile);
+
+struct diff_options {
+    bool normalize;       /* Scale "before" to the total of "after". */
+    bool whole_numbers;   /* Round scaled counts down, if all were whole. Vanished stacks stay above zero. */
+    bool strip_addresses; /* Hex numbers in names become "0x...", so that they match across runs. */
+};
+
+/*
+ * Compares the default values of two profiles that view_display() made. Frames match by name and
+ * kind, because a program may move between runs. Returns the factor that "before" was scaled by.
+ */
+double diff_init(struct profile *diff, const struct profile *before, const struct profile *after,
+                 struct diff_options options);
