@@ -13,8 +13,9 @@ static const struct {
     [STACK_TOO_DEEP] = {"the stack has more than 4,096 frames", "Look for runaway recursion."},
     [STACK_LARGER_THAN_COPY] = {"the stack is larger than the 64 KiB that the kernel copies",
                                 "Build with -fno-omit-frame-pointer, which carries on for up to 127 frames."},
-    [STACK_NOT_COPIED] = {"the kernel could not copy the stack",
-                          "It was growing, swapped out or on another stack. A few such samples are normal."},
+    [STACK_NOT_COPIED] = {"the kernel's copy of the stack stopped at a page that is not in memory",
+                          "A few are normal. If a large buffer on the stack causes many, build with "
+                          "-fno-omit-frame-pointer."},
     [STACK_NO_UNWIND_ENTRY] = {"code has neither unwind tables nor frame pointers",
                                "Build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer."},
     [STACK_NO_FRAME_POINTER] = {"the chain of frame pointers broke off",

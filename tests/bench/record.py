@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support.paths import SMOLDER, WORKLOADS
-from support.programs import background
+from support.programs import background, run
 from support.recording import OUTPUTS, Recording
 
 RATE = 999
@@ -56,12 +56,12 @@ def run_smolder(pid, seconds):
 
 def run_perf(pid, seconds):
     record = measure("perf", "record", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock", "-F", RATE,
-                     "--call-graph", "dwarf", "-p", pid, "--", "sleep", seconds)
+                     "--call-graph", "dwarf", "-o", "perf.data", "-p", pid, "--", "sleep", seconds)
     with open("perf.txt", "w") as text:
-        script = measure("perf", "script", "--no-inline", stdout=text)
+        script = measure("perf", "script", "-i", "perf.data", "--no-inline", stdout=text)
     samples = Path("perf.txt").read_text().strip().split("\n\n")
     stacks = [tuple(re.findall(r"^\s+\w+ ([^\s+]+)", sample, re.MULTILINE)) for sample in samples]
-    events = subprocess.check_output(["perf", "script", "--show-lost-events", "-F", "tid"], text=True)
+    events = run("perf", "script", "-i", "perf.data", "--show-lost-events", "-F", "tid").stdout
     cost = Cost(record.seconds + script.seconds, max(record.peak_mib, script.peak_mib))
     return Run(f"perf record and script, {seconds} s", cost, len(stacks),
                sum(map(int, re.findall(r"LOST lost (\d+)", events))),
@@ -72,9 +72,9 @@ def run_perf(pid, seconds):
 def print_table(runs):
     print("| Run | CPU time | Peak memory | Samples | Lost | Complete | Distinct stacks | Written |")
     print("|---|---|---|---|---|---|---|---|")
-    for run in runs:
-        print(f"| {run.name} | {run.cost.seconds:.2f} s | {run.cost.peak_mib:.1f} MiB | {run.samples:,} "
-              f"| {run.lost:,} | {run.complete:.1%} | {run.stacks:,} | {run.written_bytes / 2**20:.1f} MiB |")
+    for row in runs:
+        print(f"| {row.name} | {row.cost.seconds:.2f} s | {row.cost.peak_mib:.1f} MiB | {row.samples:,} "
+              f"| {row.lost:,} | {row.complete:.1%} | {row.stacks:,} | {row.written_bytes / 2**20:.1f} MiB |")
 
 
 def check(name, value, limit):
@@ -97,8 +97,8 @@ def main():
     share = smolder.cost.seconds / perf.cost.seconds
     results = [check("CPU time beside perf", share, MOST_CPU_BESIDE_PERF),
                check("Samples lost", smolder.lost, 0)]
-    results += [check("Memory growth", run.cost.peak_mib / smolder.cost.peak_mib, MOST_MEMORY_GROWTH)
-                for run in longer]
+    results += [check("Memory growth", row.cost.peak_mib / smolder.cost.peak_mib, MOST_MEMORY_GROWTH)
+                for row in longer]
     return 0 if all(results) else 1
 
 

@@ -58,7 +58,7 @@ def test_a_stack_beyond_the_copy_hangs_under_truncated(shape, name, depth):
     assert folded.total > 0
     assert folded.under("stacks", "[truncated]").total == folded.total
     assert recording.quality["truncated"] >= folded.total
-    assert "truncated" in recording.stderr
+    assert "-fno-omit-frame-pointer" in recording.stderr
 
 
 def test_frame_pointers_carry_on_past_a_huge_frame(shape):
