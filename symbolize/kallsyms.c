@@ -1,5 +1,6 @@
 #include "symbolize/kallsyms.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "lib/base/clock.h"
@@ -96,11 +97,21 @@ static bool is_linker_mark(const char *name)
     return text_ends_with(name, "_text_start") || text_ends_with(name, "_text_end");
 }
 
+/* strtoull would take a tenth of the time that the whole file does. */
+static uint64_t read_address(char *text, char **rest)
+{
+    uint64_t address = 0;
+    for (; isxdigit((unsigned char)*text); text++)
+        address = address << 4 | (uint64_t)((*text & 0xf) + (*text > '9' ? 9 : 0));
+    *rest = text;
+    return address;
+}
+
 /* A line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" if it is not the kernel's own. */
 static void add_line(struct kallsyms *kallsyms, char *line)
 {
     char *rest;
-    struct kallsyms_entry entry = {.start = strtoull(line, &rest, 16)};
+    struct kallsyms_entry entry = {.start = read_address(line, &rest)};
     if (!entry.start || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
         return;
     char *name = rest + 3, *end = name + strcspn(name, "\t\n");
@@ -134,10 +145,13 @@ static void read_symbols(struct kallsyms *kallsyms, const struct module_list *mo
 {
     kallsyms->entries.count = kallsyms->names.count = 0;
     vector_push(&kallsyms->names, '\0');
+    char buffer[BUFSIZ];
     SCOPED_FILE FILE *file = fopen(kallsyms->path, "re");
     kallsyms->failure = file ? 0 : errno;
     if (!file)
         return;
+    /* stdio would read a file in /proc 1 KiB at a time. */
+    setvbuf(file, buffer, _IOFBF, sizeof(buffer));
     SCOPED_FREE char *line = NULL;
     size_t capacity = 0, lines = 0;
     /* Hidden addresses are all zero, so the start of the file is enough to tell. */
