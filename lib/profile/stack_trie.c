@@ -14,6 +14,18 @@ void stack_trie_deinit(struct stack_trie *trie)
 
 stack_id stack_trie_push(struct stack_trie *trie, stack_id caller, frame_id frame)
 {
+    /*
+     * A new stack adds a run of nodes, each right after its parent. Such a node is found by its place
+     * and stays out of the index, which then needs one entry for each stack, not for each frame.
+     */
+    stack_id next = caller + 1;
+    if (next == trie->nodes.count) {
+        vector_push(&trie->nodes, (struct stack_node){caller, frame});
+        return next;
+    }
+    if (trie->nodes.items[next].parent == caller && trie->nodes.items[next].frame == frame)
+        return next;
+
     struct hash_probe probe = hash_index_probe(&trie->index, hash_integer((uint64_t)caller << 32 | frame));
     for (stack_id id; hash_probe_next(&probe, &id);)
         if (trie->nodes.items[id].parent == caller && trie->nodes.items[id].frame == frame)
