@@ -3,8 +3,13 @@
 #include <math.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+
+enum {
+    LONGEST_TARGET = 80
+};
 
 /* Windows may have gaps between them, or overlap when they come from several hosts. */
 static int64_t sampled_time(const struct profile *profile)
@@ -30,10 +35,22 @@ static void write_part(struct sink *sink, bool *started, const char *separator, 
     *started = true;
 }
 
+/* A command line may be of any length, and must leave room for the time. */
+static char *shorten_target(const char *target)
+{
+    if (strlen(target) <= LONGEST_TARGET)
+        return string_copy(target);
+    int length = LONGEST_TARGET - (int)strlen("...");
+    while (length && (target[length] & 0xc0) == 0x80)
+        length--;
+    return string_format("%.*s...", length, target);
+}
+
 void describe_profile(const struct profile *profile, struct sink *sink)
 {
     bool started = false;
-    write_part(sink, &started, "", profile_attribute(profile, ATTRIBUTE_TARGET));
+    SCOPED_FREE char *target = shorten_target(profile_attribute(profile, ATTRIBUTE_TARGET));
+    write_part(sink, &started, "", target);
     write_part(sink, &started, " on ", profile_attribute(profile, ATTRIBUTE_HOST));
     write_part(sink, &started, ", ", profile_attribute(profile, ATTRIBUTE_EVENT));
     const char *frequency = profile_attribute(profile, ATTRIBUTE_FREQUENCY);

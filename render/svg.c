@@ -112,7 +112,7 @@ static void write_notes(const struct svg *svg)
     sink_string(svg->sink, "-->\n");
 }
 
-static void write_opening(const struct svg *svg, double height)
+static void write_opening(const struct svg *svg, double height, struct gradient gradient)
 {
     const struct drawing *drawing = &svg->drawing;
     sink_printf(svg->sink, "<?xml version=\"1.0\" encoding=\"%s\" standalone=\"no\"?>\n<svg version=\"1.1\"",
@@ -126,8 +126,6 @@ static void write_opening(const struct svg *svg, double height)
     if (drawing->notes)
         write_notes(svg);
 
-    struct gradient gradient = {0};
-    palette_background(drawing->background, &gradient);
     sink_printf(svg->sink,
                 "<defs><linearGradient id=\"background\" x2=\"0\" y2=\"1\">"
                 "<stop stop-color=\"#%06x\" offset=\"5%%\"/><stop stop-color=\"#%06x\" offset=\"95%%\"/>"
@@ -246,6 +244,13 @@ static void write_graph(const struct svg *svg)
         write_text_element(svg, "class=\"middle\"", drawing->width / 2, svg->bottom, "No samples");
 }
 
+/* The script keeps a panel in view, over the frames, when the graph is taller than the window. */
+static void begin_panel(const struct svg *svg, const char *id, double top, double bottom, color fill)
+{
+    sink_printf(svg->sink, "<g id=\"%s\"><path d=\"M0 %.1fH%.1fV%.1fH0z\" fill=\"#%06x\" opacity=\"0\"/>\n",
+                id, top, svg->drawing.width, bottom, fill);
+}
+
 void render_svg(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
 {
     struct svg svg = {.sink = sink, .drawing = *drawing};
@@ -256,15 +261,21 @@ void render_svg(const struct profile *profile, const struct drawing *drawing, st
     double line = svg.drawing.font_size * LINE_SPACING;
     svg.top = line_position(&svg, header.line_count) + line;
     svg.bottom = svg.top + (svg.flame.depth + 1) * svg.drawing.frame_height;
+    double height = svg.bottom + 2 * line + SVG_MARGIN;
+    struct gradient gradient = {0};
+    palette_background(svg.drawing.background, &gradient);
 
-    write_opening(&svg, svg.bottom + 2 * line + SVG_MARGIN);
-    write_header(&svg, &header);
+    write_opening(&svg, height, gradient);
     write_graph(&svg);
+    begin_panel(&svg, "header", 0, svg.top - line / 2, gradient.top);
+    write_header(&svg, &header);
+    sink_string(sink, "</g>\n");
+    begin_panel(&svg, "footer", svg.bottom, height, gradient.bottom);
     write_text_element(&svg, "id=\"details\"", SVG_MARGIN, svg.bottom + line, "");
     write_text_element(&svg, "id=\"matched\" class=\"right\"", svg.drawing.width - SVG_MARGIN,
                        svg.bottom + 2 * line, "");
     write_legend(&svg, svg.bottom + 2 * line);
-    sink_string(sink, "<script><![CDATA[\n");
+    sink_string(sink, "</g>\n<script><![CDATA[\n");
     sink_string(sink, svg_script);
     sink_string(sink, "]]></script>\n</svg>\n");
     flame_deinit(&svg.flame);

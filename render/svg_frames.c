@@ -74,6 +74,9 @@ static color choose_color(const struct svg *svg, const struct shown_frame *shown
     const struct flame *flame = &svg->flame;
     if (flame->self_before) {
         double change = (shown->vanished ? 0 : shown->box->self) - flame->self_before[shown->box->stack];
+        /* The palest tint for their callers sets vanished stacks apart from the graph beside them. */
+        if (shown->vanished && change == 0)
+            change = -flame->largest_change / 1000;
         return palette_change_color((svg->drawing.negate ? -change : change) / flame->largest_change);
     }
     bool random = svg->drawing.random && !svg->drawing.hash;

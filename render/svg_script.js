@@ -166,6 +166,28 @@
         return `${data(graph, "name-type")} ${frame.element.children[0].textContent}${origin && " in "}${origin}`;
     }
 
+    /** @param {Element} panel @param {number} pixels */
+    function shiftPanel(panel, pixels) {
+        panel.setAttribute("transform", `translate(0 ${pixels})`);
+        panel.children[0].setAttribute("opacity", pixels ? "0.92" : "0");
+    }
+
+    function keepPanelsInView() {
+        const { top, bottom } = document.documentElement.getBoundingClientRect();
+        shiftPanel(byId("header"), Math.max(0, -top));
+        shiftPanel(byId("footer"), Math.min(0, (window.visualViewport?.height ?? innerHeight) - bottom));
+    }
+
+    /** One deep stack makes a tall graph whose top is nearly empty, so start where the wide frames are. */
+    function scrollToRoot() {
+        const root = graph.firstElementChild?.getBoundingClientRect();
+        if (root && root.bottom > innerHeight) scrollTo(0, document.documentElement.getBoundingClientRect().height);
+        keepPanelsInView();
+    }
+
+    window.addEventListener("load", scrollToRoot);
+    window.addEventListener("scroll", keepPanelsInView);
+    window.addEventListener("resize", keepPanelsInView);
     graph.addEventListener("mouseover", (event) => {
         const frame = frameOf(event);
         byId("details").textContent = frame ? describeFrame(frame) : "";

@@ -87,3 +87,12 @@ test("vanished code in a differential graph can be zoomed into", async ({ page }
     expect(await widthOf(page, "gone")).toBeCloseTo(1180);
     await expect(frame(page, "kept")).toBeHidden();
 });
+
+test("a tall graph opens at its root, with its controls and details in view", async ({ page }) => {
+    await page.goto(render("graph.svg", `${STACKS}app;${"deep;".repeat(200)}tip 5\n`));
+    for (const part of [frame(page, "all"), page.locator("#search")]) await expect(part).toBeInViewport();
+    await page.evaluate(() => scrollTo(0, 0));
+    await frame(page, "tip").hover();
+    await expect(page.locator("#details")).toContainText("tip (5 samples");
+    await expect(page.locator("#details")).toBeInViewport();
+});
