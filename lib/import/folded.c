@@ -5,6 +5,7 @@
  */
 #include <inttypes.h>
 
+#include "lib/base/scope.h"
 #include "lib/import/formats.h"
 #include "lib/profile/diff.h"
 
@@ -84,13 +85,51 @@ static bool detect(const struct import_head *head)
     return false;
 }
 
-static stack_id parse_stack(struct importer *importer, struct slice text)
+/* The frame that last followed another. Comparing its name costs less than finding and hashing the next. */
+struct guess {
+    const char *text; /* Or NULL, unless it followed twice in a row. */
+    uint32_t length;
+    frame_id frame;
+};
+
+struct guesses {
+    struct guess *items; /* By the caller's frame. */
+    size_t count, capacity;
+};
+
+static frame_id take_frame(struct importer *importer, struct slice *text, struct guess *guess)
+{
+    size_t length = guess->length;
+    if (guess->text && length < text->length && text->text[length] == ';' &&
+        memcmp(text->text, guess->text, length) == 0) {
+        *text = slice_from(*text, length + 1);
+        return guess->frame;
+    }
+    struct slice name = slice_take_until(text, ';');
+    frame_id frame = importer_frame(importer, name);
+    if (frame != guess->frame) {
+        *guess = (struct guess){.frame = frame};
+    } else if (!guess->text) {
+        struct string_table *texts = &importer->names.texts;
+        string_id kept = string_table_intern(texts, name.text, name.length);
+        *guess = (struct guess){texts->entries.items[kept].text, (uint32_t)name.length, frame};
+    }
+    return frame;
+}
+
+static stack_id parse_stack(struct importer *importer, struct slice text, struct guesses *guesses)
 {
     stack_id stack = STACK_EMPTY;
+    frame_id frame = 0;
     for (size_t depth = 1; text.length; depth++) {
         if (depth > IMPORT_MAX_DEPTH && !importer_check_depth(importer, depth))
             break;
-        frame_id frame = importer_frame(importer, slice_take_until(&text, ';'));
+        if (frame >= guesses->count)
+            vector_resize(guesses, importer->profile->frames.count);
+        /* Guesses pay along known stacks. Past the newest node, too many of them miss. */
+        bool is_known = stack + 1 < importer->profile->stacks.nodes.count;
+        frame = is_known ? take_frame(importer, &text, &guesses->items[frame])
+                         : importer_frame(importer, slice_take_until(&text, ';'));
         stack = stack_trie_push(&importer->profile->stacks, stack, frame);
     }
     return stack;
@@ -116,6 +155,7 @@ static struct error *read_columns(struct importer *importer, bool paired)
         diff_add_value_types(importer->profile, "count");
     else
         profile_add_value_type(importer->profile, "samples", "count");
+    SCOPED(vector_release) struct guesses guesses = {0};
     struct suspect suspect = {0};
     bool nested = false;
     for (struct slice line; importer_next_text(importer, &line);) {
@@ -131,7 +171,7 @@ static struct error *read_columns(struct importer *importer, bool paired)
         if (paired && !take_count(&line, &counts[0]))
             return error_remedy(importer_error(importer, "this line has one count, but those above have two"),
                                 "If their names end in numbers, add --input-format folded-single.");
-        stack_id stack = parse_stack(importer, line);
+        stack_id stack = parse_stack(importer, line, &guesses);
         importer_add_row(importer, stack, 0, counts);
         nested = nested || slice_find_byte(line, ';');
         if (!nested && !suspect.stack && slice_find_byte(line, ' '))

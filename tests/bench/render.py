@@ -18,7 +18,7 @@ MOST_MEMORY_BESIDE_PERL = 1 / 3
 MOST_GROWTH = 1.5 * LARGER
 
 # The chance that a call goes to a function's usual callee. It sets how much the stacks share.
-SHAPES = {"shared": 0.9, "scattered": 0.3}
+SHAPES = {"repeated": 0.99, "shared": 0.9, "scattered": 0.3}
 
 
 def write_stacks(path, count, usual):

@@ -177,3 +177,15 @@ def test_open_hands_a_file_to_the_browser(smolder, tmp_path):
     assert smolder("render", "--open", "--format", "svg", input=STACKS, env=environment).stdout == ""
     wait_until((tmp_path / "opened").exists, "the browser")
     assert FlameGraph((tmp_path / "opened").read_text())["work"].width == 708
+
+
+def test_a_name_that_extends_the_usual_callee_is_another_frame(smolder):
+    stacks = "a;f;x 1\n" * 3 + "a;f_[k];x 1\na;fg;x 1\na;f 1\n"
+    assert smolder("render", "--format", "folded", input=stacks).stdout == (
+        "a;f 1\na;f;x 3\na;f_[k];x 1\na;fg;x 1\n")
+
+
+def test_record_takes_the_drawing_flags(smolder, can_sample, tmp_path):
+    smolder("record", "--title", "Mine", "--width", "700", "-o", "a.svg", "--", "true")
+    graph = FlameGraph((tmp_path / "a.svg").read_text())
+    assert (graph.text("title"), graph.root.get("width")) == ("Mine", "700")
