@@ -211,6 +211,10 @@ struct module *module_table_find(struct module_table *table, const struct module
     if (module)
         return module;
 
+    /* Some runtimes write code into a memfd, so that no mapping is both writable and executable. */
+    if (!request->build_id.size && text_starts_with(path, "/memfd:"))
+        return NULL;
+
     /* This stands in for the file, under a key of its own so that the next mapping tries again. */
     uint64_t key = hash_pair(path_key(path), build_key(&request->build_id) + request->inode);
     module = lookup(table, key);

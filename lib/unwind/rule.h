@@ -13,6 +13,7 @@ enum rule_kind {
     RULE_COMPLEX,       /* It takes a DWARF expression, as in a PLT or a realigned stack. */
     RULE_SIGNAL,        /* Complex, and the caller was interrupted rather than making a call. */
     RULE_ROOT,          /* The outermost frame. */
+    RULE_STACK_BASE,    /* The next address is planted at the base of a coroutine's stack. */
     RULE_FRAME_POINTER, /* There is no unwind entry, but the code nearby keeps frame pointers. */
     RULE_NONE,
 };

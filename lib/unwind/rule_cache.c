@@ -9,7 +9,7 @@ enum {
     MAX_CACHED = 180000, /* About 10 MB. */
     MAX_INDEX_ROWS = 2 << 20,
     ENTRY_STUB_BYTES = 128, /* The dynamic loader's _start has no unwind entry. */
-    PROLOGUE_BYTES = 64,
+    LARGEST_FRAMELESS_FUNCTION = 4096,
     PROLOGUE_SEARCH_BYTES = 16384,
 };
 
@@ -45,7 +45,14 @@ static void make_room(struct rule_cache *cache)
 static bool is_in_entry_stub(const struct module_rules *rules, uint64_t address)
 {
     uint64_t entry = rules->index.image->header.e_entry;
-    if (!entry || address - entry >= ENTRY_STUB_BYTES || !rules->index.rows.count)
+    if (!entry || address - entry >= ENTRY_STUB_BYTES)
+        return false;
+    uint8_t code[ENTRY_STUB_BYTES / 2];
+    size_t length =
+        arch_entry_stub_length(code, elf_image_read(rules->index.image, entry, code, sizeof(code)));
+    if (address - entry < length)
+        return true;
+    if (!rules->index.rows.count)
         return false;
     /* No described function may lie between. An entry point at the very start of the code is a mere default.
      */
@@ -72,7 +79,22 @@ static bool has_prologue_before(const struct module_rules *rules, uint64_t addre
     if (eh_frame_find(&rules->index, described, &previous) && previous.end > start && previous.end <= address)
         start = previous.end;
     uint8_t code[PROLOGUE_SEARCH_BYTES];
-    return arch_sets_frame_pointer(code, elf_image_read(image, start, code, address - start));
+    size_t size = elf_image_read(image, start, code, address - start);
+    return arch_find_prologue(code, size) < size;
+}
+
+static struct code_window read_code(const struct elf_image *image, uint64_t address)
+{
+    struct code_window code = {0};
+    elf_image_read(image, address - ARCH_CODE_BEFORE, code.before, ARCH_CODE_BEFORE);
+    elf_image_read(image, address, code.after, ARCH_CODE_AFTER);
+    return code;
+}
+
+static bool precedes_stack_base(const struct elf_image *image, uint64_t address)
+{
+    struct code_window code = read_code(image, address + 1);
+    return arch_is_stack_base(&code);
 }
 
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address)
@@ -87,18 +109,12 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
         rule = rule_from_entry(&cache->entry, address);
     else if (is_in_entry_stub(rules, address))
         rule.kind = RULE_ROOT;
+    else if (precedes_stack_base(&module->image, address))
+        rule.kind = RULE_STACK_BASE;
     else if (has_prologue_before(rules, address))
         rule.kind = RULE_FRAME_POINTER;
     make_room(cache);
     return *rule_map_put(&rules->rules, address) = rule;
-}
-
-static struct code_window read_code(const struct elf_image *image, uint64_t address)
-{
-    struct code_window code = {0};
-    elf_image_read(image, address - ARCH_CODE_BEFORE, code.before, ARCH_CODE_BEFORE);
-    elf_image_read(image, address, code.after, ARCH_CODE_AFTER);
-    return code;
 }
 
 struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address)
@@ -113,11 +129,11 @@ struct code_facts rule_cache_code(struct rule_cache *cache, const struct module 
     struct code_facts facts = {.frameless_depth = (int8_t)arch_frameless_depth(&code),
                                .call = arch_call_before(&code, &distance)};
     if (facts.call == CALL_DIRECT) {
-        uint8_t prologue[PROLOGUE_BYTES];
+        uint8_t body[LARGEST_FRAMELESS_FUNCTION];
         facts.callee = address + (uint64_t)distance;
         code = read_code(&module->image, facts.callee);
-        size_t size = elf_image_read(&module->image, facts.callee, prologue, sizeof(prologue));
-        facts.callee_sets_frame_pointer = arch_sets_frame_pointer(prologue, size);
+        size_t size = elf_image_read(&module->image, facts.callee, body, sizeof(body));
+        facts.frameless_bytes = (uint16_t)arch_find_prologue(body, size);
         facts.callee_has_entry = eh_frame_find(&rules->index, facts.callee, &cache->entry);
         if (arch_is_plt_stub(&code))
             facts.call = CALL_INDIRECT;

@@ -15,7 +15,7 @@ struct code_facts {
     int8_t frameless_depth; /* As arch_frameless_depth() gives it. */
     uint8_t call;           /* enum call_kind. A call through the PLT counts as indirect. */
     bool callee_has_entry;
-    bool callee_sets_frame_pointer;
+    uint16_t frameless_bytes; /* How far the code runs from @callee before it sets up a frame pointer. */
     uint64_t callee;
 };
 

@@ -1,8 +1,7 @@
 #include "lib/unwind/walk.h"
 
 enum {
-    FRAME_RECORD_BYTES = 16,
-    LARGEST_FRAMELESS_FUNCTION = 4096
+    FRAME_RECORD_BYTES = 16
 };
 
 static bool has_file(const struct mapping *mapping)
@@ -14,6 +13,12 @@ static bool has_file(const struct mapping *mapping)
 static uint64_t code_address(const struct walk *walk)
 {
     return walk->registers.pc - !walk->interrupted;
+}
+
+/* No call leads here: the kernel or a runtime wrote the return address. */
+static bool is_planted(const struct rule *rule)
+{
+    return rule->kind == RULE_SIGNAL || rule->kind == RULE_STACK_BASE;
 }
 
 bool walk_enter_frame(struct walk *walk)
@@ -30,9 +35,10 @@ bool walk_enter_frame(struct walk *walk)
         walk->rule = rule_cache_rule(walk->rules, mapping->module, address);
     else
         walk->rule = (struct rule){.kind = mapping->module ? RULE_NONE : RULE_FRAME_POINTER};
-    /* Nothing called the signal trampoline: a handler returns to its first instruction. */
-    if (walk->rule.kind == RULE_SIGNAL)
+    if (is_planted(&walk->rule))
         address += !walk->interrupted;
+    if (walk->rule.kind == RULE_STACK_BASE)
+        walk->rule.kind = RULE_ROOT;
     walk->frames[walk->count++] = (struct user_frame){mapping->module, address, !mapping->module};
     return true;
 }
@@ -83,7 +89,8 @@ static struct code_facts call_before(struct walk *walk, uint64_t address, const 
     if (!*mapping || !has_file(*mapping))
         return (struct code_facts){.call = *mapping ? CALL_INDIRECT : CALL_NONE};
     const struct module *module = (*mapping)->module;
-    if (rule_cache_rule(walk->rules, module, address - 1 - (*mapping)->bias).kind == RULE_SIGNAL)
+    struct rule rule = rule_cache_rule(walk->rules, module, address - 1 - (*mapping)->bias);
+    if (is_planted(&rule))
         return (struct code_facts){.call = CALL_INDIRECT};
     return rule_cache_code(walk->rules, module, address - (*mapping)->bias);
 }
@@ -99,8 +106,8 @@ static int frameless_depth(struct walk *walk)
     const struct mapping *mapping;
     struct code_facts call = call_before(walk, arch_return_address(top), &mapping);
     bool calls_here = call.call == CALL_DIRECT && mapping->module == walk->mapping->module &&
-                      address - call.callee < LARGEST_FRAMELESS_FUNCTION;
-    return calls_here && !call.callee_has_entry && !call.callee_sets_frame_pointer ? (int)sizeof(top) : -1;
+                      address - call.callee < call.frameless_bytes;
+    return calls_here && !call.callee_has_entry ? (int)sizeof(top) : -1;
 }
 
 /*

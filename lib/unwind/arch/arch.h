@@ -73,5 +73,13 @@ enum call_kind {
 /* Finds the call that ends at the window's address. A direct one goes to @distance from there. */
 enum call_kind arch_call_before(const struct code_window *code, int64_t *distance);
 
-/* Whether @code holds an instruction that sets up a frame pointer. */
-bool arch_sets_frame_pointer(const uint8_t *code, size_t size);
+/* The offset of the first instruction in @code that sets up a frame pointer, or else @size. */
+size_t arch_find_prologue(const uint8_t *code, size_t size);
+
+/* If a program's entry point, at @code, marks its frame as outermost, the length up to its call's end. Or 0.
+ */
+size_t arch_entry_stub_length(const uint8_t *code, size_t size);
+
+/* Whether a runtime plants the window's address at the base of a new stack, for its first function to return
+ * to. */
+bool arch_is_stack_base(const struct code_window *code);

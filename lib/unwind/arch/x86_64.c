@@ -81,9 +81,50 @@ enum call_kind arch_call_before(const struct code_window *code, int64_t *distanc
     return CALL_NONE;
 }
 
-bool arch_sets_frame_pointer(const uint8_t *code, size_t size)
+/* Go before 1.21 writes mov %rbp,N(%rsp) and lea N(%rsp),%rbp, with an N of 0, 1 or 4 bytes. */
+static bool is_go_prologue(const uint8_t *code, size_t size)
 {
-    return memmem(code, size, MOVE_RSP_TO_RBP, strlen(MOVE_RSP_TO_RBP)) != NULL;
+    if (size < 8 || !STARTS_WITH(code, "\x48\x89") || (code[2] != 0x2c && code[2] != 0x6c && code[2] != 0xac))
+        return false;
+    size_t length = code[2] == 0x2c ? 4 : code[2] == 0x6c ? 5 : 8;
+    return size >= 2 * length && code[3] == 0x24 && STARTS_WITH(code + length, "\x48\x8d") &&
+           memcmp(code + 2, code + length + 2, length - 2) == 0;
+}
+
+size_t arch_find_prologue(const uint8_t *code, size_t size)
+{
+    for (size_t at = 0; at + strlen(MOVE_RSP_TO_RBP) <= size; at++)
+        if (STARTS_WITH(code + at, MOVE_RSP_TO_RBP) || is_go_prologue(code + at, size - at))
+            return at;
+    return size;
+}
+
+size_t arch_entry_stub_length(const uint8_t *code, size_t size)
+{
+    if (size < ARCH_CODE_BEFORE)
+        return 0;
+    const uint8_t *first = STARTS_WITH(code, ENDBR64) ? code + 4 : code;
+    if (!STARTS_WITH(first, "\x31\xed") && !STARTS_WITH(first, "\x48\x31\xed")) /* xor %ebp,%ebp */
+        return 0;
+    for (size_t end = ARCH_CODE_BEFORE; end <= size; end++) {
+        struct code_window window = {0};
+        int64_t distance;
+        memcpy(window.before, code + end - ARCH_CODE_BEFORE, ARCH_CODE_BEFORE);
+        if (arch_call_before(&window, &distance) != CALL_NONE)
+            return end;
+    }
+    return 0;
+}
+
+bool arch_is_stack_base(const struct code_window *code)
+{
+    /* Go's runtime.goexit is a call between two nops, and the address is that of the call. */
+    if (code->before[ARCH_CODE_BEFORE - 1] == 0x90 && code->after[0] == 0xe8 &&
+        STARTS_WITH(code->after + 5, "\x90\xcc"))
+        return true;
+    /* glibc's __start_context, for makecontext: mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi. */
+    const uint8_t *first = STARTS_WITH(code->after, ENDBR64) ? code->after + 4 : code->after;
+    return STARTS_WITH(first, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
 }
 
 #endif
