@@ -10,6 +10,11 @@ enum {
     MAX_PASSES = 4
 };
 
+/* Each takes a file descriptor for each CPU. */
+enum {
+    MAX_WATCHED_THREADS = 128
+};
+
 void attach_list_processes(const struct target *target, struct id_list *pids)
 {
     vector_for_each (pid, &target->pids)
@@ -91,6 +96,19 @@ struct error *attach_threads(const struct target *target, struct perf_source *so
     return error;
 }
 
+bool attach_watch_siblings(const struct target *target, struct perf_source *source)
+{
+    SCOPED(id_list_deinit) struct id_list siblings = {0};
+    vector_for_each (tid, &target->tids)
+        procfs_list_threads(procfs_process_of(*tid), &siblings);
+    if (siblings.count > MAX_WATCHED_THREADS)
+        return false;
+    bool all = true;
+    vector_for_each (tid, &siblings)
+        all &= perf_source_watch_thread(source, *tid);
+    return all;
+}
+
 static void list_cgroup(const char *folder, struct id_list *pids) // NOLINT(misc-no-recursion)
 {
     SCOPED_FREE char *path = string_format("%s/cgroup.procs", folder);
@@ -122,6 +140,9 @@ void attach_load_processes(const struct target *target, const char *cgroup_folde
     vector_for_each (pid, &others)
         if (!id_list_has(&chosen, *pid))
             process_table_load(table, *pid, false);
-    vector_for_each (tid, &target->tids)
-        process_table_prepare(table, process_table_thread(table, procfs_process_of(*tid), *tid), 0, 0);
+    vector_for_each (tid, &target->tids) {
+        struct thread *thread = process_table_thread(table, procfs_process_of(*tid), *tid);
+        thread->process->followed = true;
+        process_table_prepare(table, thread, 0, 0);
+    }
 }

@@ -28,6 +28,7 @@ struct recorder {
     char *description;
     uint64_t period;
     bool cpu_wide;
+    bool misses_mappings; /* Threads that have no events may change what the sampled ones run. */
     struct collector *collector;
     struct perf_source *source;
     struct rate_governor governor;
@@ -121,7 +122,9 @@ static struct error *start_sampling(struct recorder *recorder)
         error_destroy(refusal);
     }
     TRY(open_source(recorder, false, -1));
-    return attach_threads(target, recorder->source, &recorder->refused_threads);
+    TRY(attach_threads(target, recorder->source, &recorder->refused_threads));
+    recorder->misses_mappings = !attach_watch_siblings(target, recorder->source);
+    return NULL;
 }
 
 static void watch_tasks(struct recorder *recorder, const struct id_list *ids, bool are_threads)
@@ -203,6 +206,8 @@ void recorder_poll(struct recorder *recorder)
         return;
     recorder->upkeep_at = now;
     collector_sweep(recorder->collector, now);
+    if (recorder->misses_mappings)
+        process_table_distrust(collector_processes(recorder->collector));
     add_trouble(recorder, perf_source_follow_hotplug(recorder->source));
     follow_cgroup(recorder);
     /* Threads keep the period that they inherited, so only CPU-wide events can all change together. */
@@ -258,6 +263,12 @@ static void describe_window(struct recorder *recorder, struct profile *profile)
     if (!perf_source_sees_kernel(recorder->source))
         add_remark(recorder, "kernel frames are left out, and so is the time spent in the kernel",
                    REMEDY_KERNEL_FRAMES);
+    if (recorder->misses_mappings)
+        add_remark(recorder, "libraries that other threads load are noticed up to a second late",
+                   "Sample the whole process with -p, or run with sudo and add --cpu-wide.");
+    if (recorder->options.sampling.method == UNWIND_FRAME_POINTERS)
+        add_remark(recorder, "stacks skip the caller of each function that keeps no frame pointer",
+                   "Leave out --call-graph fp to see every caller.");
     if (recorder->refused_threads)
         add_remark(recorder, "some descendants of the target belong to another user and are left out",
                    "Run with sudo to include them.");

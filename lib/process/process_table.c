@@ -256,7 +256,7 @@ static pid_t live_ancestor(const struct process_table *table, const struct proce
 void process_table_map(struct process_table *table, pid_t pid, struct module_request request, uint64_t offset)
 {
     struct process *process = process_table_thread(table, pid, request.tid)->process;
-    if (!process->selected) {
+    if (!process->selected && !process->followed) {
         process->space_epoch = 0;
         return;
     }

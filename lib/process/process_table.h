@@ -25,6 +25,7 @@ struct process {
     char comm[COMM_SIZE];
     bool chosen;   /* By its pid, or an ancestor's. */
     bool selected; /* It passes the filter. */
+    bool followed; /* Some of its threads are sampled, so its mappings matter even if it does not pass. */
     struct address_space space;
     uint64_t space_epoch; /* The table's epoch while @space can be trusted. */
     int64_t space_read_at;

@@ -213,13 +213,16 @@ void perf_source_destroy(struct perf_source *source)
     free(source);
 }
 
-struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool may_have_inherited)
+static struct error *open_thread(struct perf_source *source, pid_t tid, bool muted)
 {
-    source->may_sample_twice |= may_have_inherited;
     vector_for_each (cpu, &source->cpus) {
         if (cpu->fd < 0)
             continue;
         struct perf_request request = request_for(source, tid, cpu->number);
+        if (muted) {
+            perf_attributes_mute(&request.attributes);
+            request.attributes.inherit = 1;
+        }
         int fd = perf_open(source->options.opener, &request);
         if (fd < 0)
             return perf_explain_refusal(&request, -fd);
@@ -230,6 +233,20 @@ struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool
             ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     }
     return NULL;
+}
+
+struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool may_have_inherited)
+{
+    source->may_sample_twice |= may_have_inherited;
+    return open_thread(source, tid, false);
+}
+
+bool perf_source_watch_thread(struct perf_source *source, pid_t tid)
+{
+    struct error *error = open_thread(source, tid, true);
+    bool watched = !error || error->code == ESRCH;
+    error_destroy(error);
+    return watched;
 }
 
 int perf_source_fd(const struct perf_source *source)

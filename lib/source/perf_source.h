@@ -30,6 +30,9 @@ void perf_source_destroy(struct perf_source *source);
  */
 struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool may_have_inherited);
 
+/* Reports what a thread, and those that it starts, map and run, but takes no samples. False if it cannot. */
+bool perf_source_watch_thread(struct perf_source *source, pid_t tid);
+
 /* Drain when this becomes readable, and after the interval at the latest. */
 int perf_source_fd(const struct perf_source *source);
 int64_t perf_source_interval(const struct perf_source *source);
