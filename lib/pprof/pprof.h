@@ -8,6 +8,12 @@
 #include "lib/base/sink.h"
 #include "lib/profile/profile.h"
 
+/* What profile.proto has no field for: the kind of a frame that has no module, and two sorts of comment. */
+#define PPROF_KERNEL_PATH "[kernel]"
+#define PPROF_JIT_PATH "[jit]"
+#define PPROF_ATTRIBUTE_PREFIX "smolder."
+#define PPROF_QUALITY_PREFIX "Quality: "
+
 /* Gzipped, as files and HTTP bodies are. Rows that differ only in time become one sample. */
 void pprof_write(const struct profile *profile, struct sink *sink);
 

@@ -1,0 +1,1 @@
+smolder_module(pprof USES base profile PACKAGES zlib)

@@ -1,0 +1,1 @@
+smolder_module(store USES base profile PACKAGES libzstd libxxhash)

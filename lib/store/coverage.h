@@ -1,0 +1,17 @@
+/* Which stretches of time a set of windows covers. */
+#pragma once
+
+#include "lib/base/clock.h"
+#include "lib/profile/profile.h"
+
+/* Windows that are no further apart than this, either way, follow each other. */
+#define COVERAGE_SLACK (SECOND / 2)
+
+/* Sorts @spans and joins those that touch or overlap. Returns how many are left. */
+size_t coverage_join(struct span *spans, size_t count);
+
+/* Which slot of the clock holds the middle of @span. A minute's first window may start a moment early. */
+static inline int64_t span_slot(struct span span, int64_t slot_length)
+{
+    return (span.start + (span.end - span.start) / 2) / slot_length;
+}

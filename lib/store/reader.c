@@ -1,0 +1,279 @@
+#include "lib/store/reader.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/profile/merge.h"
+
+#define CAUSE_DAMAGED "the file is damaged"
+#define CAUSE_CUT_SHORT "the file is cut short"
+#define CAUSE_UNREADABLE "the file cannot be read"
+
+/* Carries a file's windows into one profile. */
+struct merger {
+    struct smol_reader *reader;
+    struct profile_copier copier;
+    labels_id *labels;  /* For each of the file's label sets, plus one. */
+    uint32_t *last_row; /* For each of its stacks, the row that it last went to, plus one. */
+};
+
+bool span_is_selected(struct span span, struct span range)
+{
+    return (!range.start || span.end > range.start) && (!range.end || span.start < range.end);
+}
+
+static bool is_selected(const struct smol_reader *reader, const struct block *block)
+{
+    return block->type == BLOCK_WINDOW && span_is_selected(block->span, reader->selection.range);
+}
+
+static struct error *check_memory(const struct smol_reader *reader, size_t more)
+{
+    size_t limit = reader->selection.memory_limit;
+    if (!limit || profile_memory(&reader->tables.profile) + more <= limit)
+        return NULL;
+    struct error *error = error_create("it takes more than %s of memory to read", format_size(limit).text);
+    error->code = ENOMEM;
+    return error_remedy(error, "Ask for a shorter range, or read the history directly with --state-dir.");
+}
+
+static struct error *load_tables(struct smol_reader *reader, size_t end, enum part part)
+{
+    for (size_t i = 0; i < end; i++) {
+        const struct block *block = &reader->list.blocks.items[i];
+        if (block->type != BLOCK_TABLES)
+            continue;
+        TRY(check_memory(reader, block->parts[part].size));
+        struct cursor bytes = block_read_part(&reader->file, block, part, &reader->buffer);
+        if (!(part == PART_SUMMARY ? file_tables_add_names : file_tables_add_stacks)(&reader->tables, bytes)) {
+            reader->tables.lost_bytes += BLOCK_HEADER_SIZE + block->parts[part].stored_size;
+            reader->damaged = true;
+        }
+    }
+    return NULL;
+}
+
+struct error *smol_reader_init(struct smol_reader *reader, struct smol_file file, const char *name,
+                               const struct smol_selection *selection)
+{
+    *reader = (struct smol_reader){
+        .file = file,
+        .name = name,
+        .selection = selection ? *selection : (struct smol_selection){.keep_times = true},
+    };
+    file_tables_init(&reader->tables);
+    TRY(block_list_scan(&reader->list, &file));
+    reader->tables.lost_bytes = reader->list.damaged_bytes;
+    reader->damaged = reader->list.damaged_bytes > 0;
+
+    size_t end = reader->list.blocks.count;
+    while (end && !is_selected(reader, &reader->list.blocks.items[end - 1]))
+        end--;
+    if (end && end < reader->list.blocks.count)
+        end++; /* A spare copy of a window's tables follows it. */
+    TRY(load_tables(reader, end, PART_SUMMARY));
+    return reader->selection.totals_only ? NULL : load_tables(reader, end, PART_DETAIL);
+}
+
+void smol_reader_deinit(struct smol_reader *reader)
+{
+    block_list_deinit(&reader->list);
+    file_tables_deinit(&reader->tables);
+    part_buffer_deinit(&reader->buffer);
+    stored_window_deinit(&reader->window);
+}
+
+static bool view_needs_label(const struct view *view, const char *key)
+{
+    if (text_equals(key, "context") || (!view->roots_given && text_equals(key, "comm")))
+        return true;
+    vector_for_each (filter, &view->filters)
+        if (text_equals(filter->key, key))
+            return true;
+    vector_for_each (root, &view->roots)
+        if (text_equals(*root, key))
+            return true;
+    return false;
+}
+
+static labels_id merge_labels(struct merger *merger, labels_id id)
+{
+    if (!merger->labels[id]) {
+        const struct view *view = merger->reader->selection.labels_for;
+        struct label kept[PROFILE_MAX_LABELS] = {{0}};
+        size_t count;
+        const struct label *labels = profile_labels(merger->copier.from, id, &count);
+        for (size_t i = 0; i < count; i++)
+            if (!view || view_needs_label(view, profile_string(merger->copier.from, labels[i].key))) {
+                kept[i].key = profile_copy_string(&merger->copier, labels[i].key);
+                kept[i].value = profile_copy_string(&merger->copier, labels[i].value);
+            }
+        merger->labels[id] = profile_add_labels(merger->copier.to, kept, count) + 1;
+    }
+    return merger->labels[id] - 1;
+}
+
+static void merge_description(const struct stored_window *window, const struct profile *tables,
+                              struct profile *profile)
+{
+    vector_for_each (span, &window->spans)
+        profile_add_span(profile, *span);
+    vector_for_each (attribute, &window->attributes) {
+        const char *key = profile_string(tables, attribute->key);
+        if (!*profile_attribute(profile, key))
+            profile_set_attribute(profile, key, profile_string(tables, attribute->value));
+    }
+    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+        profile->quality[counter] += window->quality[counter];
+    vector_for_each (note, &window->notes)
+        profile_add_note(profile, note->counter, profile_string(tables, note->subject),
+                         profile_string(tables, note->cause), profile_string(tables, note->remedy),
+                         note->count);
+}
+
+/* Most stacks come again and again under the same labels, and then need no hashing. */
+static double *find_row(struct merger *merger, struct row row)
+{
+    static const double zeroes[PROFILE_MAX_VALUES];
+    struct profile *profile = merger->copier.to;
+    uint32_t *last = &merger->last_row[row.stack];
+    if (!*last || profile->rows.items[*last - 1].labels != row.labels ||
+        profile->rows.items[*last - 1].time != row.time) {
+        row.stack = *last ? profile->rows.items[*last - 1].stack : profile_copy_stack(&merger->copier, row.stack);
+        *last = profile_add_row(profile, row, zeroes) + 1;
+    }
+    return profile_row_values(profile, *last - 1);
+}
+
+static struct error *merge_rows(struct merger *merger, const struct stored_window *window)
+{
+    struct profile *profile = merger->copier.to;
+    if (!profile->value_count)
+        profile->default_value = window->default_value;
+    int positions[PROFILE_MAX_VALUES];
+    for (size_t i = 0; i < window->value_count; i++) {
+        positions[i] = profile_add_value_type(profile, window->value_types[i].name, window->value_types[i].unit);
+        if (positions[i] < 0)
+            return error_create("a profile cannot hold more than %d types of value", PROFILE_MAX_VALUES);
+    }
+    if (profile->default_value >= profile->value_count)
+        profile->default_value = 0;
+    size_t index = 0;
+    vector_for_each (group, &window->groups) {
+        struct row row = {.labels = merge_labels(merger, group->labels),
+                          .time = merger->reader->selection.keep_times ? group->time : 0};
+        for (size_t end = index + group->rows; index < end; index++) {
+            row.stack = window->stacks.items[index];
+            double *sums = find_row(merger, row);
+            for (size_t i = 0; i < window->value_count; i++)
+                sums[positions[i]] += window->values.items[index * window->value_count + i];
+        }
+    }
+    return NULL;
+}
+
+static bool decode_window(struct smol_reader *reader, const struct block *block)
+{
+    bool totals_only = reader->selection.totals_only;
+    struct cursor summary = block_read_part(&reader->file, block, PART_SUMMARY, &reader->buffer);
+    if (!stored_window_read_summary(&reader->window, &reader->tables, summary, totals_only))
+        return false;
+    return totals_only ||
+           stored_window_read_detail(&reader->window, &reader->tables,
+                                     block_read_part(&reader->file, block, PART_DETAIL, &reader->buffer));
+}
+
+static void merger_deinit(struct merger *merger)
+{
+    profile_copier_deinit(&merger->copier);
+    free(merger->labels);
+    free(merger->last_row);
+}
+
+struct error *smol_reader_read(struct smol_reader *reader, size_t first, size_t end, struct profile *profile)
+{
+    const struct profile *tables = &reader->tables.profile;
+    SCOPED(merger_deinit) struct merger merger = {
+        .reader = reader,
+        .labels = memory_allocate(tables->label_sets.entries.count, sizeof(labels_id)),
+        .last_row = memory_allocate(tables->stacks.nodes.count, sizeof(uint32_t)),
+    };
+    profile_copier_init(&merger.copier, profile, tables);
+    for (size_t i = first; i < end; i++) {
+        const struct block *block = &reader->list.blocks.items[i];
+        if (!is_selected(reader, block))
+            continue;
+        TRY(check_memory(reader, (size_t)block->parts[PART_SUMMARY].size + block->parts[PART_DETAIL].size));
+        if (!decode_window(reader, block)) {
+            reader->damaged = true;
+            continue;
+        }
+        TRY(merge_rows(&merger, &reader->window));
+        merge_description(&reader->window, tables, profile);
+        reader->windows_read++;
+        TRY(check_memory(reader, profile_memory(profile)));
+    }
+    if (reader->damaged)
+        profile_add_note(profile, QUALITY_SAMPLES, reader->name,
+                         CAUSE_DAMAGED ", so windows may be missing, and lost names read " FRAME_NAME_DAMAGED,
+                         "The rest passed its checksums. Check the disk, or copy the file again.", 0);
+    return NULL;
+}
+
+void smol_note_cut_short(struct profile *profile, const char *name)
+{
+    profile_add_note(profile, QUALITY_SAMPLES, name, CAUSE_CUT_SHORT ", so its last windows may be missing",
+                     "Its writer was stopped, or it was copied before it was finished.", 0);
+}
+
+void smol_note_unreadable(struct profile *profile, const char *name, const struct error *error)
+{
+    SCOPED_FREE char *cause = string_format(CAUSE_UNREADABLE ": %s", error->message);
+    profile_add_note(profile, QUALITY_SAMPLES, name, cause, error->remedy, 0);
+}
+
+bool smol_note_is_damage(const struct profile *profile, const struct quality_note *note)
+{
+    const char *cause = profile_string(profile, note->cause);
+    return text_starts_with(cause, CAUSE_DAMAGED) || text_starts_with(cause, CAUSE_CUT_SHORT) ||
+           text_starts_with(cause, CAUSE_UNREADABLE);
+}
+
+static struct error *read_file(struct smol_file file, const char *name, const struct smol_selection *selection,
+                               struct profile *profile)
+{
+    SCOPED(smol_reader_deinit) struct smol_reader reader;
+    TRY(smol_reader_init(&reader, file, name, selection));
+    if (!reader.list.sound_size)
+        return error_create("it is not a .smol file");
+    TRY(smol_reader_read(&reader, 0, reader.list.blocks.count, profile));
+    if (!reader.list.windows || (reader.damaged && !reader.windows_read))
+        return error_remedy(error_create("it is damaged or cut short, and no window is left"),
+                            "Copy the file again, in binary mode.");
+    if (!reader.list.finished)
+        smol_note_cut_short(profile, name);
+    else if (reader.list.sound_size < file.size)
+        profile_add_note(profile, QUALITY_SAMPLES, name, CAUSE_DAMAGED ": what follows its end is left out",
+                         "Files cannot be joined with cat. Name each one to smolder render.", 0);
+    return NULL;
+}
+
+struct error *smol_read(const void *bytes, size_t size, const char *name,
+                        const struct smol_selection *selection, struct profile *profile)
+{
+    struct smol_file file = {.bytes = bytes, .fd = -1, .size = size};
+    return error_prefix(read_file(file, name, selection, profile), "cannot read %s", name);
+}
+
+struct error *smol_read_fd(int fd, const char *name, const struct smol_selection *selection,
+                           struct profile *profile)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return error_from_errno(errno, "cannot read %s", name);
+    struct smol_file file = {.fd = fd, .size = (uint64_t)status.st_size};
+    return error_prefix(read_file(file, name, selection, profile), "cannot read %s", name);
+}

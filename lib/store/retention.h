@@ -1,0 +1,19 @@
+/*
+ * Decides which segments to delete or compact. Order comes from segment numbers, and age from the
+ * time recorded since, so that neither depends on the clock.
+ */
+#pragma once
+
+#include "lib/store/compact.h"
+#include "lib/store/history.h"
+
+/* The last of @segments is still being written if @writing. Both return NULL if there is nothing to do. */
+struct segment *retention_next_to_delete(const struct segment_list *segments, bool writing,
+                                         struct history_limits limits, int64_t now);
+struct segment *retention_next_to_compact(const struct segment_list *segments, bool writing,
+                                          struct history_limits limits, enum tier *tier);
+
+struct history_limits retention_fill_in_defaults(struct history_limits limits);
+
+/* The size at which a segment is finished. As much of the budget is kept free, for it and for compaction. */
+uint64_t retention_segment_size(struct history_limits limits);

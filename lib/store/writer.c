@@ -1,0 +1,288 @@
+#include "lib/store/writer.h"
+
+#include "lib/base/scope.h"
+#include "lib/profile/merge.h"
+#include "lib/store/columns.h"
+#include "lib/store/smol.h"
+
+struct draft {
+    struct sink parts[PART_COUNT];
+    struct sink section;
+};
+
+struct placed_row {
+    struct row row;
+    size_t source;
+};
+
+static void draft_init(struct draft *draft)
+{
+    sink_init_memory(&draft->parts[PART_SUMMARY]);
+    sink_init_memory(&draft->parts[PART_DETAIL]);
+    sink_init_memory(&draft->section);
+}
+
+static void draft_deinit(struct draft *draft)
+{
+    sink_deinit(&draft->parts[PART_SUMMARY]);
+    sink_deinit(&draft->parts[PART_DETAIL]);
+    sink_deinit(&draft->section);
+}
+
+static void put(struct draft *draft, uint64_t number)
+{
+    sink_uleb128(&draft->section, number);
+}
+
+static void put_text(struct draft *draft, const struct profile *profile, string_id id)
+{
+    const struct string_entry *entry = &profile->strings.entries.items[id];
+    put(draft, entry->length);
+    sink_write(&draft->section, entry->text, entry->length);
+}
+
+static void end_section(struct draft *draft, enum part part, enum section_tag tag)
+{
+    section_write(&draft->parts[part], tag, &draft->section);
+}
+
+static struct table_sizes measure_tables(const struct profile *tables)
+{
+    return (struct table_sizes){tables->strings.entries.count, tables->label_sets.entries.count,
+                                tables->modules.count, tables->frames.count, tables->stacks.nodes.count};
+}
+
+void smol_writer_init(struct smol_writer *writer)
+{
+    *writer = (struct smol_writer){.compressor = ZSTD_createCCtx()};
+    if (!writer->compressor)
+        abort();
+    profile_init(&writer->tables);
+    writer->written = measure_tables(&writer->tables);
+}
+
+void smol_writer_deinit(struct smol_writer *writer)
+{
+    profile_deinit(&writer->tables);
+    ZSTD_freeCCtx(TAKE(writer->compressor));
+}
+
+static void begin_table(struct draft *draft, size_t first, size_t end)
+{
+    put(draft, end - first);
+    put(draft, first);
+}
+
+static void draft_names(struct draft *draft, const struct profile *tables, struct table_sizes from,
+                        struct table_sizes to)
+{
+    begin_table(draft, from.strings, to.strings);
+    for (string_id id = from.strings; id < to.strings; id++)
+        put_text(draft, tables, id);
+    end_section(draft, PART_SUMMARY, SECTION_STRINGS);
+
+    begin_table(draft, from.label_sets, to.label_sets);
+    for (labels_id id = from.label_sets; id < to.label_sets; id++) {
+        size_t count;
+        const struct label *labels = profile_labels(tables, id, &count);
+        put(draft, count);
+        for (size_t i = 0; i < count; i++) {
+            put(draft, labels[i].key);
+            put(draft, labels[i].value);
+        }
+    }
+    end_section(draft, PART_SUMMARY, SECTION_LABEL_SETS);
+}
+
+static void draft_stacks(struct draft *draft, const struct profile *tables, struct table_sizes from,
+                         struct table_sizes to)
+{
+    begin_table(draft, from.modules, to.modules);
+    for (module_id id = from.modules; id < to.modules; id++) {
+        put(draft, tables->modules.items[id].path);
+        put(draft, tables->modules.items[id].build_id);
+    }
+    end_section(draft, PART_DETAIL, SECTION_MODULES);
+
+    begin_table(draft, from.frames, to.frames);
+    uint64_t previous_name = 0;
+    for (frame_id id = from.frames; id < to.frames; id++) {
+        const struct frame *frame = &tables->frames.items[id];
+        put(draft, zigzag_encode(frame->name - previous_name));
+        previous_name = frame->name;
+        put(draft, frame->module);
+        put(draft, frame->kind);
+        put(draft, frame->flags);
+        put(draft, frame->file);
+        put(draft, frame->line);
+        put(draft, frame->address);
+    }
+    end_section(draft, PART_DETAIL, SECTION_FRAMES);
+
+    begin_table(draft, from.stacks, to.stacks);
+    for (stack_id id = from.stacks; id < to.stacks; id++)
+        put(draft, id - tables->stacks.nodes.items[id].parent);
+    for (stack_id id = from.stacks; id < to.stacks; id++)
+        put(draft, tables->stacks.nodes.items[id].frame);
+    end_section(draft, PART_DETAIL, SECTION_STACKS);
+}
+
+static void draft_description(struct draft *draft, struct profile_copier *copier)
+{
+    const struct profile *window = copier->from;
+    /* Spelled out, so that the values keep their meaning whatever happens to the tables. */
+    put(draft, window->value_count);
+    put(draft, window->default_value);
+    for (size_t i = 0; i < window->value_count; i++) {
+        put_text(draft, window, window->value_types[i].name);
+        put_text(draft, window, window->value_types[i].unit);
+    }
+    end_section(draft, PART_SUMMARY, SECTION_VALUE_TYPES);
+
+    put(draft, window->spans.count);
+    uint64_t previous_end = 0;
+    vector_for_each (span, &window->spans) {
+        put(draft, zigzag_encode((uint64_t)span->start - previous_end));
+        put(draft, (uint64_t)span->end - (uint64_t)span->start);
+        previous_end = (uint64_t)span->end;
+    }
+    end_section(draft, PART_SUMMARY, SECTION_SPANS);
+
+    put(draft, window->attributes.count);
+    vector_for_each (attribute, &window->attributes) {
+        put(draft, profile_copy_string(copier, attribute->key));
+        put(draft, profile_copy_string(copier, attribute->value));
+    }
+    end_section(draft, PART_SUMMARY, SECTION_ATTRIBUTES);
+
+    put(draft, QUALITY_COUNTERS);
+    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+        put(draft, window->quality[counter]);
+    end_section(draft, PART_SUMMARY, SECTION_QUALITY);
+
+    put(draft, window->notes.count);
+    vector_for_each (note, &window->notes) {
+        put(draft, note->counter);
+        put(draft, profile_copy_string(copier, note->subject));
+        put(draft, profile_copy_string(copier, note->cause));
+        put(draft, profile_copy_string(copier, note->remedy));
+        put(draft, note->count);
+    }
+    end_section(draft, PART_SUMMARY, SECTION_NOTES);
+}
+
+static int compare_groups(const struct row *left, const struct row *right)
+{
+    return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left->labels, right->labels);
+}
+
+static int compare_rows(const void *left_item, const void *right_item)
+{
+    const struct row *left = left_item, *right = right_item;
+    int order = compare_groups(left, right);
+    return order ? order : COMPARE(left->stack, right->stack);
+}
+
+static void draft_rows(struct draft *draft, struct profile_copier *copier)
+{
+    const struct profile *window = copier->from;
+    size_t count = window->rows.count, width = window->value_count;
+    SCOPED_VECTOR(struct placed_row) rows = {0};
+    vector_for_each (row, &window->rows) {
+        stack_id stack = profile_copy_stack(copier, row->stack);
+        vector_push(&rows, (struct placed_row){{stack, profile_copy_labels(copier, row->labels), row->time},
+                                               (size_t)(row - window->rows.items)});
+    }
+    vector_sort(&rows, compare_rows);
+
+    SCOPED_VECTOR(size_t) starts = {0};
+    SCOPED_FREE double *values = memory_allocate(count * width, sizeof(double));
+    SCOPED_VECTOR(double) totals = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = &rows.items[i].row;
+        bool starts_group = i == 0 || compare_groups(row, &rows.items[i - 1].row) != 0;
+        if (starts_group) {
+            vector_push(&starts, i);
+            vector_resize(&totals, starts.count * width);
+        }
+        put(draft, row->stack - (starts_group ? 0 : rows.items[i - 1].row.stack));
+        for (size_t value = 0; value < width; value++) {
+            values[i * width + value] = profile_row_values(window, rows.items[i].source)[value];
+            totals.items[totals.count - width + value] += values[i * width + value];
+        }
+    }
+    end_section(draft, PART_DETAIL, SECTION_ROWS);
+    columns_write(values, count, width, &draft->section);
+    end_section(draft, PART_DETAIL, SECTION_VALUES);
+
+    put(draft, starts.count);
+    struct row previous = {0};
+    for (size_t group = 0; group < starts.count; group++) {
+        struct row row = rows.items[starts.items[group]].row;
+        put(draft, zigzag_encode((uint64_t)row.time - (uint64_t)previous.time));
+        put(draft, zigzag_encode((uint64_t)row.labels - previous.labels));
+        put(draft, (group + 1 < starts.count ? starts.items[group + 1] : count) - starts.items[group]);
+        previous = row;
+    }
+    end_section(draft, PART_SUMMARY, SECTION_GROUPS);
+    columns_write(totals.items, starts.count, width, &draft->section);
+    end_section(draft, PART_SUMMARY, SECTION_TOTALS);
+}
+
+static void write_block(struct smol_writer *writer, enum block_type type, struct span span,
+                        const struct draft *draft, struct sink *sink)
+{
+    size_t start = sink->length;
+    block_write((struct block){.offset = writer->size, .type = type, .span = span}, draft->parts,
+                writer->compressor, sink);
+    writer->size += sink->length - start;
+}
+
+void smol_writer_add(struct smol_writer *writer, const struct profile *window, struct sink *sink)
+{
+    SCOPED(draft_deinit) struct draft tables, rows;
+    draft_init(&tables);
+    draft_init(&rows);
+    SCOPED(profile_copier_deinit) struct profile_copier copier;
+    profile_copier_init(&copier, &writer->tables, window);
+    draft_description(&rows, &copier);
+    draft_rows(&rows, &copier);
+
+    bool first = !writer->windows++;
+    if (first) {
+        smol_write_header(sink);
+        writer->size = SMOL_HEADER_SIZE;
+    }
+    struct span span = profile_extent(window);
+    struct table_sizes sizes = measure_tables(&writer->tables);
+    if (first || memcmp(&sizes, &writer->written, sizeof(sizes)) != 0) {
+        draft_names(&tables, &writer->tables, writer->written, sizes);
+        draft_stacks(&tables, &writer->tables, writer->written, sizes);
+        write_block(writer, BLOCK_TABLES, (struct span){0}, &tables, sink);
+        writer->written = sizes;
+    }
+    write_block(writer, BLOCK_WINDOW, span, &rows, sink);
+    if (first && writer->spare_tables)
+        write_block(writer, BLOCK_TABLES, (struct span){0}, &tables, sink);
+    if (first || span.start < writer->extent.start)
+        writer->extent.start = span.start;
+    if (span.end > writer->extent.end)
+        writer->extent.end = span.end;
+}
+
+void smol_write_end(uint64_t size, struct span extent, unsigned tier, struct sink *sink)
+{
+    block_write((struct block){.offset = size, .type = BLOCK_END, .tier = tier, .span = extent}, NULL, NULL,
+                sink);
+}
+
+void smol_write(const struct profile *profile, struct sink *sink)
+{
+    SCOPED(sink_deinit) struct sink file;
+    sink_init_memory(&file);
+    SCOPED(smol_writer_deinit) struct smol_writer writer;
+    smol_writer_init(&writer);
+    smol_writer_add(&writer, profile, &file);
+    smol_write_end(writer.size, writer.extent, 0, &file);
+    sink_write(sink, file.bytes, file.length);
+}
