@@ -1,1 +1,1 @@
-smolder_module(export USES render)
+smolder_module(export USES pprof store render)

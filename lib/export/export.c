@@ -4,9 +4,23 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/pprof/pprof.h"
+#include "lib/store/smol.h"
 #include "render/render.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
+
+static void write_pprof(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
+{
+    (void)drawing;
+    pprof_write(profile, sink);
+}
+
+static void write_smol(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
+{
+    (void)drawing;
+    smol_write(profile, sink);
+}
 
 /* Of two formats with one extension, the first is the default. */
 const struct export_format export_formats[] = {
@@ -15,6 +29,8 @@ const struct export_format export_formats[] = {
     {"text", {".txt"}, PLAIN_TEXT, EXPORT_DISPLAYED, false, render_text},
     {"tree", {".txt"}, PLAIN_TEXT, EXPORT_DISPLAYED, false, render_tree},
     {"json", {".json"}, "application/json", EXPORT_DISPLAYED, false, render_json},
+    {"pprof", {".pb.gz", ".pprof"}, "application/octet-stream", EXPORT_FILTERED, true, write_pprof},
+    {"smol", {".smol"}, "application/octet-stream", EXPORT_ARCHIVED, true, write_smol},
     {0},
 };
 

@@ -145,8 +145,8 @@ static void locate(struct encoder *encoder, stack_id stack)
             vector_push(&encoder->run, profile->stacks.nodes.items[outer].frame);
         vector_push(&encoder->run, profile->stacks.nodes.items[outer].frame);
         size_t known = encoder->location_ids.entries.count;
-        uint32_t id =
-            string_table_intern(&encoder->location_ids, encoder->run.items, encoder->run.count * sizeof(frame_id));
+        uint32_t id = string_table_intern(&encoder->location_ids, encoder->run.items,
+                                          encoder->run.count * sizeof(frame_id));
         if (id == known)
             write_location(encoder, id);
         encoder->stacks[stack] = (struct located_stack){id, profile_caller(profile, outer)};
@@ -213,7 +213,8 @@ static void write_mappings(struct encoder *encoder)
     struct sink *message = &encoder->message;
     vector_for_each (mapping, &encoder->mappings) {
         wire_write_number(message, PPROF_ID, (uint64_t)(mapping - encoder->mappings.items) + 1);
-        wire_write_number(message, PPROF_MAPPING_START, mapping->lowest >> 63 ? mapping->lowest & ~0xfffULL : 0);
+        wire_write_number(message, PPROF_MAPPING_START,
+                          mapping->lowest >> 63 ? mapping->lowest & ~0xfffULL : 0);
         wire_write_number(message, PPROF_MAPPING_LIMIT,
                           (mapping->highest | 0xfff) + ((mapping->highest | 0xfff) != UINT64_MAX));
         wire_write_number(message, PPROF_MAPPING_PATH, mapping->module.path);
@@ -269,12 +270,14 @@ static void write_description(struct encoder *encoder)
     wire_write_number(encoder->sink, PPROF_TIME, (uint64_t)extent.start);
     wire_write_number(encoder->sink, PPROF_DURATION, (uint64_t)(extent.end - extent.start));
     vector_for_each (attribute, &profile->attributes)
-        write_comment(encoder, string_format(PPROF_ATTRIBUTE_PREFIX "%s=%s", profile_string(profile, attribute->key),
-                                             profile_string(profile, attribute->value)));
+        write_comment(encoder,
+                      string_format(PPROF_ATTRIBUTE_PREFIX "%s=%s", profile_string(profile, attribute->key),
+                                    profile_string(profile, attribute->value)));
     const uint64_t *quality = profile->quality;
     if (quality[QUALITY_SAMPLES] || quality[QUALITY_LOST])
-        write_comment(encoder, string_format(PPROF_QUALITY_PREFIX "%" PRIu64 " samples, %" PRIu64 " lost, %" PRIu64
-                                             " throttled, %" PRIu64 " truncated, %" PRIu64 " nameless",
+        write_comment(encoder, string_format(PPROF_QUALITY_PREFIX "%" PRIu64 " samples, %" PRIu64
+                                                                  " lost, %" PRIu64 " throttled, %" PRIu64
+                                                                  " truncated, %" PRIu64 " nameless",
                                              quality[QUALITY_SAMPLES], quality[QUALITY_LOST],
                                              quality[QUALITY_THROTTLED], quality[QUALITY_TRUNCATED],
                                              quality[QUALITY_NAMELESS]));

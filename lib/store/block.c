@@ -216,8 +216,8 @@ struct cursor block_read_part(const struct smol_file *file, const struct block *
     if (!buffer->decompressor && !(buffer->decompressor = ZSTD_createDCtx()))
         abort();
     vector_reserve(&buffer->plain, size);
-    size_t found =
-        ZSTD_decompressDCtx(buffer->decompressor, buffer->plain.items, size, buffer->stored.items, stored_size);
+    size_t found = ZSTD_decompressDCtx(buffer->decompressor, buffer->plain.items, size, buffer->stored.items,
+                                       stored_size);
     return found == size ? cursor_over(buffer->plain.items, size) : damaged;
 }
 

@@ -82,13 +82,15 @@ struct part_buffer {
 
 void smol_write_header(struct sink *sink);
 
-/* Compresses @parts, which may be NULL, and adds the block to @sink. @block.offset is its place in the file. */
+/* Compresses @parts, which may be NULL, and adds the block to @sink. @block.offset is its place in the file.
+ */
 void block_write(struct block block, const struct sink *parts, ZSTD_CCtx *compressor, struct sink *sink);
 
 /* Adds @content to @part as one section, and empties it. */
 void section_write(struct sink *part, enum section_tag tag, struct sink *content);
 
-/* Returns the first section with @tag, or else an empty cursor. A malformed @part fails, as does the result. */
+/* Returns the first section with @tag, or else an empty cursor. A malformed @part fails, as does the result.
+ */
 struct cursor section_find(struct cursor part, enum section_tag tag);
 
 /* Reads a number of items, each of which takes at least a byte of what is left. */

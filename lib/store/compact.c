@@ -97,7 +97,8 @@ struct error *segment_compact(struct segment *segment, int directory, enum tier 
         openat(directory, SEGMENT_TEMPORARY_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, SEGMENT_MODE);
     if (fd < 0)
         return error_from_errno(errno, "cannot create its replacement");
-    struct segment result = {.name = segment->name, .number = segment->number, .tier = tier, .finished = true};
+    struct segment result = {
+        .name = segment->name, .number = segment->number, .tier = tier, .finished = true};
     struct error *error = rewrite(&reader, fd, &result);
     if (!error && renameat(directory, SEGMENT_TEMPORARY_NAME, directory, segment->name.text) < 0)
         error = error_from_errno(errno, "cannot replace it");

@@ -88,7 +88,8 @@ static void prune(const struct profile *from, const uint32_t *ranks, size_t kept
             stack_id outer = profile_copy_stack(&copier, anchor);
             if (to->stacks.nodes.items[outer].frame != marker)
                 outer = stack_trie_push(&to->stacks, outer, marker);
-            row.stack = stack_trie_push(&to->stacks, outer, profile_copy_frame(&copier, nodes[row.stack].frame));
+            row.stack =
+                stack_trie_push(&to->stacks, outer, profile_copy_frame(&copier, nodes[row.stack].frame));
         }
         row.labels = profile_copy_labels(&copier, row.labels);
         profile_add_row(to, row, profile_row_values(from, i));
@@ -111,6 +112,7 @@ void profile_condense(const struct profile *from, size_t max_nodes, struct profi
         profile_deinit(to);
     }
     profile_add_note(to, QUALITY_SAMPLES, NULL,
-                     "there were too many stacks to keep, so rare ones read " FRAME_NAME_PRUNED " in the middle",
+                     "there were too many stacks to keep, so rare ones read " FRAME_NAME_PRUNED
+                     " in the middle",
                      "Totals and self costs are exact. smolder record keeps every stack.", 0);
 }

@@ -107,9 +107,10 @@ static bool recover(struct history *history, struct segment *segment)
         if (segment->damaged)
             warn_of_damage(history, segment);
         else if (segment->torn)
-            warn(history, segment,
-                 error_remedy(error_create("it is damaged at its end, so that part is dropped"),
-                              "A crash, a power cut or a full disk does that. Earlier windows are unharmed."));
+            warn(
+                history, segment,
+                error_remedy(error_create("it is damaged at its end, so that part is dropped"),
+                             "A crash, a power cut or a full disk does that. Earlier windows are unharmed."));
         if (segment->extent.end)
             error = repair(history, segment, &file);
         else if (!segment->damaged)
@@ -214,8 +215,7 @@ static bool continues_segment(const struct history *history, struct span span)
 {
     struct span extent = open_segment(history)->extent;
     return llabs(span.start - extent.end) <= COVERAGE_SLACK &&
-           span_slot(span, SEGMENT_LENGTH) == history->slot &&
-           is_as_written(history);
+           span_slot(span, SEGMENT_LENGTH) == history->slot && is_as_written(history);
 }
 
 static bool segment_is_full(const struct history *history)

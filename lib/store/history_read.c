@@ -20,12 +20,14 @@ static struct error *folder_open(struct folder *folder, const char *path)
     if (folder->fd < 0) {
         struct error *error = error_from_errno(errno, "cannot read the history in %s", path);
         if (error->code == ENOENT || error->code == ENOTDIR)
-            error_remedy(error, "Name the folder that smolderd writes, usually " HISTORY_DEFAULT_DIRECTORY ".");
+            error_remedy(error,
+                         "Name the folder that smolderd writes, usually " HISTORY_DEFAULT_DIRECTORY ".");
         else if (error->code == EACCES)
             error_remedy(error, "Run with sudo, or join the group smolder.");
         return error;
     }
-    TRY(error_prefix(segment_list_read(&folder->segments, folder->fd), "cannot read the history in %s", path));
+    TRY(error_prefix(segment_list_read(&folder->segments, folder->fd), "cannot read the history in %s",
+                     path));
     if (folder->segments.count && segment_folder_is_locked(folder->fd))
         folder->growing = &folder->segments.items[folder->segments.count - 1];
     return NULL;
@@ -48,7 +50,8 @@ static struct error *read_segment(const struct folder *folder, struct segment *s
     struct span lost = {.start = segment->extent.end};
     if (__builtin_add_overflow(lost.start, SEGMENT_LENGTH, &lost.end))
         lost.end = INT64_MAX;
-    if (segment->torn && segment != folder->growing && (!lost.start || span_is_selected(lost, selection->range)))
+    if (segment->torn && segment != folder->growing &&
+        (!lost.start || span_is_selected(lost, selection->range)))
         smol_note_cut_short(profile, segment->name.text);
     if (!span_is_selected(segment->extent, selection->range))
         return NULL;

@@ -48,7 +48,8 @@ static struct error *load_tables(struct smol_reader *reader, size_t end, enum pa
             continue;
         TRY(check_memory(reader, block->parts[part].size));
         struct cursor bytes = block_read_part(&reader->file, block, part, &reader->buffer);
-        if (!(part == PART_SUMMARY ? file_tables_add_names : file_tables_add_stacks)(&reader->tables, bytes)) {
+        if (!(part == PART_SUMMARY ? file_tables_add_names : file_tables_add_stacks)(&reader->tables,
+                                                                                     bytes)) {
             reader->tables.lost_bytes += BLOCK_HEADER_SIZE + block->parts[part].stored_size;
             reader->damaged = true;
         }
@@ -142,7 +143,8 @@ static double *find_row(struct merger *merger, struct row row)
     uint32_t *last = &merger->last_row[row.stack];
     if (!*last || profile->rows.items[*last - 1].labels != row.labels ||
         profile->rows.items[*last - 1].time != row.time) {
-        row.stack = *last ? profile->rows.items[*last - 1].stack : profile_copy_stack(&merger->copier, row.stack);
+        row.stack =
+            *last ? profile->rows.items[*last - 1].stack : profile_copy_stack(&merger->copier, row.stack);
         *last = profile_add_row(profile, row, zeroes) + 1;
     }
     return profile_row_values(profile, *last - 1);
@@ -155,7 +157,8 @@ static struct error *merge_rows(struct merger *merger, const struct stored_windo
         profile->default_value = window->default_value;
     int positions[PROFILE_MAX_VALUES];
     for (size_t i = 0; i < window->value_count; i++) {
-        positions[i] = profile_add_value_type(profile, window->value_types[i].name, window->value_types[i].unit);
+        positions[i] =
+            profile_add_value_type(profile, window->value_types[i].name, window->value_types[i].unit);
         if (positions[i] < 0)
             return error_create("a profile cannot hold more than %d types of value", PROFILE_MAX_VALUES);
     }
@@ -196,7 +199,8 @@ static void merger_deinit(struct merger *merger)
 struct error *smol_reader_read(struct smol_reader *reader, size_t first, size_t end, struct profile *profile)
 {
     const struct profile *tables = &reader->tables.profile;
-    SCOPED(merger_deinit) struct merger merger = {
+    SCOPED(merger_deinit)
+    struct merger merger = {
         .reader = reader,
         .labels = memory_allocate(tables->label_sets.entries.count, sizeof(labels_id)),
         .last_row = memory_allocate(tables->stacks.nodes.count, sizeof(uint32_t)),
@@ -242,8 +246,8 @@ bool smol_note_is_damage(const struct profile *profile, const struct quality_not
            text_starts_with(cause, CAUSE_UNREADABLE);
 }
 
-static struct error *read_file(struct smol_file file, const char *name, const struct smol_selection *selection,
-                               struct profile *profile)
+static struct error *read_file(struct smol_file file, const char *name,
+                               const struct smol_selection *selection, struct profile *profile)
 {
     SCOPED(smol_reader_deinit) struct smol_reader reader;
     TRY(smol_reader_init(&reader, file, name, selection));

@@ -38,9 +38,8 @@ static double total_length(const struct segment_list *segments)
 struct segment *retention_next_to_delete(const struct segment_list *segments, bool writing,
                                          struct history_limits limits, int64_t now)
 {
-    if (segments->count > 1 &&
-        (total_size(segments) > limits.max_disk - retention_segment_size(limits) ||
-         total_length(segments) - length_of(segments->items) >= (double)limits.retain))
+    if (segments->count > 1 && (total_size(segments) > limits.max_disk - retention_segment_size(limits) ||
+                                total_length(segments) - length_of(segments->items) >= (double)limits.retain))
         return segments->items;
     for (size_t i = 0; i + writing < segments->count; i++)
         if (segments->items[i].extent.end && segments->items[i].extent.end <= now - limits.retain)
@@ -87,7 +86,8 @@ int64_t history_projected_retention(const struct history_survey *survey, struct 
         return limits.retain;
     double room = (double)(limits.max_disk - retention_segment_size(limits));
     double fresh = room / survey->bytes_per_second * SECOND;
-    double kept = (double)survey->recorded + (room - (double)survey->bytes) / survey->bytes_per_second * SECOND;
+    double kept =
+        (double)survey->recorded + (room - (double)survey->bytes) / survey->bytes_per_second * SECOND;
     double reach = survey->compacted_segments && kept > fresh ? kept : fresh;
     return reach < (double)limits.retain ? (int64_t)reach : limits.retain;
 }

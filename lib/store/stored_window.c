@@ -107,7 +107,8 @@ static bool read_groups(struct stored_window *window, const struct file_tables *
         window->row_count += rows;
         vector_push(&window->groups,
                     (struct row_group){(int64_t)time,
-                                       file_tables_resolve(tables, TABLE_LABEL_SETS, labels, &section), rows});
+                                       file_tables_resolve(tables, TABLE_LABEL_SETS, labels, &section),
+                                       rows});
     }
     return !section.failed;
 }

@@ -73,7 +73,8 @@ static bool claim(struct file_tables *tables, enum table table, uint64_t id, con
 }
 
 /* Returns the number of entries in @section, after filling any gap before the @first. */
-static size_t begin_table(struct file_tables *tables, enum table table, struct cursor *section, uint64_t *first)
+static size_t begin_table(struct file_tables *tables, enum table table, struct cursor *section,
+                          uint64_t *first)
 {
     size_t count = section_read_count(section);
     *first = count ? cursor_uleb128(section) : 1;
@@ -104,7 +105,8 @@ static bool read_strings(struct file_tables *tables, struct cursor section)
 static bool read_label_sets(struct file_tables *tables, struct cursor section)
 {
     uint64_t id;
-    for (size_t left = begin_table(tables, TABLE_LABEL_SETS, &section, &id); left && !section.failed; left--) {
+    for (size_t left = begin_table(tables, TABLE_LABEL_SETS, &section, &id); left && !section.failed;
+         left--) {
         struct label labels[PROFILE_MAX_LABELS];
         uint64_t count = section_read_number(&section);
         if (count > PROFILE_MAX_LABELS)

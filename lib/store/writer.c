@@ -173,7 +173,8 @@ static void draft_description(struct draft *draft, struct profile_copier *copier
 
 static int compare_groups(const struct row *left, const struct row *right)
 {
-    return left->time != right->time ? COMPARE(left->time, right->time) : COMPARE(left->labels, right->labels);
+    return left->time != right->time ? COMPARE(left->time, right->time)
+                                     : COMPARE(left->labels, right->labels);
 }
 
 static int compare_rows(const void *left_item, const void *right_item)
