@@ -10,6 +10,7 @@
 
 void render_folded(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 void render_svg(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
+void render_html(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 void render_text(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 void render_tree(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 void render_json(const struct profile *profile, const struct drawing *drawing, struct sink *sink);

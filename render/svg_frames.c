@@ -215,21 +215,6 @@ void svg_write_frames(const struct svg *svg)
     }
 }
 
-static void write_base64(struct sink *sink, const uint8_t *bytes, size_t size)
-{
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    for (size_t at = 0; at < size; at += 3) {
-        size_t count = size - at < 3 ? size - at : 3;
-        uint32_t bits = 0;
-        for (size_t i = 0; i < count; i++)
-            bits |= (uint32_t)bytes[at + i] << (16 - 8 * i);
-        char quartet[] = "====";
-        for (size_t i = 0; i <= count; i++)
-            quartet[i] = digits[bits >> (18 - 6 * i) & 0x3f];
-        sink_write(sink, quartet, 4);
-    }
-}
-
 struct narrow_frame {
     string_id name;
     const struct box *box;
@@ -262,5 +247,5 @@ void svg_write_narrow_frames(const struct svg *svg)
         sink_printable(&lines, profile_string(flame->profile, frames.items[i].name));
         sink_byte(&lines, '\n');
     }
-    write_base64(svg->sink, (const uint8_t *)lines.bytes, lines.length);
+    sink_base64(svg->sink, lines.bytes, lines.length);
 }

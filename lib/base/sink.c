@@ -130,3 +130,18 @@ void sink_uleb128(struct sink *sink, uint64_t value)
     bytes[size++] = (char)value;
     sink->length += size;
 }
+
+void sink_base64(struct sink *sink, const void *bytes, size_t size)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t at = 0; at < size; at += 3) {
+        size_t count = size - at < 3 ? size - at : 3;
+        uint32_t bits = 0;
+        for (size_t i = 0; i < count; i++)
+            bits |= (uint32_t)((const uint8_t *)bytes)[at + i] << (16 - 8 * i);
+        char quartet[] = "====";
+        for (size_t i = 0; i <= count; i++)
+            quartet[i] = digits[bits >> (18 - 6 * i) & 0x3f];
+        sink_write(sink, quartet, 4);
+    }
+}

@@ -67,3 +67,4 @@ void sink_number(struct sink *sink, double value);
 void sink_printable(struct sink *sink, const char *text);
 
 void sink_uleb128(struct sink *sink, uint64_t value);
+void sink_base64(struct sink *sink, const void *bytes, size_t size);

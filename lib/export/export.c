@@ -25,6 +25,7 @@ static void write_smol(const struct profile *profile, const struct drawing *draw
 /* Of two formats with one extension, the first is the default. */
 const struct export_format export_formats[] = {
     {"svg", {".svg"}, "image/svg+xml", EXPORT_DISPLAYED, false, render_svg},
+    {"html", {".html", ".htm"}, "text/html; charset=utf-8", EXPORT_DISPLAYED, false, render_html},
     {"folded", {".folded"}, PLAIN_TEXT, EXPORT_DISPLAYED, false, render_folded},
     {"text", {".txt"}, PLAIN_TEXT, EXPORT_DISPLAYED, false, render_text},
     {"tree", {".txt"}, PLAIN_TEXT, EXPORT_DISPLAYED, false, render_tree},

@@ -1,0 +1,14 @@
+/*
+ * The parts of the HTML viewer, for a page that mounts it and fetches profiles itself.
+ * render_html() joins them into one file. docs/viewer.md describes the component.
+ */
+#pragma once
+
+#include "render/render.h"
+
+/* One ES module, which exports mountViewer(). */
+void html_write_script(struct sink *sink);
+void html_write_style(struct sink *sink);
+
+/* The JSON that mountViewer() takes. It is a renderer like the others, and safe inside a script element. */
+void html_write_data(const struct profile *profile, const struct drawing *drawing, struct sink *sink);

@@ -1,0 +1,201 @@
+/* Packs a profile for the viewer. web/data.js reads it, and describes the layout. */
+#include <math.h>
+
+#include "lib/base/scope.h"
+#include "lib/profile/diff.h"
+#include "render/describe.h"
+#include "render/html.h"
+#include "render/layout.h"
+#include "render/palette.h"
+#include "render/quality_report.h"
+
+enum {
+    TRAIT_INLINED = 1 << 3, /* Below it is the kind. */
+    TRAIT_SAME_FUNCTION = 1 << 4,
+};
+
+struct packer {
+    const struct profile *profile;
+    const struct drawing *drawing;
+    struct json json;
+    struct sink packed;
+    frame_id *ranks; /* Each frame's position in order of name. */
+    struct layout layout;
+};
+
+static void pack_amount(struct packer *packer, double amount)
+{
+    if (packer->drawing->factor > 0)
+        amount *= packer->drawing->factor;
+    if (amount >= 0 && amount < 0x1p52 && amount == floor(amount)) {
+        sink_uleb128(&packer->packed, (uint64_t)amount * 2);
+        return;
+    }
+    uint64_t bits;
+    memcpy(&bits, &amount, sizeof(bits));
+    sink_byte(&packer->packed, 1);
+    for (int shift = 0; shift < 64; shift += 8)
+        sink_byte(&packer->packed, (char)(bits >> shift));
+}
+
+static int compare_functions(const struct profile *profile, frame_id left_id, frame_id right_id)
+{
+    const struct frame *left = &profile->frames.items[left_id], *right = &profile->frames.items[right_id];
+    int order = strcmp(profile_string(profile, left->name), profile_string(profile, right->name));
+    if (!order)
+        order = COMPARE(left->module, right->module);
+    return order ? order : COMPARE(left->kind, right->kind);
+}
+
+static int compare_frames(const void *left_item, const void *right_item, void *profile)
+{
+    frame_id left = *(const frame_id *)left_item, right = *(const frame_id *)right_item;
+    int order = compare_functions(profile, left, right);
+    return order ? order : COMPARE(left, right);
+}
+
+static void write_frames(struct packer *packer)
+{
+    const struct profile *profile = packer->profile;
+    size_t count = profile->frames.count;
+    SCOPED_FREE frame_id *order = memory_allocate(count, sizeof(*order));
+    for (frame_id id = 0; id < count; id++)
+        order[id] = id;
+    qsort_r(order + 1, count - 1, sizeof(*order), compare_frames, (void *)profile);
+
+    const struct palette *palette = palette_find(packer->drawing->colors);
+    SCOPED(string_table_deinit) struct string_table origins;
+    string_table_init(&origins);
+    json_begin_array(&packer->json, "names");
+    for (frame_id rank = 1; rank < count; rank++) {
+        const struct frame *frame = &profile->frames.items[order[rank]];
+        const char *name = profile_string(profile, frame->name), *origin = describe_origin(profile, frame);
+        bool same_function = rank > 1 && compare_functions(profile, order[rank - 1], order[rank]) == 0;
+        packer->ranks[order[rank]] = rank;
+        json_string(&packer->json, NULL, name);
+        sink_uleb128(&packer->packed, (frame->kind <= FRAME_LABEL ? frame->kind : FRAME_USER) |
+                                          (frame->flags & FRAME_INLINED ? TRAIT_INLINED : 0) |
+                                          (same_function ? TRAIT_SAME_FUNCTION : 0));
+        sink_uleb128(&packer->packed, string_table_intern(&origins, origin, strlen(origin)));
+        sink_uleb128(&packer->packed, palette_color(palette, frame, name, false, palette_shade(name)));
+    }
+    json_end_array(&packer->json);
+    json_begin_array(&packer->json, "origins");
+    vector_for_each (origin, &origins.entries)
+        json_string(&packer->json, NULL, origin->text);
+    json_end_array(&packer->json);
+    json_bool(&packer->json, "coloredByKind", palette_shows_kinds(palette));
+}
+
+/* The page can switch values, so a stack needs a box if it has any of them. */
+static void lay_out_every_value(struct layout *layout, const struct profile *profile)
+{
+    SCOPED_FREE double *present = memory_allocate(profile->rows.count, sizeof(*present));
+    for (size_t row = 0; row < profile->rows.count; row++)
+        for (size_t value = 0; value < profile->value_count; value++)
+            present[row] += profile_row_values(profile, row)[value] != 0;
+    struct profile merged = *profile;
+    merged.values.items = present;
+    merged.value_count = 1;
+    merged.default_value = 0;
+    layout_init(layout, &merged, (struct layout_request){.order = LAYOUT_BY_NAME});
+}
+
+static void pack_tree(struct packer *packer)
+{
+    const struct box *boxes = packer->layout.boxes.items;
+    json_number(&packer->json, "nodes", (double)packer->layout.boxes.count);
+    for (size_t i = 1; i < packer->layout.boxes.count; i++) {
+        sink_uleb128(&packer->packed, boxes[i - 1].depth + 1 - boxes[i].depth);
+        sink_uleb128(&packer->packed,
+                     packer->ranks[packer->profile->stacks.nodes.items[boxes[i].stack].frame]);
+    }
+}
+
+static void describe_value(struct packer *packer, size_t value)
+{
+    struct profile chosen = *packer->profile;
+    chosen.default_value = value;
+    const char *unit = describe_unit(&chosen),
+               *name = profile_string(&chosen, chosen.value_types[value].name);
+    if (packer->drawing->count_name &&
+        (value == packer->profile->default_value || profile_is_diff(packer->profile)))
+        unit = packer->drawing->count_name;
+    json_begin_object(&packer->json, NULL);
+    json_string(&packer->json, "name", *name ? name : unit);
+    json_string(&packer->json, "unit", unit);
+    json_end_object(&packer->json);
+}
+
+static void write_graph_values(struct packer *packer)
+{
+    for (size_t value = 0; value < packer->profile->value_count || value == 0; value++) {
+        describe_value(packer, value);
+        SCOPED_FREE double *self = profile_self_values(packer->profile, value);
+        vector_for_each (box, &packer->layout.boxes)
+            pack_amount(packer, self[box->stack]);
+    }
+}
+
+/* The order of a flame chart's boxes holds for one value only. */
+static void write_chart_value(struct packer *packer)
+{
+    describe_value(packer, packer->profile->default_value);
+    vector_for_each (box, &packer->layout.boxes)
+        pack_amount(packer, box->self);
+    vector_for_each (box, &packer->layout.boxes)
+        pack_amount(packer, box->start);
+}
+
+static void write_text_from(struct json *json, const char *key, const struct profile *profile,
+                            void (*write)(const struct profile *, struct sink *))
+{
+    struct sink sink;
+    sink_init_memory(&sink);
+    write(profile, &sink);
+    SCOPED_FREE char *text = sink_take(&sink, NULL);
+    json_string(json, key, text);
+}
+
+static void write_header(struct json *json, const struct profile *profile, const struct drawing *drawing)
+{
+    const char *kind = profile_is_diff(profile) ? "Differential" : describe_kind(profile);
+    SCOPED_FREE char *title = string_format("%s%sFlame %s", kind ? kind : "", kind ? " " : "",
+                                            drawing->flamechart ? "Chart" : "Graph");
+    json_string(json, "title", drawing->title ? drawing->title : title);
+    json_string(json, "subtitle", drawing->subtitle ? drawing->subtitle : "");
+    write_text_from(json, "description", profile, describe_profile);
+    if (quality_is_known(profile))
+        quality_report_write_json(profile, json);
+    json_bool(json, "inverted", drawing->inverted);
+    json_bool(json, "reverse", drawing->reverse);
+    json_bool(json, "negate", drawing->negate);
+    json_bool(json, "chart", drawing->flamechart);
+    json_bool(json, "differential", profile_is_diff(profile) && !drawing->flamechart);
+    json_number(json, "defaultValue", drawing->flamechart ? 0 : (double)profile->default_value);
+}
+
+void html_write_data(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
+{
+    SCOPED_FREE frame_id *ranks = memory_allocate(profile->frames.count, sizeof(*ranks));
+    struct packer packer = {.profile = profile, .drawing = drawing, .json = {.sink = sink}, .ranks = ranks};
+    sink_init_memory(&packer.packed);
+    if (drawing->flamechart)
+        layout_init(&packer.layout, profile, (struct layout_request){.order = LAYOUT_BY_TIME});
+    else
+        lay_out_every_value(&packer.layout, profile);
+
+    json_begin_object(&packer.json, NULL);
+    write_header(&packer.json, profile, drawing);
+    write_frames(&packer);
+    pack_tree(&packer);
+    json_begin_array(&packer.json, "values");
+    (drawing->flamechart ? write_chart_value : write_graph_values)(&packer);
+    json_end_array(&packer.json);
+    sink_string(sink, ",\"packed\":\"");
+    sink_base64(sink, packer.packed.bytes, packer.packed.length);
+    sink_byte(sink, '"');
+    json_end_object(&packer.json);
+    layout_deinit(&packer.layout);
+    sink_deinit(&packer.packed);
+}

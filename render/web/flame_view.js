@@ -1,0 +1,205 @@
+import { summarizeBox } from "./box_summary.js";
+import { block, element } from "./dom.js";
+import { layOutTiles } from "./flame_layout.js";
+import { Painter, ROW_HEIGHT } from "./flame_paint.js";
+import { formatNumber } from "./format.js";
+
+/** @import { Box } from "./graph.js" */
+/** @import { Range, Tile } from "./flame_layout.js" */
+/** @import { Scene } from "./flame_paint.js" */
+
+const ZOOM_MILLISECONDS = 180;
+/** Rows laid out beyond the window. Scrolling finds more, so depth costs nothing until it is looked at. */
+const SPARE_ROWS = 48;
+
+/** The flame graph: a canvas the size of the window, over a scroller the size of the graph. */
+export class FlameView {
+    /** @param {(box: Box) => void} onPick */
+    constructor(onPick) {
+        this.canvas = element("canvas");
+        this.spacer = block("spacer");
+        this.scroller = element(
+            "div",
+            { class: "scroller", tabindex: "0", role: "application", "aria-label": "Flame graph. Arrow keys move, Enter zooms." },
+            this.spacer,
+        );
+        this.tooltip = element("div", { class: "tooltip", role: "tooltip", hidden: "" });
+        this.empty = block("empty", "No samples in this view.");
+        this.status = element("div", { class: "status", role: "status" });
+        this.element = block("flame", this.canvas, this.scroller, this.empty, this.tooltip);
+
+        /** @type {?Scene} */
+        this.scene = null;
+        /** @type {Tile[][]} */
+        this.rows = [];
+        /** @type {?Box} */
+        this.cursor = null;
+        this.previewed = 0;
+        /** @type {Range} */
+        this.range = { from: 0, to: 1 };
+        /** @type {?{range: Range, time: number}} */
+        this.departure = null;
+        this.pendingFrame = 0;
+
+        this.scroller.addEventListener("scroll", () => this.invalidate());
+        this.scroller.addEventListener("pointermove", (event) => this.hover(event));
+        this.scroller.addEventListener("pointerleave", () => (this.tooltip.hidden = true));
+        this.scroller.addEventListener("click", (event) => {
+            const tile = this.tileAt(event);
+            if (tile) onPick(tile.box);
+        });
+        this.observer = new ResizeObserver(() => this.draw());
+        this.observer.observe(this.element);
+    }
+
+    destroy() {
+        this.observer.disconnect();
+        cancelAnimationFrame(this.pendingFrame);
+    }
+
+    /** @param {Scene} scene */
+    show(scene) {
+        const old = this.scene;
+        this.scene = scene;
+        this.scroller.classList.toggle("upwards", !scene.icicle);
+        this.empty.hidden = scene.graph.extent > 0;
+        const sameGraph = old?.graph === scene.graph;
+        if (sameGraph && old.zoom === scene.zoom && old.icicle === scene.icicle) return this.invalidate();
+
+        const animate = sameGraph && old.zoom !== scene.zoom && !matchMedia("(prefers-reduced-motion: reduce)").matches;
+        this.departure = animate ? { range: this.range, time: performance.now() } : null;
+        this.tooltip.hidden = true;
+        this.setCursor(scene.zoom);
+        this.reveal(scene.zoom?.depth ?? 0, 8);
+        this.draw();
+    }
+
+    /** Lights one function's frames alone. @param {number} id 0 for none. */
+    preview(id) {
+        this.previewed = id;
+        this.invalidate();
+    }
+
+    /** @param {?Box} box */
+    setCursor(box) {
+        this.cursor = box;
+        if (box && this.scene) this.status.replaceChildren(...summarizeBox(this.scene.graph, box, this.scene.zoom));
+        else this.status.replaceChildren(block("muted", "Click a frame to zoom. Press ? for the keys."));
+        this.invalidate();
+    }
+
+    /** Scrolls a row into view, with up to `beyond` rows past it. @param {number} depth @param {number} beyond */
+    reveal(depth, beyond) {
+        const height = this.scroller.clientHeight;
+        const least = (depth + 1 + beyond) * ROW_HEIGHT - height;
+        const offset = Math.max(Math.min(Math.max(this.offset(), least), (depth - 1) * ROW_HEIGHT), 0);
+        this.spacer.style.height = `${Math.max(offset + height, this.spacer.offsetHeight)}px`;
+        this.scroller.scrollTop = this.scene?.icicle ? offset : -offset;
+    }
+
+    /** How far the window has moved from the root, in pixels. */
+    offset() {
+        return Math.round(Math.abs(this.scroller.scrollTop));
+    }
+
+    invalidate() {
+        this.pendingFrame ||= requestAnimationFrame(() => {
+            this.pendingFrame = 0;
+            this.draw();
+        });
+    }
+
+    /** @param {Scene} scene @returns {Range} */
+    currentRange({ zoom, graph }) {
+        const target = zoom ? { from: zoom.start, to: zoom.start + zoom.width } : { from: 0, to: graph.extent };
+        const progress = this.departure ? (performance.now() - this.departure.time) / ZOOM_MILLISECONDS : 1;
+        if (!this.departure || progress >= 1) {
+            this.departure = null;
+            return target;
+        }
+        this.invalidate();
+        const { from, to } = this.departure.range;
+        const eased = 1 - (1 - progress) ** 3;
+        return { from: from + (target.from - from) * eased, to: to + (target.to - to) * eased };
+    }
+
+    draw() {
+        const { scene, canvas } = this;
+        const { clientWidth: width, clientHeight: height } = this.scroller;
+        const context = canvas.getContext("2d");
+        if (!scene || !context || !width) return;
+        this.range = this.currentRange(scene);
+        this.element.setAttribute("aria-busy", String(this.departure !== null));
+        const lastRow = Math.ceil((this.offset() + height) / ROW_HEIGHT);
+        this.rows = layOutTiles(scene.graph, this.range, width, lastRow + SPARE_ROWS, scene.matches);
+        if (!this.departure) this.spacer.style.height = `${this.rows.length * ROW_HEIGHT}px`;
+
+        canvas.width = Math.round(width * devicePixelRatio);
+        canvas.height = Math.round(height * devicePixelRatio);
+        canvas.style.width = `${width}px`;
+        canvas.style.height = `${height}px`;
+        context.scale(devicePixelRatio, devicePixelRatio);
+        const painter = new Painter(context, scene, this);
+        const offset = this.offset();
+        for (let depth = Math.floor(offset / ROW_HEIGHT); depth < Math.min(lastRow, this.rows.length); depth++) {
+            const distance = depth * ROW_HEIGHT - offset;
+            for (const tile of this.rows[depth]) painter.paint(tile, scene.icicle ? distance : height - distance - ROW_HEIGHT);
+        }
+    }
+
+    /** @param {MouseEvent} event */
+    tileAt(event) {
+        const bounds = this.canvas.getBoundingClientRect();
+        const x = event.clientX - bounds.left;
+        const distance = this.scene?.icicle ? event.clientY - bounds.top : bounds.bottom - event.clientY;
+        const row = this.rows[Math.floor((distance + this.offset()) / ROW_HEIGHT)];
+        return row?.find((tile) => Math.round(tile.left) <= x && x < Math.max(Math.round(tile.right), tile.left + 1));
+    }
+
+    /** @param {MouseEvent} event */
+    hover(event) {
+        const tile = this.tileAt(event);
+        const { tooltip, scene } = this;
+        tooltip.hidden = !tile;
+        this.scroller.style.cursor = tile ? "pointer" : "";
+        if (!tile || !scene) return;
+        if (tile.box !== this.cursor) this.setCursor(tile.box);
+        tooltip.replaceChildren(...summarizeBox(scene.graph, tile.box, scene.zoom));
+        if (tile.crowd > 1) tooltip.prepend(block("muted", `The widest of ${formatNumber(tile.crowd)} narrow frames:`));
+        const above = event.clientY - tooltip.offsetHeight - 14;
+        const below = event.clientY + 18;
+        tooltip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8), 0)}px`;
+        tooltip.style.top = `${below + tooltip.offsetHeight > innerHeight ? above : below}px`;
+    }
+
+    /** @param {Box | null | undefined} box */
+    moveTo(box) {
+        if (!box) return;
+        this.tooltip.hidden = true;
+        this.setCursor(box);
+        this.reveal(box.depth, 1);
+        this.draw();
+    }
+
+    /** @param {"ArrowUp" | "ArrowDown" | "ArrowLeft" | "ArrowRight" | string} key */
+    move(key) {
+        const { cursor, rows } = this;
+        if (!cursor) return this.moveTo(rows[0]?.[0].box);
+        if (key === "ArrowLeft" || key === "ArrowRight") {
+            const row = rows[cursor.depth] ?? [];
+            const position = row.findIndex((tile) => tile.box === cursor);
+            return this.moveTo(row[position + (key === "ArrowLeft" ? -1 : 1)]?.box);
+        }
+        if ((key === "ArrowUp") === this.scene?.icicle) return this.moveTo(cursor.parent);
+        const children = (rows[cursor.depth + 1] ?? []).map((tile) => tile.box).filter((box) => box.parent === cursor);
+        this.moveTo(children.sort((left, right) => right.width - left.width)[0]);
+    }
+
+    /** @param {1 | -1} step */
+    moveToMatch(step) {
+        const boxes = this.rows.flatMap((row) => row.filter((tile) => tile.matched).map((tile) => tile.box));
+        boxes.sort((left, right) => left.start - right.start || left.depth - right.depth);
+        const position = this.cursor ? boxes.indexOf(this.cursor) : -1;
+        this.moveTo(boxes.at(position < 0 && step < 0 ? -1 : (position + step) % boxes.length));
+    }
+}

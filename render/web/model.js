@@ -1,0 +1,68 @@
+import { changeBase, functionCosts, measureValue, valueNames } from "./costs.js";
+import { Profile } from "./data.js";
+import { Graph } from "./graph.js";
+import { findMatches } from "./search.js";
+import { defaultState } from "./state.js";
+import { decodeZoom } from "./zoom_path.js";
+
+/** @import { State } from "./state.js" */
+
+/** Remembers results by name, each for as long as its inputs stay the same. */
+export class Memo {
+    /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
+    entries = new Map();
+
+    /** @template T @param {string} name @param {unknown[]} inputs @param {() => T} compute @returns {T} */
+    get(name, inputs, compute) {
+        let entry = this.entries.get(name);
+        if (!entry?.inputs.every((input, i) => input === inputs[i])) {
+            entry = { inputs, result: compute() };
+            this.entries.set(name, entry);
+        }
+        return /** @type {T} */ (entry.result);
+    }
+}
+
+/** Works out what a state shows of one profile, and redoes only what a change touches. */
+export class Model {
+    /** @param {import("./data.js").ViewerData} data */
+    constructor(data) {
+        this.profile = new Profile(data);
+        this.defaults = defaultState(data);
+        this.memo = new Memo();
+    }
+
+    /** @param {State} state */
+    derive(state) {
+        const { profile, memo } = this;
+        const value = valueNames(profile).includes(state.value) ? state.value : this.defaults.value;
+        const measure = memo.get("measure", [value], () => measureValue(profile, value));
+        const [reversed, bySize] = [state.reverse === "1", state.order === "size"];
+        const graph = memo.get("graph", [measure, reversed, bySize], () => new Graph(profile, measure, reversed, bySize));
+        const zoom = memo.get("zoom", [graph, state.zoom], () => decodeZoom(graph, state.zoom));
+        const within = memo.get("within", [measure, zoom], () => graph.measureWithin(zoom));
+        const matches = memo.get("matches", [state.search, state.case], () => findMatches(profile, state.search, state.case === "1"));
+        const twins = memo.get("twins", [state.function], () => profile.functionsNamed(state.function));
+        return { profile, value, measure, graph, zoom, within, matches, selected: twins[Number(state.twin)] ?? 0 };
+    }
+
+    /** @param {Shown} shown @returns {import("./table.js").Costs} */
+    costs({ profile, measure, within }) {
+        return this.memo.get("costs", [within], () => ({
+            profile,
+            unit: measure.unit,
+            base: changeBase(measure),
+            now: functionCosts(profile, within.now),
+            before: within.before && functionCosts(profile, within.before),
+        }));
+    }
+
+    /** The part of a state that selects a frame's function. @param {number} frame 0 for none. */
+    selection(frame) {
+        if (!frame) return { function: "", twin: "0" };
+        const name = this.profile.names[frame];
+        return { function: name, twin: String(this.profile.functionsNamed(name).indexOf(this.profile.functions[frame])) };
+    }
+}
+
+/** @typedef {ReturnType<Model["derive"]>} Shown */

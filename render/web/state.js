@@ -1,0 +1,47 @@
+import { COMPARISON } from "./costs.js";
+
+/** All that a link needs to show the same picture. docs/viewer.md lists the keys. @typedef {ReturnType<typeof defaultState>} State */
+
+/** @param {import("./data.js").ViewerData} data */
+export function defaultState(data) {
+    return {
+        view: data.inverted ? "icicle" : "flame",
+        reverse: data.reverse ? "1" : "0",
+        order: "name",
+        value: data.differential ? COMPARISON : data.values[data.defaultValue].name,
+        search: "",
+        case: "0",
+        zoom: "",
+        function: "",
+        twin: "0",
+        sort: "",
+        table: "1",
+        theme: "auto",
+    };
+}
+
+/** @param {State} defaults @returns {State} */
+export function readFragment(defaults) {
+    const parameters = new URLSearchParams(location.hash.slice(1));
+    const entries = Object.entries(defaults).map(([key, value]) => [key, parameters.get(key) ?? value]);
+    return Object.fromEntries(entries);
+}
+
+/**
+ * Leaves alone the keys that are not the viewer's: the page around it may have its own.
+ * @param {State} state @param {State} defaults @param {boolean} isStep Whether Back should undo it.
+ */
+export function writeFragment(state, defaults, isStep) {
+    const parameters = new URLSearchParams(location.hash.slice(1));
+    for (const key of /** @type {(keyof State)[]} */ (Object.keys(defaults))) {
+        if (state[key] === defaults[key]) parameters.delete(key);
+        else parameters.set(key, state[key]);
+    }
+    const url = new URL(location.href);
+    url.hash = parameters.toString();
+    try {
+        history[isStep ? "pushState" : "replaceState"](history.state, "", url);
+    } catch {
+        // Sandboxed frames refuse, and Safari limits the rate. The picture is right all the same.
+    }
+}

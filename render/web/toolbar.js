@@ -1,0 +1,97 @@
+import { valueNames } from "./costs.js";
+import { openQuality, qualityVerdict } from "./dialogs.js";
+import { block, button, element, span } from "./dom.js";
+import { formatAmount, formatShare } from "./format.js";
+import { matchedAmount } from "./search.js";
+
+/** @import { Shown } from "./model.js" */
+/** @import { State } from "./state.js" */
+/** @import { Viewer } from "./viewer.js" */
+
+/** @param {Shown} shown */
+function describeMatches({ matches, measure, within, zoom }) {
+    if (!matches) return "";
+    if (!matches.frames.includes(1)) return "No match";
+    /** @param {import("./costs.js").Amounts} amounts */
+    const share = ({ self, total }) => formatShare(matchedAmount(matches, self), total[0]);
+    const parts = [`Matched ${share(measure.now)}`];
+    if (measure.before) parts.push(`${share(measure.before)} before`);
+    if (zoom) parts.push(`${share(zoom.part.vanished && within.before ? within.before : within.now)} of zoom`);
+    return parts.join(", ");
+}
+
+/** The title, and the controls under it. */
+export class Toolbar {
+    /** @param {Viewer} viewer */
+    constructor(viewer) {
+        this.viewer = viewer;
+        /** @type {{control: HTMLElement, key: keyof State, on: string}[]} */
+        this.switches = [];
+        this.title = element("h1");
+        this.description = span("muted description");
+        this.quality = button("", "How far this profile can be trusted (q)", () => this.showQuality());
+        this.theme = button("", "Switch theme (d)", () => viewer.toggleTheme());
+        this.value = element("select", { "aria-label": "Value", title: "The value to draw (v)" });
+        this.value.addEventListener("change", () => viewer.setState({ value: this.value.value }));
+        this.reset = button("Reset zoom", "Show the whole graph (0)", () => viewer.zoomTo(null));
+        this.matched = element("output", { class: "matched", role: "note", "aria-label": "Matched share" });
+        this.search = element("input", { type: "search", placeholder: "Search: name or regex  ( / )", "aria-label": "Search", spellcheck: "false" });
+        this.search.addEventListener("input", () => viewer.setState({ search: this.search.value }));
+
+        const controls = block(
+            "controls",
+            block(
+                "segments",
+                this.makeSwitch("Flame", "Root at the bottom (i)", "view", "flame", () => viewer.setState({ view: "flame" })),
+                this.makeSwitch("Icicle", "Root at the top (i)", "view", "icicle", () => viewer.setState({ view: "icicle" })),
+            ),
+            this.makeSwitch("Reversed", "Merge stacks from the innermost frame (r)", "reverse", "1", () => viewer.toggle("reverse")),
+            this.makeSwitch("Widest first", "Order frames by size (o)", "order", "size", () => viewer.toggle("order")),
+            this.makeSwitch("Table", "Show the function table (t)", "table", "1", () => viewer.toggle("table")),
+            this.value,
+            this.reset,
+            this.matched,
+            block("segments search", this.search, this.makeSwitch("Aa", "Match case (c)", "case", "1", () => viewer.toggle("case"))),
+        );
+        const help = button("Help", "Keys and hints (?)", () => viewer.showHelp());
+        this.element = element("header", {}, block("titles", this.title, this.description, this.quality, this.theme, help), controls);
+    }
+
+    /** @param {string} label @param {string} title @param {keyof State} key @param {string} on @param {() => void} action */
+    makeSwitch(label, title, key, on, action) {
+        const control = button(label, title, action);
+        this.switches.push({ control, key, on });
+        return control;
+    }
+
+    showQuality() {
+        const { quality } = this.viewer.shown.profile.data;
+        if (quality) openQuality(this.viewer.element, quality);
+    }
+
+    /** @param {import("./data.js").Profile} profile */
+    showProfile(profile) {
+        const { title, quality } = profile.data;
+        const verdict = quality && qualityVerdict(quality);
+        this.title.textContent = title;
+        this.quality.hidden = !verdict;
+        this.quality.textContent = verdict?.text ?? "";
+        this.quality.className = verdict?.worrying ? "quality worrying" : "quality";
+        this.value.replaceChildren(...valueNames(profile).map((name) => element("option", { value: name }, name)));
+        this.value.hidden = this.value.length < 2;
+    }
+
+    /** @param {State} state @param {Shown} shown @param {boolean} dark */
+    show(state, shown, dark) {
+        const { unit, now, before } = shown.measure;
+        const { subtitle, description } = shown.profile.data;
+        const total = `${before ? `${formatAmount(before.total[0], unit)} → ` : ""}${formatAmount(now.total[0], unit)}`;
+        this.description.title = this.description.textContent = [total, subtitle, description].filter(Boolean).join(" · ");
+        for (const { control, key, on } of this.switches) control.setAttribute("aria-pressed", String(state[key] === on));
+        this.theme.textContent = dark ? "Light" : "Dark";
+        this.value.value = shown.value;
+        this.reset.disabled = !shown.zoom;
+        if (this.search.value !== state.search) this.search.value = state.search;
+        this.matched.textContent = describeMatches(shown);
+    }
+}
