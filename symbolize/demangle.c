@@ -1,31 +1,53 @@
 #include "symbolize/demangle.h"
 
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 
 #include "lib/base/scope.h"
+
+enum {
+    /* A few hundred bytes of back references can stand for terabytes. */
+    MAX_DEMANGLED_SIZE = 256 << 10
+};
+
+struct output {
+    struct sink *sink;
+    size_t start;
+    jmp_buf overflow;
+};
 
 bool name_is_mangled(const char *name)
 {
     return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
-static void append(const char *text, size_t length, void *sink)
+/* The callback demanglers work on the stack, so jumping out of them is the way to stop one. */
+static void append(const char *text, size_t length, void *output_pointer)
 {
-    sink_write(sink, text, length);
+    struct output *output = output_pointer;
+    if (output->sink->length - output->start + length > MAX_DEMANGLED_SIZE)
+        longjmp(output->overflow, 1);
+    sink_write(output->sink, text, length);
+}
+
+static bool try_demangler(typeof(rust_demangle_callback) *demangler, const char *name, int options,
+                          struct sink *sink)
+{
+    struct output output = {.sink = sink, .start = sink->length};
+    if (setjmp(output.overflow) == 0) {
+        if (demangler(name, options, append, &output))
+            return true;
+    }
+    sink->length = output.start;
+    return false;
 }
 
 static bool demangle_whole(const char *name, enum demangle_style style, struct sink *sink)
 {
     int options = style == DEMANGLE_FULL ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
-    size_t before = sink->length;
-    /* Rust's older scheme is valid C++ too, so it goes first. Either may write and then fail. */
-    if (rust_demangle_callback(name, options, append, sink))
-        return true;
-    sink->length = before;
-    if (cplus_demangle_v3_callback(name, options, append, sink))
-        return true;
-    sink->length = before;
-    return false;
+    /* Rust's older scheme is valid C++ too, so it goes first. */
+    return try_demangler(rust_demangle_callback, name, options, sink) ||
+           try_demangler(cplus_demangle_v3_callback, name, options, sink);
 }
 
 void demangle(const char *name, enum demangle_style style, struct sink *sink)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "lib/base/scope.h"
+#include "symbolize/demangle.h"
 
 static int open_split(void *search, const char *path)
 {
@@ -37,6 +38,53 @@ void locator_deinit(struct locator *locator)
     binary_deinit(&locator->binary);
     free(locator->real_path);
     free(locator->symbol);
+    free(locator->source_file);
+    range_map_deinit(&locator->local_symbols);
+}
+
+/* A symbol table lists each object's local symbols after the name of its source file. */
+static void read_local_symbols(struct locator *locator)
+{
+    const struct binary *binary = &locator->binary;
+    const struct elf_sections *file = binary->separate.fd >= 0 ? &binary->separate : &binary->file;
+    const Elf64_Shdr *table = elf_sections_find_type(file, SHT_SYMTAB);
+    const Elf64_Shdr *names = table ? elf_sections_at(file, table->sh_link) : NULL;
+    locator->has_read_locals = true;
+    if (!names)
+        return;
+    locator->local_names = (struct name_source){file->fd, names->sh_offset, names->sh_size};
+    Elf64_Sym chunk[1024];
+    uint32_t source = 0;
+    for (size_t first = 0, count; (count = elf_symbols_read(file, table, first, chunk, ARRAY_LENGTH(chunk)));
+         first += count)
+        for (const Elf64_Sym *symbol = chunk; symbol < chunk + count; symbol++) {
+            if (ELF64_ST_TYPE(symbol->st_info) == STT_FILE)
+                source = symbol->st_name;
+            else if (source && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
+                range_map_add(&locator->local_symbols, symbol->st_value, symbol->st_value + 1, source);
+        }
+    range_map_finish(&locator->local_symbols);
+}
+
+static char *source_file_of_symbol(struct locator *locator, uint64_t address)
+{
+    SCOPED_FREE char *name = NULL;
+    const struct symbol_entry *symbol = symbol_table_find(binary_symbols(&locator->binary), address, &name);
+    if (!symbol || symbol->binding)
+        return NULL;
+    if (!locator->has_read_locals)
+        read_local_symbols(locator);
+    const struct address_range *local = range_map_find(&locator->local_symbols, symbol->start);
+    return local ? name_source_read(&locator->local_names, local->id) : NULL;
+}
+
+/* Takes @symbol, and does nothing if it is NULL. */
+static void rename_outermost(struct locator *locator, char *symbol)
+{
+    if (!symbol)
+        return;
+    free(locator->symbol);
+    locator->answer.frames[0].name = locator->symbol = symbol;
 }
 
 const struct dwarf_answer *locator_find(struct locator *locator, uint64_t address)
@@ -48,13 +96,17 @@ const struct dwarf_answer *locator_find(struct locator *locator, uint64_t addres
         dwarf_index_find(locator->index, address, answer);
     if (!answer->count)
         *outermost = (struct dwarf_frame){0};
-    if (outermost->name && outermost->is_symbol_name)
-        return answer;
-    free(locator->symbol);
-    locator->symbol = binary_function_name(&locator->binary, address);
-    if (locator->symbol) {
-        outermost->name = locator->symbol;
-        answer->count += !answer->count;
+
+    if (!outermost->name || !outermost->is_symbol_name)
+        rename_outermost(locator, binary_function_name(&locator->binary, address));
+    /* Constructors, and generic functions that were merged, have several equally true names. This is LLVM's.
+     */
+    if (outermost->name && name_is_mangled(outermost->name))
+        rename_outermost(locator, symbol_table_last_alias(binary_symbols(&locator->binary), address));
+    if (outermost->name && !answer->count) {
+        free(locator->source_file);
+        outermost->file = locator->source_file = source_file_of_symbol(locator, address);
+        answer->count = 1;
     }
     return answer;
 }

@@ -1,17 +1,21 @@
 /*
- * A locator answers for one file in the calling process, the way GNU addr2line does: names are
- * DWARF's where it has them, and stay mangled. The file is mapped, so truncating it raises SIGBUS.
+ * A locator answers for one file in the calling process, the way GNU addr2line does: names come
+ * from DWARF first, and stay mangled. The file is mapped, so truncating it raises SIGBUS.
  */
 #pragma once
 
 #include "symbolize/binary.h"
 #include "symbolize/dwarf/index.h"
+#include "symbolize/dwarf/range_map.h"
 
 struct locator {
     struct binary binary;
     struct debug_search search;
-    struct dwarf_index *index; /* NULL if there is no DWARF. */
-    char *real_path, *symbol;
+    struct dwarf_index *index;      /* NULL if there is no DWARF. */
+    struct range_map local_symbols; /* To the name of their source file. Read on first use. */
+    struct name_source local_names;
+    bool has_read_locals;
+    char *real_path, *symbol, *source_file;
     struct dwarf_answer answer;
 };
 

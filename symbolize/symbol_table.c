@@ -145,6 +145,20 @@ const struct symbol_entry *symbol_table_find(const struct symbol_table *table, u
     return best;
 }
 
+char *symbol_table_last_alias(const struct symbol_table *table, uint64_t address)
+{
+    const struct symbol_entry *entries = table->entries.items, *last = NULL;
+    size_t after = COUNT_UP_TO(entries, table->entries.count, start, address);
+    for (size_t i = after; i-- && entries[i].start == entries[after - 1].start;) {
+        if (entries[i].source || address - entries[i].start >= entries[i].size)
+            continue;
+        if (last)
+            return name_source_read(&table->sources[0], last->name);
+        last = &entries[i];
+    }
+    return NULL;
+}
+
 bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address)
 {
     bool found = false;

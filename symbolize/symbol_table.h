@@ -45,6 +45,9 @@ void symbol_table_deinit(struct symbol_table *table);
  */
 const struct symbol_entry *symbol_table_find(const struct symbol_table *table, uint64_t address, char **name);
 
+/* If the function at @address has several names, returns the one that its file lists last. Else NULL. */
+char *symbol_table_last_alias(const struct symbol_table *table, uint64_t address);
+
 /* Finds where a name starts, by a slow search. Fails if several places have that name. */
 bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address);
 

@@ -78,6 +78,11 @@ struct symbolizer *fixture_symbolizer(struct symbolizer_options options)
     return symbolizer;
 }
 
+void fixture_release(struct symbolizer **symbolizer)
+{
+    symbolizer_destroy(*symbolizer);
+}
+
 static void write_stack(const struct profile *profile, stack_id stack, FILE *text)
 {
     if (profile_caller(profile, stack) != STACK_EMPTY) {

@@ -1,6 +1,7 @@
 /* Builds small binaries in a scratch folder, and asks a symbolizer about them. */
 #pragma once
 
+#include "lib/base/scope.h"
 #include "symbolize/symbolizer.h"
 #include "tests/unit/check.h"
 
@@ -21,6 +22,12 @@ PRINTF_LIKE(1) uint64_t fixture_number(const char *format, ...);
 uint64_t fixture_symbol(const char *path, const char *name);
 
 struct symbolizer *fixture_symbolizer(struct symbolizer_options options);
+void fixture_release(struct symbolizer **symbolizer);
+
+/* Declares `symbolizer`, with those options, for the rest of the scope. */
+#define SYMBOLIZER(...)     \
+    SCOPED(fixture_release) \
+    struct symbolizer *symbolizer = fixture_symbolizer((struct symbolizer_options){__VA_ARGS__})
 
 struct naming_result {
     char stack[1024]; /* Outermost first, joined by ';', with _[i] after inlined frames. */

@@ -32,15 +32,6 @@ static const char library_source[] =
     "last: call puts@PLT; call _ZN2ns5otherEv@PLT\n"
     ".section .note.GNU-stack, \"\", @progbits\n";
 
-static void release(struct symbolizer **symbolizer)
-{
-    symbolizer_destroy(*symbolizer);
-}
-
-#define SYMBOLIZER(...) \
-    SCOPED(release)     \
-    struct symbolizer *symbolizer = fixture_symbolizer((struct symbolizer_options){__VA_ARGS__})
-
 static void build_library(const char *path, const char *flags)
 {
     fixture_write("library.s", library_source);

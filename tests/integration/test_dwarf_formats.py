@@ -1,0 +1,107 @@
+"""Lines and inline chains over compilers, linkers and debug formats."""
+import shutil
+
+import pytest
+
+from support import dwarf_inputs, inlines
+from support.dwarf_inputs import chains
+from support.inlines import ADDR2LINE
+from support.paths import WORKLOADS
+from support.programs import run
+
+LINKERS = ["bfd", "gold", "lld", "mold"]
+DROP_UNUSED = "-ffunction-sections -Wl,--gc-sections -DWITH_DROPPED"
+BUILDS = [
+    *(f"{compiler} -gdwarf-{version} -fuse-ld={linker} {DROP_UNUSED}"
+      for compiler in ["gcc", "clang"] for version in [4, 5] for linker in LINKERS),
+    *(f"{compiler} -gdwarf-{version} -gsplit-dwarf {flags}"
+      for compiler in ["gcc", "clang"] for version in [4, 5] for flags in ["", DROP_UNUSED]),
+    "gcc -flto", "gcc -flto -gdwarf-4 -fuse-ld=gold", "gcc -flto -fuse-ld=mold",
+    "clang -flto -fuse-ld=lld", "clang -flto=thin -fuse-ld=lld",
+    "g++ -x c++", "g++ -x c++ -gdwarf-4 -fdebug-types-section", "clang++ -x c++",
+    "gcc -no-pie", "gcc -static", "gcc -gdwarf-3", "gcc -gdwarf64", "clang -gdwarf64", "gcc -gz",
+    "clang -gline-tables-only",
+]
+
+
+def check(program, reference):
+    """`reference` is the same code in a form that binutils and LLVM read."""
+    assert inlines.chain_at(program, inlines.call_site(reference)) == inlines.expected_chain()
+    addresses = inlines.own_addresses(reference)
+    assert len(addresses) > 200
+    assert chains(ADDR2LINE, program, addresses) == chains("llvm-addr2line", reference, addresses)
+    assert run(ADDR2LINE, "-e", program, input=dwarf_inputs.as_input(addresses)).stderr == ""
+
+
+@pytest.mark.parametrize("command", BUILDS)
+def test_build(tmp_path, command):
+    program = inlines.build(tmp_path, command)
+    # llvm-addr2line 14 is misled by dropped code, and loses inlined calls in .dwo files.
+    plain = command.replace("-DWITH_DROPPED", "").replace("-gsplit-dwarf", "")
+    check(program, program if plain == command else inlines.build(tmp_path, plain, "plain"))
+
+
+@pytest.mark.parametrize("method", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_sections(tmp_path, method):
+    original = inlines.shared_build()
+    run("objcopy", f"--compress-debug-sections={method}", original, tmp_path / "packed")
+    assert (tmp_path / "packed").stat().st_size < original.stat().st_size
+    check(tmp_path / "packed", original)
+
+
+def test_without_aranges(tmp_path):
+    run("objcopy", "--remove-section=.debug_aranges", inlines.shared_build(), tmp_path / "bare")
+    check(tmp_path / "bare", inlines.shared_build())
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_dwz(tmp_path, version):
+    original = inlines.build(tmp_path, f"gcc -gdwarf-{version}")
+    for name in ["first", "second"]:
+        shutil.copy(original, tmp_path / name)
+    run("dwz", "-m", "shared.debug", "first", "second", cwd=tmp_path)
+    check(tmp_path / "first", original)
+
+    (tmp_path / "shared.debug").unlink()
+    result = run(ADDR2LINE, "-fi", "-e", tmp_path / "first", hex(inlines.call_site(original)))
+    assert "outer" in result.stdout.splitlines() and "dwz file" in result.stderr
+
+
+def test_dwo_files_are_found_after_a_move_and_missed_aloud(tmp_path):
+    (tmp_path / "built").mkdir()
+    inlines.build(tmp_path / "built", "gcc -gsplit-dwarf")
+    program = (tmp_path / "built").rename(tmp_path / "moved") / "program"
+    address = inlines.call_site(program)
+    for dwo in program.parent.glob("*.dwo"):
+        run("objcopy", "--compress-debug-sections=zstd", dwo)
+    assert inlines.chain_at(program, address) == inlines.expected_chain()
+
+    inlines.build(program.parent, "gcc -gsplit-dwarf -DNDEBUG -fno-inline -fPIC")
+    stale = inlines.build(tmp_path, "gcc -gsplit-dwarf")
+    for dwo in program.parent.glob("*.dwo"):
+        shutil.copy(dwo, tmp_path)
+    result = run(ADDR2LINE, "-fi", "-e", stale, hex(address))
+    assert result.stdout.splitlines()[::2] == ["outer"] and ".dwo file" in result.stderr
+
+
+@pytest.mark.parametrize("flags", [
+    [], pytest.param(["-Clto"], marks=pytest.mark.long), ["-Csplit-debuginfo=unpacked"]])
+def test_rust(tmp_path, flags):
+    run("rustc", "-O", "-g", *flags, WORKLOADS / "inlines.rs", cwd=tmp_path)
+    program = tmp_path / "inlines"
+    assert inlines.chain_at(program, inlines.call_site(program)) == inlines.expected_chain(["inlines.rs"] * 3)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize("name", dwarf_inputs.PROGRAMS)
+def test_large_programs_agree_with_llvm(name):
+    program = dwarf_inputs.PROGRAMS[name]()
+    addresses = dwarf_inputs.random_addresses(program, 20_000)
+    answers = zip(chains(ADDR2LINE, program, addresses), chains("llvm-addr2line", program, addresses))
+    different = [(ours, theirs) for ours, theirs in answers if ours != theirs]
+    print(f"{name}: {len(different)} of {len(addresses)} differ")
+    assert len(different) <= 20
+    # Those few differ only in which of its symbols names the outermost function.
+    for ours, theirs in different:
+        assert ours[:-1] == theirs[:-1] and ours[-1][1:] == theirs[-1][1:]
