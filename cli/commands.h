@@ -18,3 +18,4 @@ struct error *command_diff(int argc, char **argv, int *exit_status);
 struct error *command_collapse(int argc, char **argv, int *exit_status);
 struct error *command_doctor(int argc, char **argv, int *exit_status);
 struct error *command_addr2line(int argc, char **argv, int *exit_status);
+struct error *command_status(int argc, char **argv, int *exit_status);

@@ -14,6 +14,7 @@ static const struct command commands[] = {
     {"diff", "Compare two profiles", command_diff},
     {"addr2line", "Turn addresses into functions, files and lines", command_addr2line},
     {"collapse", "Turn another profiler's output into folded stacks", command_collapse},
+    {"status", "Show what the daemon samples, keeps and costs", command_status},
     {"doctor", "Check privileges, sysctls and limits", command_doctor},
     {0},
 };

@@ -1,0 +1,148 @@
+#include "daemon/recent.h"
+
+#include "daemon/threads.h"
+#include "lib/profile/merge.h"
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = memory_allocate(1, sizeof(*profile));
+    profile_init(profile);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (profile)
+        profile_deinit(profile);
+    free(profile);
+}
+
+void profile_list_deinit(struct profile_list *list)
+{
+    vector_for_each (profile, list)
+        profile_destroy(*profile);
+    vector_deinit(list);
+}
+
+void recent_deinit(struct recent *recent)
+{
+    profile_destroy(TAKE(recent->open));
+    profile_list_deinit(&recent->unsaved);
+}
+
+/* However a stretch of time was cut up, it stays one span. */
+static void append_slice(struct profile *to, const struct profile *slice, bool keep_times)
+{
+    profile_merge(to, slice, keep_times);
+    struct span *last = to->spans.count > 1 ? &to->spans.items[to->spans.count - 1] : NULL;
+    if (last && last[-1].end == last->start) {
+        last[-1].end = last->end;
+        to->spans.count--;
+    }
+}
+
+void recent_add(struct recent *recent, const struct slice *slice, struct profile *named)
+{
+    int64_t window_start = profile_extent(recent->open ? recent->open : named).start;
+    bool times_differ = false;
+    vector_for_each (row, &named->rows) {
+        times_differ |= row->time != window_start;
+        row->time = window_start;
+    }
+
+    SCOPED_LOCK(&recent->lock);
+    for (struct subscription *each = recent->subscriptions; each; each = each->next)
+        if (slice->started_at >= each->from && slice->started_at <= each->until && !each->overflowed) {
+            append_slice(&each->profile, named, false);
+            each->overflowed = profile_memory(&each->profile) > SUBSCRIPTION_BYTES;
+        }
+    recent->sealed_at = slice->sealed_at;
+    recent->end = profile_extent(named).end;
+    pthread_cond_broadcast(&recent->advanced);
+
+    /* Rows whose time was changed can no longer be found by their index, so they need a new home. */
+    if (!recent->open && (slice->ends_window || !times_differ)) {
+        recent->open = named;
+        return;
+    }
+    if (!recent->open)
+        recent->open = profile_create();
+    append_slice(recent->open, named, true);
+    profile_destroy(named);
+}
+
+const struct profile *recent_close_window(struct recent *recent)
+{
+    SCOPED_LOCK(&recent->lock);
+    if (recent->open)
+        vector_push(&recent->unsaved, recent->open);
+    return TAKE(recent->open);
+}
+
+void recent_drop_oldest(struct recent *recent)
+{
+    SCOPED_LOCK(&recent->lock);
+    struct profile_list *unsaved = &recent->unsaved;
+    profile_destroy(unsaved->items[0]);
+    memmove(unsaved->items, unsaved->items + 1, --unsaved->count * sizeof(*unsaved->items));
+}
+
+bool recent_wait(struct recent *recent, int64_t time, int64_t deadline)
+{
+    SCOPED_LOCK(&recent->lock);
+    while (recent->sealed_at <= time)
+        if (!condition_wait_until(&recent->advanced, &recent->lock, deadline))
+            return false;
+    return true;
+}
+
+int64_t recent_end(struct recent *recent)
+{
+    SCOPED_LOCK(&recent->lock);
+    return recent->end;
+}
+
+static void copy_window(const struct profile *window, struct span range, struct profile_list *copies)
+{
+    struct span extent = profile_extent(window);
+    if (extent.end <= range.start || (range.end && extent.start >= range.end))
+        return;
+    struct profile *copy = profile_create();
+    profile_merge(copy, window, true);
+    vector_push(copies, copy);
+}
+
+void recent_copy(struct recent *recent, struct span range, struct profile_list *copies)
+{
+    SCOPED_LOCK(&recent->lock);
+    vector_for_each (window, &recent->unsaved)
+        copy_window(*window, range, copies);
+    if (recent->open)
+        copy_window(recent->open, range, copies);
+}
+
+struct span recent_extent(struct recent *recent)
+{
+    SCOPED_LOCK(&recent->lock);
+    const struct profile *oldest = recent->unsaved.count ? recent->unsaved.items[0] : recent->open;
+    int64_t start = oldest ? profile_extent(oldest).start : recent->end;
+    return start < recent->end ? (struct span){start, recent->end} : (struct span){0};
+}
+
+void recent_subscribe(struct recent *recent, struct subscription *subscription, int64_t duration)
+{
+    SCOPED_LOCK(&recent->lock);
+    subscription->from = clock_monotonic();
+    subscription->until = subscription->from + duration;
+    subscription->next = recent->subscriptions;
+    recent->subscriptions = subscription;
+}
+
+void recent_unsubscribe(struct recent *recent, struct subscription *subscription)
+{
+    SCOPED_LOCK(&recent->lock);
+    struct subscription **link = &recent->subscriptions;
+    while (*link != subscription)
+        link = &(*link)->next;
+    *link = subscription->next;
+}

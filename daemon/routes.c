@@ -1,0 +1,19 @@
+#include "daemon/routes.h"
+
+static struct error *route_health(struct request *request)
+{
+    if (!service_is_sampling(request->service))
+        return request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                              error_create("the collector has stalled"));
+    sink_string(&request->body, "ok\n");
+    return NULL;
+}
+
+const struct route routes[] = {
+    {"/debug/pprof/profile", route_live_profile, true},
+    {"/v1/profile", route_stored_profile, true},
+    {"/v1/status", route_status, false},
+    {"/metrics", route_metrics, false},
+    {"/healthz", route_health, false},
+    {0},
+};

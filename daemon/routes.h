@@ -1,0 +1,9 @@
+/* The answers that routes.c lists. */
+#pragma once
+
+#include "daemon/request.h"
+
+struct error *route_live_profile(struct request *request);
+struct error *route_stored_profile(struct request *request);
+struct error *route_status(struct request *request);
+struct error *route_metrics(struct request *request);

@@ -1,0 +1,161 @@
+#include "daemon/service.h"
+
+#include "daemon/log.h"
+#include "daemon/server.h"
+#include "daemon/threads.h"
+#include "lib/profile/merge.h"
+
+#define LONGEST_SILENCE (10 * SECOND)
+#define CATCH_UP_TIMEOUT (10 * SECOND)
+
+static struct history_limits limits_of(const struct settings *settings)
+{
+    return (struct history_limits){settings->retain, settings->max_disk};
+}
+
+static struct error *start_sampler(struct service *service, struct settings *settings)
+{
+    struct recorder_options options = {.target = &settings->target,
+                                       .sampling = settings->sampling,
+                                       .opener = broker_opener(&service->broker)};
+    TRY(sampler_start(service->sampler, &options));
+    service->sampler_settings = settings;
+    return NULL;
+}
+
+static void apply(struct service *service, const struct settings *settings)
+{
+    sampler_set_window(service->sampler, settings->window);
+    writer_set_limits(service->writer, limits_of(settings));
+    pusher_configure(service->pusher, settings);
+    server_set_token(service->server, settings->token);
+}
+
+struct error *service_start(struct service *service, struct settings *settings)
+{
+    *service = (struct service){.settings = settings,
+                                .started_at = clock_monotonic(),
+                                .state_directory = string_copy(settings->state_directory),
+                                .socket_path = string_copy(settings->socket_path)};
+    TRY(broker_start(&service->broker));
+    TRY(target_check(&settings->target));
+    struct writer_options options = {&service->queue, &service->recent, service->state_directory,
+                                     limits_of(settings), &settings->symbols};
+    TRY(writer_create(&options, &service->writer));
+    TRY(server_create(service, settings, &service->server));
+    TRY(sampler_create(&service->queue, &service->sampler));
+    TRY(pusher_create(&service->pusher));
+    apply(service, settings);
+
+    writer_add_observer(service->writer, pusher_observer(service->pusher));
+    TRY(writer_start(service->writer));
+    TRY(start_sampler(service, settings));
+    return server_start(service->server);
+}
+
+/* Two recorders would count samples twice and may not both fit the locked memory, so the old goes first. */
+static struct error *restart_sampler(struct service *service, struct settings *settings)
+{
+    struct settings *old = service->sampler_settings;
+    TRY(target_check(&settings->target));
+    sampler_stop(service->sampler);
+    struct error *error = start_sampler(service, settings);
+    if (error)
+        log_error(start_sampler(service, old));
+    else if (old != service->settings)
+        settings_destroy(old);
+    return error;
+}
+
+static struct error *check_fixed_settings(const struct service *service, const struct settings *settings)
+{
+    const char *name = settings_need_restart(service->settings, settings);
+    return name ? error_remedy(error_create("%s cannot change while smolderd runs", name),
+                               "Restart it: sudo systemctl restart smolder")
+                : NULL;
+}
+
+struct error *service_reload(struct service *service, struct settings *settings)
+{
+    struct error *error = check_fixed_settings(service, settings);
+    if (!error && !settings_sample_alike(service->sampler_settings, settings))
+        error = restart_sampler(service, settings);
+    if (error) {
+        settings_destroy(settings);
+        return error;
+    }
+    apply(service, settings);
+    if (service->settings != service->sampler_settings)
+        settings_destroy(service->settings);
+    service->settings = settings;
+    return NULL;
+}
+
+void service_stop(struct service *service)
+{
+    if (service->sampler)
+        sampler_stop(service->sampler);
+    writer_stop(service->writer);
+    server_destroy(service->server);
+    pusher_destroy(service->pusher);
+    writer_destroy(service->writer);
+    sampler_destroy(service->sampler);
+    recent_deinit(&service->recent);
+    broker_stop(&service->broker);
+    if (service->sampler_settings != service->settings)
+        settings_destroy(service->sampler_settings);
+    settings_destroy(service->settings);
+    free(service->state_directory);
+    free(service->socket_path);
+    free(service->tcp_address);
+}
+
+bool service_is_sampling(struct service *service)
+{
+    return clock_monotonic() - sampler_report(service->sampler).polled_at < LONGEST_SILENCE;
+}
+
+void service_catch_up(struct service *service, int64_t time)
+{
+    /* The last slice seems to end in the future if the clock has been set back since. */
+    int64_t named_until = recent_end(&service->recent);
+    if (time && time <= named_until && named_until <= clock_realtime())
+        return;
+    int64_t requested_at = sampler_request_cut(service->sampler);
+    recent_wait(&service->recent, requested_at, requested_at + CATCH_UP_TIMEOUT);
+}
+
+static bool has_window(const struct profile *profile, int64_t start)
+{
+    vector_for_each (span, &profile->spans)
+        if (span->start == start)
+            return true;
+    return false;
+}
+
+/* A window leaves memory only once it is on disk. So memory is read first, and some may turn up twice. */
+struct error *service_read(struct service *service, const struct smol_selection *selection,
+                           struct profile *profile)
+{
+    SCOPED(profile_list_deinit) struct profile_list windows = {0};
+    recent_copy(&service->recent, selection->range, &windows);
+    TRY(history_read(service->state_directory, selection, profile));
+    vector_for_each (window, &windows)
+        if (!has_window(profile, profile_extent(*window).start))
+            profile_merge(profile, *window, selection->keep_times);
+    return NULL;
+}
+
+struct error *service_survey(struct service *service, struct history_survey *survey)
+{
+    struct span recent = recent_extent(&service->recent);
+    TRY(history_survey(service->state_directory, survey));
+    struct span *last = survey->covered.count ? &survey->covered.items[survey->covered.count - 1] : NULL;
+    if (!recent.end || (last && recent.end <= last->end))
+        return NULL;
+    if (last && recent.start <= last->end)
+        last->end = recent.end;
+    else
+        vector_push(&survey->covered, recent);
+    return NULL;
+}

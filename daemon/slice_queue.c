@@ -1,0 +1,41 @@
+#include "daemon/slice_queue.h"
+
+#include "daemon/threads.h"
+
+bool slice_queue_add(struct slice_queue *queue, struct slice slice)
+{
+    SCOPED_LOCK(&queue->lock);
+    if (queue->count == SLICE_QUEUE_LENGTH || queue->bytes >= SLICE_QUEUE_BYTES)
+        return false;
+    queue->slices[(queue->first + queue->count++) % SLICE_QUEUE_LENGTH] = slice;
+    queue->bytes += profile_memory(&slice.window->profile);
+    pthread_cond_signal(&queue->changed);
+    return true;
+}
+
+bool slice_queue_take(struct slice_queue *queue, struct slice *slice)
+{
+    SCOPED_LOCK(&queue->lock);
+    while (!queue->count && !queue->closed)
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    if (!queue->count)
+        return false;
+    *slice = queue->slices[queue->first];
+    queue->first = (queue->first + 1) % SLICE_QUEUE_LENGTH;
+    queue->count--;
+    queue->bytes -= profile_memory(&slice->window->profile);
+    return true;
+}
+
+size_t slice_queue_count(struct slice_queue *queue)
+{
+    SCOPED_LOCK(&queue->lock);
+    return queue->count;
+}
+
+void slice_queue_close(struct slice_queue *queue)
+{
+    SCOPED_LOCK(&queue->lock);
+    queue->closed = true;
+    pthread_cond_signal(&queue->changed);
+}

@@ -1,0 +1,41 @@
+/*
+ * A slice is what the collector seals: the samples since the last one. Usually that is a whole window,
+ * but a request for the present cuts the window in two, and the writer joins the parts again.
+ *
+ * Slices pass from the collector thread to the writer thread through this queue. It is bounded, and
+ * adding to it never waits.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/collect/window.h"
+
+struct slice {
+    struct window *window;
+    int64_t started_at, sealed_at; /* Monotonic. */
+    bool ends_window;
+};
+
+enum {
+    SLICE_QUEUE_LENGTH = 64,
+    SLICE_QUEUE_BYTES = 64 << 20,
+};
+
+/* A zeroed queue is empty. */
+struct slice_queue {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct slice slices[SLICE_QUEUE_LENGTH];
+    size_t first, count, bytes;
+    bool closed;
+};
+
+/* Takes over the slice's window, unless the queue is full. */
+bool slice_queue_add(struct slice_queue *queue, struct slice slice);
+
+/* Waits for a slice. Returns false once the queue is closed and empty. */
+bool slice_queue_take(struct slice_queue *queue, struct slice *slice);
+
+size_t slice_queue_count(struct slice_queue *queue);
+void slice_queue_close(struct slice_queue *queue);
