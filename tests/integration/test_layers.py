@@ -9,7 +9,7 @@ LAYERS = [
     ["lib/base"],
     ["lib/profile", "lib/pprof", "lib/elf", "lib/http"],
     ["lib/source", "lib/process", "lib/store", "symbolize", "render"],
-    ["lib/import", "lib/export", "lib/unwind"],
+    ["lib/import", "lib/export", "lib/explain", "lib/unwind"],
     ["lib/collect"],
     ["daemon", "cli"],
 ]

@@ -1,0 +1,1 @@
+smolder_module(explain USES base profile render)

@@ -1,0 +1,97 @@
+#include <math.h>
+
+#include "lib/base/json.h"
+#include "lib/explain/report.h"
+
+static double rounded(double value)
+{
+    return round(value * 1e4) / 1e4;
+}
+
+static void write_cpus(struct json *json, const char *key, const struct report *report, double level)
+{
+    json_number(json, key, report->timed ? rounded(level) : NAN);
+}
+
+static void write_levels(struct json *json, const struct report *report, const double *level)
+{
+    json_number(json, "share_before",
+                report->total[BEFORE] ? rounded(level[BEFORE] / report->total[BEFORE]) : 0);
+    json_number(json, "share_after", report->total[AFTER] ? rounded(level[AFTER] / report->total[AFTER]) : 0);
+    write_cpus(json, "cpus_before", report, level[BEFORE]);
+    write_cpus(json, "cpus_after", report, level[AFTER]);
+}
+
+static void write_payers(struct json *json, const struct report *report, const struct payer *payers)
+{
+    json_begin_array(json, "paid_by");
+    for (size_t i = 0; i < MAX_PAYERS && payers[i].level > 0; i++) {
+        json_begin_object(json, NULL);
+        json_string(json, "comm", payers[i].comm);
+        write_cpus(json, "cpus", report, payers[i].level);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_finding(struct json *json, const struct report *report, const struct finding *finding)
+{
+    static const char *const changes[] = {"grew", "new", "shrank", "vanished"};
+    json_begin_object(json, NULL);
+    json_string(json, "change", changes[finding->change]);
+    json_string_or_null(json, "function", finding->function);
+    json_string_or_null(json, "module", finding->module);
+    json_string_or_null(json, "first_new", finding->first_new);
+    json_string_or_null(json, "comm", finding->comm);
+    json_string_or_null(json, "unit", finding->unit);
+    json_bool(json, "whole_process", finding->whole_process);
+    json_number(json, "processes", finding->process_count ? (double)finding->process_count : NAN);
+    json_string_or_null(json, "context", finding->context);
+    json_string_or_null(json, "softirq", finding->softirq);
+    json_number(json, "cpu", finding->cpu < 0 ? NAN : (double)finding->cpu);
+    json_string_or_null(json, "subsystem", finding->subsystem);
+    json_time(json, "began", finding->began);
+    write_levels(json, report, finding->level);
+    json_begin_array(json, "stack");
+    for (size_t i = 0; i < finding->depth; i++)
+        json_string(json, NULL, finding->stack[i]);
+    json_end_array(json);
+    write_payers(json, report, finding->payers);
+    json_end_object(json);
+}
+
+static void write_side(struct json *json, const char *key, const struct report *report, enum side side)
+{
+    json_begin_object(json, key);
+    json_string(json, "file", report->name[side]);
+    json_time(json, "since", report->extent[side].start);
+    json_time(json, "until", report->extent[side].end);
+    write_cpus(json, "cpus", report, report->total[side]);
+    json_number(json, "samples", (double)report->samples[side]);
+    json_number(json, "lost", (double)report->lost[side]);
+    json_end_object(json);
+}
+
+void report_write_json(const struct report *report, struct sink *sink)
+{
+    struct json json = {.sink = sink};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "findings");
+    vector_for_each (finding, &report->findings)
+        write_finding(&json, report, finding);
+    json_end_array(&json);
+    json_begin_array(&json, "softirqs");
+    vector_for_each (total, &report->softirqs) {
+        json_begin_object(&json, NULL);
+        json_string_or_null(&json, "softirq", total->softirq);
+        json_number(&json, "cpu", total->cpu);
+        write_levels(&json, report, total->level);
+        write_payers(&json, report, total->payers);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    write_side(&json, "baseline", report, BEFORE);
+    write_side(&json, "period", report, AFTER);
+    json_string(&json, "command", report->command);
+    json_end_object(&json);
+}
