@@ -84,7 +84,8 @@ export class Profile {
             this.traits[frame] = unpacker.integer();
             this.origins[frame] = unpacker.integer();
             this.colors[frame] = unpacker.integer();
-            this.functions[frame] = this.traits[frame] & TRAIT_SAME_FUNCTION ? this.functions[frame - 1] : frame;
+            this.functions[frame] =
+                this.traits[frame] & TRAIT_SAME_FUNCTION ? this.functions[frame - 1] : frame;
         }
 
         this.size = data.nodes;
@@ -119,10 +120,13 @@ export class Profile {
         return (this.traits[frame] & TRAIT_INLINED) !== 0;
     }
 
-    /** The functions called `name`: several modules may have one. @param {string} name */
+    /**
+     * The functions called `name`: several modules may have one.
+     * @param {string} name
+     */
     functionsNamed(name) {
         const found = [];
-        for (let frame = 0; (frame = this.names.indexOf(name, frame + 1)) > 0; )
+        for (let frame = 0; (frame = this.names.indexOf(name, frame + 1)) > 0;)
             if (this.functions[frame] === frame) found.push(frame);
         return found;
     }

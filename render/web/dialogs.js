@@ -13,37 +13,66 @@ const COUNTERS = [
 ];
 const WORRYING_SHARE = 0.01;
 
-/** Lost and throttled samples are not among those kept. @param {Quality} quality @param {Counter} counter */
+/**
+ * Lost and throttled samples are not among those kept.
+ * @param {Quality} quality
+ * @param {Counter} counter
+ */
 function counterBase(quality, counter) {
-    return quality.samples + (counter === "lost" || counter === "throttled" ? quality.lost + quality.throttled : 0);
+    return (
+        quality.samples +
+        (counter === "lost" || counter === "throttled" ? quality.lost + quality.throttled : 0)
+    );
 }
 
-/** The few words that stand in the header. @param {Quality} quality */
+/**
+ * The few words that stand in the header.
+ * @param {Quality} quality
+ */
 export function qualityVerdict(quality) {
     const faults = COUNTERS.map(([counter]) => counter).filter((counter) => quality[counter] > 0);
-    const words = faults.map((counter) => `${formatShare(quality[counter], counterBase(quality, counter))} ${counter}`);
+    const words = faults.map(
+        (counter) => `${formatShare(quality[counter], counterBase(quality, counter))} ${counter}`,
+    );
     const remarks = quality.notes.filter((note) => !note.counter).length;
     if (remarks) words.push(remarks === 1 ? "1 note" : `${remarks} notes`);
     return {
         text: words.join(", ") || "Nothing lost",
-        worrying: faults.some((counter) => quality[counter] >= WORRYING_SHARE * counterBase(quality, counter)),
+        worrying: faults.some(
+            (counter) => quality[counter] >= WORRYING_SHARE * counterBase(quality, counter),
+        ),
     };
 }
 
-/** @param {HTMLElement} host @param {string} title @param {Node[]} content */
+/**
+ * @param {HTMLElement} host
+ * @param {string} title
+ * @param {Node[]} content
+ */
 function openDialog(host, title, ...content) {
     const close = button("Close", "Close (Esc)", () => dialog.close());
-    const dialog = element("dialog", { "aria-label": title }, block("sheet", block("subject", element("h2", {}, title), close), ...content));
+    const dialog = element(
+        "dialog",
+        { "aria-label": title },
+        block("sheet", block("subject", element("h2", {}, title), close), ...content),
+    );
     dialog.addEventListener("close", () => dialog.remove());
     dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
     host.append(dialog);
     dialog.showModal();
 }
 
-/** @param {HTMLElement} host @param {Quality} quality */
+/**
+ * @param {HTMLElement} host
+ * @param {Quality} quality
+ */
 export function openQuality(host, quality) {
     const counters = COUNTERS.flatMap(([counter, meaning]) => [
-        element("dt", {}, `${formatNumber(quality[counter])} ${counter} (${formatShare(quality[counter], counterBase(quality, counter))})`),
+        element(
+            "dt",
+            {},
+            `${formatNumber(quality[counter])} ${counter} (${formatShare(quality[counter], counterBase(quality, counter))})`,
+        ),
         element("dd", { class: "muted" }, meaning),
     ]);
     const notes = quality.notes.map(({ counter, module, count, cause, remedy }) => {
@@ -54,17 +83,25 @@ export function openQuality(host, quality) {
     openDialog(host, "Quality", element("p", {}, summary), element("dl", {}, ...counters), ...notes);
 }
 
-/** @param {HTMLElement} host @param {{label: string, help: string}[]} shortcuts */
+/**
+ * @param {HTMLElement} host
+ * @param {{label: string, help: string}[]} shortcuts
+ */
 export function openHelp(host, shortcuts) {
     const entries = shortcuts.flatMap(({ label, help }) => [
         element("dt", {}, ...label.split(" ").map((key) => element("kbd", {}, key))),
         element("dd", {}, help),
     ]);
-    const advice = "A frame is as wide as its share of the profile, callees included. Click one to zoom, and go back with the browser's Back.";
+    const advice =
+        "A frame is as wide as its share of the profile, callees included. Click one to zoom, and go back with the browser's Back.";
     openDialog(host, "Help", element("p", {}, advice), element("dl", {}, ...entries));
 }
 
-/** What the colours mean. @param {ViewerData} data @param {boolean} comparing */
+/**
+ * What the colours mean.
+ * @param {ViewerData} data
+ * @param {boolean} comparing
+ */
 export function colorLegend(data, comparing) {
     const [red, blue] = [CHANGE_COLORS.grew[1], CHANGE_COLORS.shrank[1]];
     const kinds = { user: 0xf69a4c, kernel: 0x89b6f0, JIT: 0x66dc60, inlined: 0x64cfce, nameless: 0xd6c1a3 };

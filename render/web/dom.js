@@ -1,7 +1,9 @@
 /**
  * Makes an element. Strings become text nodes, so no name from a profile is ever parsed as markup.
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {Record<string, string>} attributes @param {(Node | string)[]} children
+ * @param {Tag} tag
+ * @param {Record<string, string>} attributes
+ * @param {(Node | string)[]} children
  */
 export function element(tag, attributes = {}, ...children) {
     const made = document.createElement(tag);
@@ -10,17 +12,27 @@ export function element(tag, attributes = {}, ...children) {
     return made;
 }
 
-/** @param {string} className @param {(Node | string)[]} children */
+/**
+ * @param {string} className
+ * @param {(Node | string)[]} children
+ */
 export function span(className, ...children) {
     return element("span", { class: className }, ...children);
 }
 
-/** @param {string} className @param {(Node | string)[]} children */
+/**
+ * @param {string} className
+ * @param {(Node | string)[]} children
+ */
 export function block(className, ...children) {
     return element("div", { class: className }, ...children);
 }
 
-/** @param {string} label @param {string} title @param {() => void} action */
+/**
+ * @param {string} label
+ * @param {string} title
+ * @param {() => void} action
+ */
 export function button(label, title, action) {
     const made = element("button", { type: "button", title }, label);
     made.addEventListener("click", action);
@@ -39,7 +51,11 @@ export function swatch(rgb) {
     return made;
 }
 
-/** Fills a share of the element's background. @param {HTMLElement} target @param {number} share */
+/**
+ * Fills a share of the element's background.
+ * @param {HTMLElement} target
+ * @param {number} share
+ */
 export function withBar(target, share) {
     target.classList.add("bar");
     target.style.setProperty("--share", `${Math.min(Math.abs(share) || 0, 1) * 100}%`);

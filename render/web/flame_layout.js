@@ -17,20 +17,31 @@
 
 const NARROWEST_PIXELS = 1;
 
-/** @param {Box} box @param {Matches} matches */
+/**
+ * @param {Box} box
+ * @param {Matches} matches
+ */
 function hidesMatch({ part, low, high }, matches) {
-    for (let i = low; i < high; i++) if (matches.stacks[part.stacks[i]] && part.widths[part.stacks[i]]) return true;
+    for (let i = low; i < high; i++)
+        if (matches.stacks[part.stacks[i]] && part.widths[part.stacks[i]]) return true;
     return false;
 }
 
 /**
  * Returns up to `depth` rows of tiles, each from left to right.
- * @param {Graph} graph @param {Range} range @param {number} pixels @param {number} depth @param {?Matches} matches
+ * @param {Graph} graph
+ * @param {Range} range
+ * @param {number} pixels
+ * @param {number} depth
+ * @param {?Matches} matches
  */
 export function layOutTiles(graph, { from, to }, pixels, depth, matches) {
     const scale = pixels / (to - from);
 
-    /** @param {Tile[]} row @param {?Tile} parent */
+    /**
+     * @param {Tile[]} row
+     * @param {?Tile} parent
+     */
     function addChildren(row, parent) {
         const covered = parent?.covered ?? false;
         /** @type {?Tile} */

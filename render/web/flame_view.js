@@ -11,6 +11,15 @@ import { formatNumber } from "./format.js";
 const ZOOM_MILLISECONDS = 180;
 /** Rows laid out beyond the window. Scrolling finds more, so depth costs nothing until it is looked at. */
 const SPARE_ROWS = 48;
+const CALLERS_KEPT = 2;
+
+/**
+ * @param {Scene} scene
+ * @returns {Range}
+ */
+function zoomRange({ zoom, graph }) {
+    return zoom ? { from: zoom.start, to: zoom.start + zoom.width } : { from: 0, to: graph.extent };
+}
 
 /** The flame graph: a canvas the size of the window, over a scroller the size of the graph. */
 export class FlameView {
@@ -20,7 +29,12 @@ export class FlameView {
         this.spacer = block("spacer");
         this.scroller = element(
             "div",
-            { class: "scroller", tabindex: "0", role: "application", "aria-label": "Flame graph. Arrow keys move, Enter zooms." },
+            {
+                class: "scroller",
+                tabindex: "0",
+                role: "application",
+                "aria-label": "Flame graph. Arrow keys move, Enter zooms.",
+            },
             this.spacer,
         );
         this.tooltip = element("div", { class: "tooltip", role: "tooltip", hidden: "" });
@@ -37,7 +51,7 @@ export class FlameView {
         this.previewed = 0;
         /** @type {Range} */
         this.range = { from: 0, to: 1 };
-        /** @type {?{range: Range, time: number}} */
+        /** @type {?{range: Range, offsets: [number, number], time: number}} A zoom under way. */
         this.departure = null;
         this.pendingFrame = 0;
 
@@ -46,7 +60,7 @@ export class FlameView {
         this.scroller.addEventListener("pointerleave", () => (this.tooltip.hidden = true));
         this.scroller.addEventListener("click", (event) => {
             const tile = this.tileAt(event);
-            if (tile) onPick(tile.box);
+            if (tile && event.detail < 2) onPick(tile.box);
         });
         this.observer = new ResizeObserver(() => this.draw());
         this.observer.observe(this.element);
@@ -66,15 +80,37 @@ export class FlameView {
         const sameGraph = old?.graph === scene.graph;
         if (sameGraph && old.zoom === scene.zoom && old.icicle === scene.icicle) return this.invalidate();
 
-        const animate = sameGraph && old.zoom !== scene.zoom && !matchMedia("(prefers-reduced-motion: reduce)").matches;
-        this.departure = animate ? { range: this.range, time: performance.now() } : null;
+        const animate =
+            sameGraph && old.zoom !== scene.zoom && !matchMedia("(prefers-reduced-motion: reduce)").matches;
+        const offset = this.bestOffset(scene);
+        this.departure = animate
+            ? { range: this.range, offsets: [this.offset(), offset], time: performance.now() }
+            : null;
+        if (!animate) this.scrollTo(offset);
         this.tooltip.hidden = true;
         this.setCursor(scene.zoom);
-        this.reveal(scene.zoom?.depth ?? 0, 8);
         this.draw();
     }
 
-    /** Lights one function's frames alone. @param {number} id 0 for none. */
+    /**
+     * Slides a zoomed frame's callers out of the window, as far as its callees need the room.
+     * @param {Scene} scene
+     */
+    bestOffset(scene) {
+        if (!scene.zoom) return 0;
+        const { clientWidth: width, clientHeight: height } = this.scroller;
+        const wanted = scene.zoom.depth + Math.ceil(height / ROW_HEIGHT);
+        const rows = layOutTiles(scene.graph, zoomRange(scene), width, wanted, null).length;
+        return Math.max(
+            Math.min(rows * ROW_HEIGHT - height, (scene.zoom.depth - CALLERS_KEPT) * ROW_HEIGHT),
+            0,
+        );
+    }
+
+    /**
+     * Lights one function's frames alone.
+     * @param {number} id 0 for none.
+     */
     preview(id) {
         this.previewed = id;
         this.invalidate();
@@ -83,17 +119,21 @@ export class FlameView {
     /** @param {?Box} box */
     setCursor(box) {
         this.cursor = box;
-        if (box && this.scene) this.status.replaceChildren(...summarizeBox(this.scene.graph, box, this.scene.zoom));
+        if (box && this.scene)
+            this.status.replaceChildren(...summarizeBox(this.scene.graph, box, this.scene.zoom));
         else this.status.replaceChildren(block("muted", "Click a frame to zoom. Press ? for the keys."));
         this.invalidate();
     }
 
-    /** Scrolls a row into view, with up to `beyond` rows past it. @param {number} depth @param {number} beyond */
-    reveal(depth, beyond) {
-        const height = this.scroller.clientHeight;
-        const least = (depth + 1 + beyond) * ROW_HEIGHT - height;
-        const offset = Math.max(Math.min(Math.max(this.offset(), least), (depth - 1) * ROW_HEIGHT), 0);
-        this.spacer.style.height = `${Math.max(offset + height, this.spacer.offsetHeight)}px`;
+    /** @param {number} depth */
+    reveal(depth) {
+        const least = (depth + 2) * ROW_HEIGHT - this.scroller.clientHeight;
+        this.scrollTo(Math.max(Math.min(Math.max(this.offset(), least), (depth - 1) * ROW_HEIGHT), 0));
+    }
+
+    /** @param {number} offset */
+    scrollTo(offset) {
+        this.spacer.style.height = `${Math.max(offset + this.scroller.clientHeight, this.spacer.offsetHeight)}px`;
         this.scroller.scrollTop = this.scene?.icicle ? offset : -offset;
     }
 
@@ -109,18 +149,24 @@ export class FlameView {
         });
     }
 
-    /** @param {Scene} scene @returns {Range} */
-    currentRange({ zoom, graph }) {
-        const target = zoom ? { from: zoom.start, to: zoom.start + zoom.width } : { from: 0, to: graph.extent };
-        const progress = this.departure ? (performance.now() - this.departure.time) / ZOOM_MILLISECONDS : 1;
-        if (!this.departure || progress >= 1) {
-            this.departure = null;
-            return target;
-        }
-        this.invalidate();
-        const { from, to } = this.departure.range;
-        const eased = 1 - (1 - progress) ** 3;
-        return { from: from + (target.from - from) * eased, to: to + (target.to - to) * eased };
+    /**
+     * Takes a zoom one step further.
+     * @param {Scene} scene
+     */
+    advance(scene) {
+        const target = (this.range = zoomRange(scene));
+        if (!this.departure) return;
+        const { range, offsets, time } = this.departure;
+        const remaining = Math.max(1 - (performance.now() - time) / ZOOM_MILLISECONDS, 0) ** 3;
+        /**
+         * @param {number} start
+         * @param {number} end
+         */
+        const between = (start, end) => end + (start - end) * remaining;
+        this.range = { from: between(range.from, target.from), to: between(range.to, target.to) };
+        this.scrollTo(between(...offsets));
+        if (remaining) this.invalidate();
+        else this.departure = null;
     }
 
     draw() {
@@ -128,7 +174,7 @@ export class FlameView {
         const { clientWidth: width, clientHeight: height } = this.scroller;
         const context = canvas.getContext("2d");
         if (!scene || !context || !width) return;
-        this.range = this.currentRange(scene);
+        this.advance(scene);
         this.element.setAttribute("aria-busy", String(this.departure !== null));
         const lastRow = Math.ceil((this.offset() + height) / ROW_HEIGHT);
         this.rows = layOutTiles(scene.graph, this.range, width, lastRow + SPARE_ROWS, scene.matches);
@@ -141,9 +187,16 @@ export class FlameView {
         context.scale(devicePixelRatio, devicePixelRatio);
         const painter = new Painter(context, scene, this);
         const offset = this.offset();
-        for (let depth = Math.floor(offset / ROW_HEIGHT); depth < Math.min(lastRow, this.rows.length); depth++) {
+        const clipped = this.rows.length * ROW_HEIGHT - offset > height + 1;
+        this.element.dataset.more = clipped ? (scene.icicle ? "below" : "above") : "";
+        for (
+            let depth = Math.floor(offset / ROW_HEIGHT);
+            depth < Math.min(lastRow, this.rows.length);
+            depth++
+        ) {
             const distance = depth * ROW_HEIGHT - offset;
-            for (const tile of this.rows[depth]) painter.paint(tile, scene.icicle ? distance : height - distance - ROW_HEIGHT);
+            for (const tile of this.rows[depth])
+                painter.paint(tile, scene.icicle ? distance : height - distance - ROW_HEIGHT);
         }
     }
 
@@ -153,7 +206,9 @@ export class FlameView {
         const x = event.clientX - bounds.left;
         const distance = this.scene?.icicle ? event.clientY - bounds.top : bounds.bottom - event.clientY;
         const row = this.rows[Math.floor((distance + this.offset()) / ROW_HEIGHT)];
-        return row?.find((tile) => Math.round(tile.left) <= x && x < Math.max(Math.round(tile.right), tile.left + 1));
+        return row?.find(
+            (tile) => Math.round(tile.left) <= x && x < Math.max(Math.round(tile.right), tile.left + 1),
+        );
     }
 
     /** @param {MouseEvent} event */
@@ -165,7 +220,8 @@ export class FlameView {
         if (!tile || !scene) return;
         if (tile.box !== this.cursor) this.setCursor(tile.box);
         tooltip.replaceChildren(...summarizeBox(scene.graph, tile.box, scene.zoom));
-        if (tile.crowd > 1) tooltip.prepend(block("muted", `The widest of ${formatNumber(tile.crowd)} narrow frames:`));
+        if (tile.crowd > 1)
+            tooltip.prepend(block("muted", `The widest of ${formatNumber(tile.crowd)} narrow frames:`));
         const above = event.clientY - tooltip.offsetHeight - 14;
         const below = event.clientY + 18;
         tooltip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8), 0)}px`;
@@ -177,11 +233,11 @@ export class FlameView {
         if (!box) return;
         this.tooltip.hidden = true;
         this.setCursor(box);
-        this.reveal(box.depth, 1);
+        this.reveal(box.depth);
         this.draw();
     }
 
-    /** @param {"ArrowUp" | "ArrowDown" | "ArrowLeft" | "ArrowRight" | string} key */
+    /** @param {string} key An arrow key. */
     move(key) {
         const { cursor, rows } = this;
         if (!cursor) return this.moveTo(rows[0]?.[0].box);
@@ -191,7 +247,9 @@ export class FlameView {
             return this.moveTo(row[position + (key === "ArrowLeft" ? -1 : 1)]?.box);
         }
         if ((key === "ArrowUp") === this.scene?.icicle) return this.moveTo(cursor.parent);
-        const children = (rows[cursor.depth + 1] ?? []).map((tile) => tile.box).filter((box) => box.parent === cursor);
+        const children = (rows[cursor.depth + 1] ?? [])
+            .map((tile) => tile.box)
+            .filter((box) => box.parent === cursor);
         this.moveTo(children.sort((left, right) => right.width - left.width)[0]);
     }
 

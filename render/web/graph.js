@@ -2,7 +2,7 @@
  * The boxes of a flame graph. They are made only once their parent is wide enough to draw, because
  * a reversed tree can be as large as the square of the profile.
  */
-import { accumulate, functionCosts } from "./costs.js";
+import { accumulate, difference, functionCosts } from "./costs.js";
 
 /** @import { Profile } from "./data.js" */
 /** @import { Amounts, Measure } from "./costs.js" */
@@ -17,7 +17,13 @@ import { accumulate, functionCosts } from "./costs.js";
  */
 
 export class Box {
-    /** @param {Part} part @param {?Box} parent @param {number} frame @param {number} low @param {number} high */
+    /**
+     * @param {Part} part
+     * @param {?Box} parent
+     * @param {number} frame
+     * @param {number} low
+     * @param {number} high
+     */
     constructor(part, parent, frame, low, high) {
         this.part = part;
         this.parent = parent;
@@ -41,7 +47,13 @@ export class Box {
     }
 }
 
-/** @param {Profile} profile @param {Amounts} amounts @param {?Amounts} before @param {boolean} vanished @returns {Part} */
+/**
+ * @param {Profile} profile
+ * @param {Amounts} amounts
+ * @param {?Amounts} before
+ * @param {boolean} vanished
+ * @returns {Part}
+ */
 function forwardPart(profile, amounts, before, vanished) {
     const stacks = new Int32Array(profile.size);
     for (let node = 0; node < profile.size; node++) stacks[node] = node;
@@ -62,12 +74,17 @@ function forwardPart(profile, amounts, before, vanished) {
 
 /**
  * Growing a box sorts its range of stacks by their next caller, as one pass of a radix sort does.
- * @param {Profile} profile @param {Amounts} amounts @param {?Amounts} before @param {boolean} vanished @returns {Part}
+ * @param {Profile} profile
+ * @param {Amounts} amounts
+ * @param {?Amounts} before
+ * @param {boolean} vanished
+ * @returns {Part}
  */
 function reversedPart(profile, { self }, before, vanished) {
     let count = 0;
     const sampled = new Int32Array(profile.size);
-    for (let node = 0; node < profile.size; node++) if (self[node] || before?.self[node]) sampled[count++] = node;
+    for (let node = 0; node < profile.size; node++)
+        if (self[node] || before?.self[node]) sampled[count++] = node;
     const stacks = sampled.slice(0, count);
     const cursors = stacks.slice();
     const slots = new Int32Array(profile.names.length);
@@ -99,7 +116,10 @@ function reversedPart(profile, { self }, before, vanished) {
     return { stacks, widths: self, vanished, grow };
 }
 
-/** @param {Float64Array} now @param {Float64Array} before */
+/**
+ * @param {Float64Array} now
+ * @param {Float64Array} before
+ */
 function largestChange(now, before) {
     let largest = 0;
     for (let i = 0; i < now.length; i++) largest = Math.max(largest, Math.abs(now[i] - before[i]));
@@ -107,7 +127,12 @@ function largestChange(now, before) {
 }
 
 export class Graph {
-    /** @param {Profile} profile @param {Measure} measure @param {boolean} reversed @param {boolean} bySize */
+    /**
+     * @param {Profile} profile
+     * @param {Measure} measure
+     * @param {boolean} reversed
+     * @param {boolean} bySize
+     */
     constructor(profile, measure, reversed, bySize) {
         this.profile = profile;
         this.measure = measure;
@@ -129,7 +154,10 @@ export class Graph {
             : largestChange(now.self, before.self);
     }
 
-    /** @param {Amounts} amounts @param {boolean} vanished */
+    /**
+     * @param {Amounts} amounts
+     * @param {boolean} vanished
+     */
     addRoot(amounts, vanished) {
         if (!(amounts.total[0] > 0)) return;
         const before = vanished ? amounts : this.measure.before;
@@ -142,7 +170,10 @@ export class Graph {
         this.roots.push(root);
     }
 
-    /** From left to right. @param {?Box} box Null for the roots. */
+    /**
+     * From left to right.
+     * @param {?Box} box Null for the roots.
+     */
     children(box) {
         if (!box) return this.roots;
         if (box.children) return box.children;
@@ -162,15 +193,24 @@ export class Graph {
         return box.part.vanished && !box.parent ? "vanished" : this.profile.names[box.frame];
     }
 
-    /** The change that colours a box: in its own code, which for a reversed box is all of it. @param {Box} box */
+    /**
+     * The change that colours a box: in its own code, which for a reversed box is all of it.
+     * @param {Box} box
+     */
     change(box) {
         const { now, before } = this.measure;
         if (!before) return 0;
-        if (this.reversed) return box.parent ? (box.part.vanished ? 0 : box.width) - box.before : 0;
-        return box.part.vanished ? -box.part.widths[box.low] : now.self[box.low] - before.self[box.low];
+        if (this.reversed) return box.parent ? difference(box.part.vanished ? 0 : box.width, box.before) : 0;
+        return box.part.vanished
+            ? -box.part.widths[box.low]
+            : difference(now.self[box.low], before.self[box.low]);
     }
 
-    /** The measure, cut down to the stacks that pass through `box`. @param {?Box} box @returns {Measure} */
+    /**
+     * The measure, cut down to the stacks that pass through `box`.
+     * @param {?Box} box
+     * @returns {Measure}
+     */
     measureWithin(box) {
         if (!box) return this.measure;
         const { stacks, widths, vanished } = box.part;
@@ -185,31 +225,47 @@ export class Graph {
         return { unit, now: restrict(now), before: before && restrict(before) };
     }
 
-    /** The box of a function's costliest call, however narrow. @param {number} id @returns {?Box} */
+    /**
+     * The box of a function's costliest call, however narrow.
+     * @param {number} id
+     * @returns {?Box}
+     */
     widestBox(id) {
         const { profile } = this;
         for (const root of this.roots) {
             const { self, total } = accumulate(profile, root.part.widths);
             let best = 0;
             for (let node = 1; node < profile.size; node++)
-                if (profile.functions[profile.frame[node]] === id && total[node] > (best ? total[best] : 0)) best = node;
-            if (best) return this.reversed ? this.findReversed(root, best, self) : this.findForward(root, best);
+                if (profile.functions[profile.frame[node]] === id && total[node] > (best ? total[best] : 0))
+                    best = node;
+            if (best)
+                return this.reversed ? this.findReversed(root, best, self) : this.findForward(root, best);
         }
         return null;
     }
 
-    /** @param {Box} root @param {number} node */
+    /**
+     * @param {Box} root
+     * @param {number} node
+     */
     findForward(root, node) {
         let box = /** @type {Box | undefined} */ (root);
-        while (box && box.low !== node) box = this.children(box).find(({ low, high }) => low <= node && node < high);
+        while (box && box.low !== node)
+            box = this.children(box).find(({ low, high }) => low <= node && node < high);
         return box ?? null;
     }
 
-    /** Follows the costliest stack through `node` outwards, as far as that node. @param {Box} root @param {number} node @param {Float64Array} self */
+    /**
+     * Follows the costliest stack through `node` outwards, as far as that node.
+     * @param {Box} root
+     * @param {number} node
+     * @param {Float64Array} self
+     */
     findReversed(root, node, self) {
         const { profile } = this;
         let leaf = node;
-        for (let callee = node; callee < profile.end[node]; callee++) if (self[callee] > self[leaf]) leaf = callee;
+        for (let callee = node; callee < profile.end[node]; callee++)
+            if (self[callee] > self[leaf]) leaf = callee;
         let box = /** @type {Box | undefined} */ (root);
         for (let step = leaf; box && step >= node; step = profile.parent[step])
             box = this.children(box).find((child) => child.frame === profile.frame[step]);

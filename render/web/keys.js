@@ -1,6 +1,9 @@
 /** @import { Viewer } from "./viewer.js" */
 
-/** Both the bindings and their help. @type {{keys: string[], label: string, help: string, run: (viewer: Viewer, key: string) => void}[]} */
+/**
+ * Both the bindings and their help.
+ * @type {{keys: string[], label: string, help: string, run: (viewer: Viewer, key: string) => void}[]}
+ */
 export const SHORTCUTS = [
     {
         keys: ["ArrowLeft", "ArrowUp", "ArrowDown", "ArrowRight"],
@@ -8,17 +11,52 @@ export const SHORTCUTS = [
         help: "Move between frames, or between the table's rows",
         run: (viewer, key) => viewer.flame.move(key),
     },
-    { keys: ["Enter"], label: "Enter", help: "Zoom to the frame or function", run: (viewer) => viewer.pick(viewer.flame.cursor) },
-    { keys: [" "], label: "Space", help: "Show the frame's callers and callees", run: (viewer) => viewer.select(viewer.flame.cursor?.frame ?? 0) },
+    {
+        keys: ["Enter"],
+        label: "Enter",
+        help: "Zoom to the frame or function",
+        run: (viewer) => viewer.pick(viewer.flame.cursor),
+    },
+    {
+        keys: [" "],
+        label: "Space",
+        help: "Show the frame's callers and callees",
+        run: (viewer) => viewer.select(viewer.flame.cursor?.frame ?? 0),
+    },
     { keys: ["Backspace"], label: "Backspace", help: "Zoom out one step", run: (viewer) => viewer.zoomOut() },
     { keys: ["0"], label: "0", help: "Reset the zoom", run: (viewer) => viewer.zoomTo(null) },
-    { keys: ["Escape"], label: "Esc", help: "Clear the search, then the zoom and the selection", run: (viewer) => viewer.dismiss() },
-    { keys: ["/"], label: "/", help: "Search by name or regular expression", run: (viewer) => viewer.focusSearch() },
-    { keys: ["n", "N"], label: "n N", help: "Next or previous match", run: (viewer, key) => viewer.flame.moveToMatch(key === "n" ? 1 : -1) },
+    {
+        keys: ["Escape"],
+        label: "Esc",
+        help: "Clear the search, then the zoom and the selection",
+        run: (viewer) => viewer.dismiss(),
+    },
+    {
+        keys: ["/"],
+        label: "/",
+        help: "Search by name or regular expression",
+        run: (viewer) => viewer.focusSearch(),
+    },
+    {
+        keys: ["n", "N"],
+        label: "n N",
+        help: "Next or previous match",
+        run: (viewer, key) => viewer.flame.moveToMatch(key === "n" ? 1 : -1),
+    },
     { keys: ["c"], label: "c", help: "Match case", run: (viewer) => viewer.toggle("case") },
     { keys: ["i"], label: "i", help: "Flame or icicle", run: (viewer) => viewer.toggle("view") },
-    { keys: ["r"], label: "r", help: "Reverse: merge stacks from the innermost frame", run: (viewer) => viewer.toggle("reverse") },
-    { keys: ["o"], label: "o", help: "Order frames by name or by size", run: (viewer) => viewer.toggle("order") },
+    {
+        keys: ["r"],
+        label: "r",
+        help: "Reverse: merge stacks from the innermost frame",
+        run: (viewer) => viewer.toggle("reverse"),
+    },
+    {
+        keys: ["o"],
+        label: "o",
+        help: "Order frames by name or by size",
+        run: (viewer) => viewer.toggle("order"),
+    },
     { keys: ["v"], label: "v", help: "Next value", run: (viewer) => viewer.nextValue() },
     { keys: ["t"], label: "t", help: "Show or hide the table", run: (viewer) => viewer.toggle("table") },
     { keys: ["d"], label: "d", help: "Dark or light", run: (viewer) => viewer.toggleTheme() },
@@ -26,11 +64,19 @@ export const SHORTCUTS = [
     { keys: ["?"], label: "?", help: "This help", run: (viewer) => viewer.showHelp() },
 ];
 
-/** Takes the keys typed in the viewer, or with nothing in focus. @param {Viewer} viewer @param {KeyboardEvent} event */
+/**
+ * Takes the keys typed in the viewer, or with nothing in focus.
+ * @param {Viewer} viewer
+ * @param {KeyboardEvent} event
+ */
 export function handleKey(viewer, event) {
     const { key, target } = event;
     if (event.defaultPrevented || event.isComposing || event.altKey || !(target instanceof Element)) return;
-    if ((target !== document.body && !viewer.element.contains(target)) || document.querySelector("dialog[open]")) return;
+    if (
+        (target !== document.body && !viewer.element.contains(target)) ||
+        document.querySelector("dialog[open]")
+    )
+        return;
 
     if (event.ctrlKey || event.metaKey) {
         if (key !== "f") return;
@@ -44,7 +90,12 @@ export function handleKey(viewer, event) {
         const shortcut = SHORTCUTS.find(({ keys }) => keys.includes(key));
         const activates = key === "Enter" || key === " ";
         const isArrow = key.startsWith("Arrow");
-        if (!shortcut || (activates && target.matches("button, select")) || (isArrow && target.matches("select"))) return;
+        if (
+            !shortcut ||
+            (activates && target.matches("button, select")) ||
+            (isArrow && target.matches("select"))
+        )
+            return;
         if (isArrow) viewer.flame.scroller.focus();
         shortcut.run(viewer, key);
     }

@@ -12,7 +12,13 @@ export class Memo {
     /** @type {Map<string, {inputs: unknown[], result: unknown}>} */
     entries = new Map();
 
-    /** @template T @param {string} name @param {unknown[]} inputs @param {() => T} compute @returns {T} */
+    /**
+     * @template T
+     * @param {string} name
+     * @param {unknown[]} inputs
+     * @param {() => T} compute
+     * @returns {T}
+     */
     get(name, inputs, compute) {
         let entry = this.entries.get(name);
         if (!entry?.inputs.every((input, i) => input === inputs[i])) {
@@ -38,30 +44,57 @@ export class Model {
         const value = valueNames(profile).includes(state.value) ? state.value : this.defaults.value;
         const measure = memo.get("measure", [value], () => measureValue(profile, value));
         const [reversed, bySize] = [state.reverse === "1", state.order === "size"];
-        const graph = memo.get("graph", [measure, reversed, bySize], () => new Graph(profile, measure, reversed, bySize));
+        const graph = memo.get(
+            "graph",
+            [measure, reversed, bySize],
+            () => new Graph(profile, measure, reversed, bySize),
+        );
         const zoom = memo.get("zoom", [graph, state.zoom], () => decodeZoom(graph, state.zoom));
         const within = memo.get("within", [measure, zoom], () => graph.measureWithin(zoom));
-        const matches = memo.get("matches", [state.search, state.case], () => findMatches(profile, state.search, state.case === "1"));
+        const matches = memo.get("matches", [state.search, state.case], () =>
+            findMatches(profile, state.search, state.case === "1"),
+        );
         const twins = memo.get("twins", [state.function], () => profile.functionsNamed(state.function));
-        return { profile, value, measure, graph, zoom, within, matches, selected: twins[Number(state.twin)] ?? 0 };
+        return {
+            profile,
+            value,
+            measure,
+            graph,
+            zoom,
+            within,
+            matches,
+            selected: twins[Number(state.twin)] ?? 0,
+        };
     }
 
-    /** @param {Shown} shown @returns {import("./table.js").Costs} */
-    costs({ profile, measure, within }) {
-        return this.memo.get("costs", [within], () => ({
+    /**
+     * @param {Shown} shown
+     * @param {boolean} zoomed Whether to count only the stacks in the zoom.
+     * @returns {import("./table.js").Costs}
+     */
+    costs({ profile, measure, within }, zoomed) {
+        const counted = zoomed ? within : measure;
+        return this.memo.get(counted === measure ? "costs" : "zoomed costs", [counted], () => ({
             profile,
             unit: measure.unit,
             base: changeBase(measure),
-            now: functionCosts(profile, within.now),
-            before: within.before && functionCosts(profile, within.before),
+            zoomed: counted !== measure,
+            now: functionCosts(profile, counted.now),
+            before: counted.before && functionCosts(profile, counted.before),
         }));
     }
 
-    /** The part of a state that selects a frame's function. @param {number} frame 0 for none. */
+    /**
+     * The part of a state that selects a frame's function.
+     * @param {number} frame 0 for none.
+     */
     selection(frame) {
         if (!frame) return { function: "", twin: "0" };
         const name = this.profile.names[frame];
-        return { function: name, twin: String(this.profile.functionsNamed(name).indexOf(this.profile.functions[frame])) };
+        return {
+            function: name,
+            twin: String(this.profile.functionsNamed(name).indexOf(this.profile.functions[frame])),
+        };
     }
 }
 

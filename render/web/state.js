@@ -1,6 +1,9 @@
 import { COMPARISON } from "./costs.js";
 
-/** All that a link needs to show the same picture. docs/viewer.md lists the keys. @typedef {ReturnType<typeof defaultState>} State */
+/**
+ * All that a link needs to show the same picture. docs/viewer.md lists the keys.
+ * @typedef {ReturnType<typeof defaultState>} State
+ */
 
 /** @param {import("./data.js").ViewerData} data */
 export function defaultState(data) {
@@ -20,7 +23,10 @@ export function defaultState(data) {
     };
 }
 
-/** @param {State} defaults @returns {State} */
+/**
+ * @param {State} defaults
+ * @returns {State}
+ */
 export function readFragment(defaults) {
     const parameters = new URLSearchParams(location.hash.slice(1));
     const entries = Object.entries(defaults).map(([key, value]) => [key, parameters.get(key) ?? value]);
@@ -29,7 +35,9 @@ export function readFragment(defaults) {
 
 /**
  * Leaves alone the keys that are not the viewer's: the page around it may have its own.
- * @param {State} state @param {State} defaults @param {boolean} isStep Whether Back should undo it.
+ * @param {State} state
+ * @param {State} defaults
+ * @param {boolean} isStep Whether Back should undo it.
  */
 export function writeFragment(state, defaults, isStep) {
     const parameters = new URLSearchParams(location.hash.slice(1));

@@ -16,7 +16,8 @@ function describeMatches({ matches, measure, within, zoom }) {
     const share = ({ self, total }) => formatShare(matchedAmount(matches, self), total[0]);
     const parts = [`Matched ${share(measure.now)}`];
     if (measure.before) parts.push(`${share(measure.before)} before`);
-    if (zoom) parts.push(`${share(zoom.part.vanished && within.before ? within.before : within.now)} of zoom`);
+    if (zoom)
+        parts.push(`${share(zoom.part.vanished && within.before ? within.before : within.now)} of zoom`);
     return parts.join(", ");
 }
 
@@ -35,29 +36,59 @@ export class Toolbar {
         this.value.addEventListener("change", () => viewer.setState({ value: this.value.value }));
         this.reset = button("Reset zoom", "Show the whole graph (0)", () => viewer.zoomTo(null));
         this.matched = element("output", { class: "matched", role: "note", "aria-label": "Matched share" });
-        this.search = element("input", { type: "search", placeholder: "Search: name or regex  ( / )", "aria-label": "Search", spellcheck: "false" });
+        this.search = element("input", {
+            type: "search",
+            placeholder: "Search: name or regex  ( / )",
+            "aria-label": "Search",
+            spellcheck: "false",
+        });
         this.search.addEventListener("input", () => viewer.setState({ search: this.search.value }));
 
         const controls = block(
             "controls",
             block(
                 "segments",
-                this.makeSwitch("Flame", "Root at the bottom (i)", "view", "flame", () => viewer.setState({ view: "flame" })),
-                this.makeSwitch("Icicle", "Root at the top (i)", "view", "icicle", () => viewer.setState({ view: "icicle" })),
+                this.makeSwitch("Flame", "Root at the bottom (i)", "view", "flame", () =>
+                    viewer.setState({ view: "flame" }),
+                ),
+                this.makeSwitch("Icicle", "Root at the top (i)", "view", "icicle", () =>
+                    viewer.setState({ view: "icicle" }),
+                ),
             ),
-            this.makeSwitch("Reversed", "Merge stacks from the innermost frame (r)", "reverse", "1", () => viewer.toggle("reverse")),
-            this.makeSwitch("Widest first", "Order frames by size (o)", "order", "size", () => viewer.toggle("order")),
-            this.makeSwitch("Table", "Show the function table (t)", "table", "1", () => viewer.toggle("table")),
+            this.makeSwitch("Reversed", "Merge stacks from the innermost frame (r)", "reverse", "1", () =>
+                viewer.toggle("reverse"),
+            ),
+            this.makeSwitch("Widest first", "Order frames by size (o)", "order", "size", () =>
+                viewer.toggle("order"),
+            ),
+            this.makeSwitch("Table", "Show the function table (t)", "table", "1", () =>
+                viewer.toggle("table"),
+            ),
             this.value,
             this.reset,
             this.matched,
-            block("segments search", this.search, this.makeSwitch("Aa", "Match case (c)", "case", "1", () => viewer.toggle("case"))),
+            block(
+                "segments search",
+                this.search,
+                this.makeSwitch("Aa", "Match case (c)", "case", "1", () => viewer.toggle("case")),
+            ),
         );
         const help = button("Help", "Keys and hints (?)", () => viewer.showHelp());
-        this.element = element("header", {}, block("titles", this.title, this.description, this.quality, this.theme, help), controls);
+        this.element = element(
+            "header",
+            {},
+            block("titles", this.title, this.description, this.quality, this.theme, help),
+            controls,
+        );
     }
 
-    /** @param {string} label @param {string} title @param {keyof State} key @param {string} on @param {() => void} action */
+    /**
+     * @param {string} label
+     * @param {string} title
+     * @param {keyof State} key
+     * @param {string} on
+     * @param {() => void} action
+     */
     makeSwitch(label, title, key, on, action) {
         const control = button(label, title, action);
         this.switches.push({ control, key, on });
@@ -77,17 +108,26 @@ export class Toolbar {
         this.quality.hidden = !verdict;
         this.quality.textContent = verdict?.text ?? "";
         this.quality.className = verdict?.worrying ? "quality worrying" : "quality";
-        this.value.replaceChildren(...valueNames(profile).map((name) => element("option", { value: name }, name)));
+        this.value.replaceChildren(
+            ...valueNames(profile).map((name) => element("option", { value: name }, name)),
+        );
         this.value.hidden = this.value.length < 2;
     }
 
-    /** @param {State} state @param {Shown} shown @param {boolean} dark */
+    /**
+     * @param {State} state
+     * @param {Shown} shown
+     * @param {boolean} dark
+     */
     show(state, shown, dark) {
         const { unit, now, before } = shown.measure;
         const { subtitle, description } = shown.profile.data;
         const total = `${before ? `${formatAmount(before.total[0], unit)} → ` : ""}${formatAmount(now.total[0], unit)}`;
-        this.description.title = this.description.textContent = [total, subtitle, description].filter(Boolean).join(" · ");
-        for (const { control, key, on } of this.switches) control.setAttribute("aria-pressed", String(state[key] === on));
+        this.description.title = this.description.textContent = [total, subtitle, description]
+            .filter(Boolean)
+            .join(" · ");
+        for (const { control, key, on } of this.switches)
+            control.setAttribute("aria-pressed", String(state[key] === on));
         this.theme.textContent = dark ? "Light" : "Dark";
         this.value.value = shown.value;
         this.reset.disabled = !shown.zoom;

@@ -20,9 +20,18 @@ import { encodeZoom } from "./zoom_path.js";
  * @property {(state: State) => void} [onChange]
  */
 
-const TOGGLES = { view: ["flame", "icicle"], order: ["name", "size"], reverse: ["0", "1"], case: ["0", "1"], table: ["1", "0"] };
+const TOGGLES = {
+    view: ["flame", "icicle"],
+    order: ["name", "size"],
+    reverse: ["0", "1"],
+    case: ["0", "1"],
+    table: ["1", "0"],
+};
 
-/** A handle that drags the border between the graph and `panels`. @param {HTMLElement} panels */
+/**
+ * A handle that drags the border between the graph and `panels`.
+ * @param {HTMLElement} panels
+ */
 function makeSplitter(panels) {
     const splitter = element("div", { class: "splitter", role: "separator" });
     splitter.addEventListener("pointerdown", (event) => {
@@ -38,7 +47,11 @@ function makeSplitter(panels) {
 
 /** Every action changes the state, and render() makes the page follow it. */
 export class Viewer {
-    /** @param {HTMLElement} container @param {ViewerData} data @param {ViewerOptions} options */
+    /**
+     * @param {HTMLElement} container
+     * @param {ViewerData} data
+     * @param {ViewerOptions} options
+     */
     constructor(container, data, { fragment = true, onChange }) {
         this.usesFragment = fragment;
         this.onChange = onChange;
@@ -51,7 +64,7 @@ export class Viewer {
         const actions = {
             sort: (/** @type {string} */ sort) => this.setState({ sort }),
             select: (/** @type {number} */ id) => this.select(id),
-            open: (/** @type {number} */ id) => this.pick(this.shown.graph.widestBox(id)),
+            open: (/** @type {number} */ id) => this.open(id),
             preview: (/** @type {number} */ id) => this.flame.preview(id),
         };
         /** @type {Toolbar} */
@@ -73,14 +86,20 @@ export class Viewer {
         this.systemDark = matchMedia("(prefers-color-scheme: dark)");
         this.systemDark.addEventListener("change", () => this.render(), { signal });
         document.addEventListener("keydown", (event) => handleKey(this, event), { signal });
-        if (fragment) addEventListener("hashchange", () => this.adopt(readFragment(this.model.defaults)), { signal });
+        if (fragment)
+            addEventListener("hashchange", () => this.adopt(readFragment(this.model.defaults)), { signal });
         this.render();
     }
 
-    /** Shows another profile, and keeps what the user has chosen. @param {ViewerData} data */
+    /**
+     * Shows another profile, and keeps what the user has chosen.
+     * @param {ViewerData} data
+     */
     setData(data) {
         const { defaults } = this.model;
-        const chosen = Object.entries(this.state).filter(([key, value]) => value !== defaults[/** @type {keyof State} */ (key)]);
+        const chosen = Object.entries(this.state).filter(
+            ([key, value]) => value !== defaults[/** @type {keyof State} */ (key)],
+        );
         this.model = new Model(data);
         this.adopt({ ...this.model.defaults, ...Object.fromEntries(chosen) });
     }
@@ -113,25 +132,42 @@ export class Viewer {
 
     render() {
         const { state, shown, drawn } = this;
-        const { profile, graph, zoom, matches, selected, within } = shown;
+        const { profile, graph, zoom, matches, selected, measure } = shown;
         const dark = this.isDark();
         this.element.dataset.theme = dark ? "dark" : "light";
         this.element.classList.toggle("negated", profile.data.negate);
         this.panels.hidden = state.table === "0";
         drawn.get("profile", [profile], () => this.toolbar.showProfile(profile));
         this.toolbar.show(state, shown, dark);
-        this.legend.replaceChildren(...colorLegend(profile.data, within.before !== null));
+        this.legend.replaceChildren(...colorLegend(profile.data, measure.before !== null));
         this.flame.show({ graph, zoom, matches, selected, icicle: state.view === "icicle", dark });
-        if (this.panels.hidden) return;
-        const costs = this.model.costs(shown);
-        drawn.get("table", [costs, matches, state.sort], () => this.table.show(costs, matches?.frames ?? null, state.sort));
-        this.table.select(selected);
-        drawn.get("calls", [costs, selected], () => this.calls.show(costs, within, selected));
+        if (!this.panels.hidden) this.renderPanels();
     }
 
-    /** Zooms to a box and selects its function. @param {?Box} box */
+    renderPanels() {
+        const { state, shown, drawn, model, table } = this;
+        const { measure, within, matches, selected } = shown;
+        table.select(selected);
+        drawn.get("table", [within, matches, state.sort], () =>
+            table.show(model.costs(shown, true), matches?.frames ?? null, state.sort),
+        );
+        drawn.get("calls", [measure, selected], () =>
+            this.calls.show(model.costs(shown, false), measure, selected),
+        );
+    }
+
+    /**
+     * Zooms to a box and selects its function.
+     * @param {?Box} box
+     */
     pick(box) {
         if (box) this.setState({ zoom: this.zoomPath(box), ...this.model.selection(box.frame) });
+    }
+
+    /** @param {number} id A function. */
+    open(id) {
+        this.flame.preview(0);
+        this.pick(this.shown.graph.widestBox(id));
     }
 
     /** @param {?Box} box */
@@ -164,7 +200,10 @@ export class Viewer {
     /** @param {keyof typeof TOGGLES} key */
     toggle(key) {
         const [first, second] = TOGGLES[key];
-        this.setState({ [key]: this.state[key] === second ? first : second, ...(key === "reverse" && { zoom: "" }) });
+        this.setState({
+            [key]: this.state[key] === second ? first : second,
+            ...(key === "reverse" && { zoom: "" }),
+        });
     }
 
     toggleTheme() {
@@ -188,7 +227,9 @@ export class Viewer {
 
 /**
  * Fills `container`, which needs a height, with a viewer.
- * @param {HTMLElement} container @param {ViewerData} data @param {ViewerOptions} options
+ * @param {HTMLElement} container
+ * @param {ViewerData} data
+ * @param {ViewerOptions} options
  * @returns {Pick<Viewer, "state" | "setState" | "setData" | "destroy">}
  */
 export function mountViewer(container, data, options = {}) {

@@ -5,7 +5,10 @@
 
 /** @import { Box, Graph } from "./graph.js" */
 
-/** @param {Graph} graph @param {Box} box */
+/**
+ * @param {Graph} graph
+ * @param {Box} box
+ */
 function stepHash(graph, box) {
     const text = graph.name(box);
     let hash = 0x811c9dc5 ^ graph.profile.traits[box.frame];
@@ -13,13 +16,21 @@ function stepHash(graph, box) {
     return (hash >>> 0) % 36 ** 4;
 }
 
-/** Siblings may share a hash, and in a flame chart a name. @param {Graph} graph @param {?Box} parent @param {number} hash */
+/**
+ * Siblings may share a hash, and in a flame chart a name.
+ * @param {Graph} graph
+ * @param {?Box} parent
+ * @param {number} hash
+ */
 function childrenWithHash(graph, parent, hash) {
     const found = graph.children(parent).filter((child) => stepHash(graph, child) === hash);
     return found.sort((left, right) => left.low - right.low);
 }
 
-/** @param {Graph} graph @param {?Box} box */
+/**
+ * @param {Graph} graph
+ * @param {?Box} box
+ */
 export function encodeZoom(graph, box) {
     const steps = (box?.path() ?? []).map((step) => {
         const hash = stepHash(graph, step);
@@ -29,7 +40,12 @@ export function encodeZoom(graph, box) {
     return steps.join(".");
 }
 
-/** Goes as far along `path` as the graph allows. @param {Graph} graph @param {string} path @returns {?Box} */
+/**
+ * Goes as far along `path` as the graph allows.
+ * @param {Graph} graph
+ * @param {string} path
+ * @returns {?Box}
+ */
 export function decodeZoom(graph, path) {
     /** @type {?Box} */
     let box = null;
