@@ -1,6 +1,7 @@
 """What recording costs, beside perf.
 
-Both attach to the same busy python3.11d at 999 Hz. Exits with 1 if a target is missed.
+Both attach to one busy python3.11d at 999 Hz. They do so at the same time, so that they take as many samples
+as each other even on a loaded machine. Exits with 1 if a target is missed.
 """
 import argparse
 import os
@@ -8,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,13 +40,14 @@ class Run(NamedTuple):
 
 def measure(*command, stdout=None):
     # A child's peak memory starts at its parent's, so the small `time` program stands between them.
-    with open("errors", "w") as errors:
-        process = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", "peak", *map(str, command)],
-                                   stdout=stdout, stderr=errors)
+    errors, peak = (Path(f"{Path(command[0]).name}.{suffix}") for suffix in ("errors", "peak"))
+    with open(errors, "w") as stderr:
+        process = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", peak, *map(str, command)],
+                                   stdout=stdout, stderr=stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"{command[0]} failed:\n{Path('errors').read_text()}")
-    return Cost(usage.ru_utime + usage.ru_stime, int(Path("peak").read_text()) / 1024)
+        sys.exit(f"{command[0]} failed:\n{errors.read_text()}")
+    return Cost(usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1024)
 
 
 def run_smolder(pid, seconds):
@@ -90,7 +93,8 @@ def main():
 
     with background("python3.11d", WORKLOADS / "busy.py", stdout=subprocess.PIPE) as target:
         target.stdout.readline()
-        smolder, perf = run_smolder(target.pid, options.seconds), run_perf(target.pid, options.seconds)
+        with ThreadPoolExecutor() as pool:
+            smolder, perf = pool.map(lambda tool: tool(target.pid, options.seconds), [run_smolder, run_perf])
         longer = [] if options.quick else [run_smolder(target.pid, options.seconds * LONG_RUN)]
 
     print_table([perf, smolder, *longer])
