@@ -29,31 +29,6 @@ static bool take_count(struct slice *line, double *count)
     return true;
 }
 
-static bool has_clock_time(struct slice line)
-{
-    for (size_t i = 1; i + 5 < line.length; i++)
-        if (line.text[i] == ':' && line.text[i + 3] == ':' && is_digit(line.text[i - 1]) &&
-            is_digit(line.text[i + 1]) && is_digit(line.text[i + 4]))
-            return true;
-    return false;
-}
-
-/* Comments, commands and dates often end in a number: "$ ./capture 30", "Last login: ... 09:12:01 2026". */
-static bool is_banner(struct slice line)
-{
-    if (slice_find_byte(line, ';') && !slice_find(line, "; "))
-        return false;
-    struct slice rest = line, first = slice_take_word(&rest);
-    if (slice_equals(first, "#") || slice_equals(first, "$") || slice_equals(first, "%") ||
-        slice_equals(first, ">") || slice_equals(first, "+"))
-        return true;
-    if (slice_equals(first, "PS") || slice_find(first, ":\\"))
-        return slice_find_byte(line, '>');
-    if (slice_find_byte(first, '@') || slice_starts_with(first, "bash-") || slice_starts_with(first, "("))
-        return slice_find(line, "$ ") || slice_find(line, "# ") || slice_find(line, " % ");
-    return has_clock_time(line);
-}
-
 /* Counts the stack lines that end in exactly one number, and in more. */
 static void survey(const struct import_head *head, size_t *single, size_t *paired)
 {
@@ -62,7 +37,7 @@ static void survey(const struct import_head *head, size_t *single, size_t *paire
     vector_for_each (item, &head->lines) {
         struct slice line = slice_trim_start(*item);
         double count;
-        if ((!nested && is_banner(line)) || !take_count(&line, &count))
+        if ((!nested && import_is_banner(line)) || !take_count(&line, &count))
             continue;
         ++*(take_count(&line, &count) ? paired : single);
         nested |= slice_find_byte(line, ';') != NULL;
@@ -160,7 +135,7 @@ static struct error *read_columns(struct importer *importer, bool paired)
     bool nested = false;
     for (struct slice line; importer_next_text(importer, &line);) {
         double counts[2];
-        if (!nested && is_banner(line)) {
+        if (!nested && import_is_banner(line)) {
             importer_skip(importer, "it is a comment, a prompt or a banner");
             continue;
         }

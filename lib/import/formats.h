@@ -4,3 +4,6 @@
 #include "lib/import/importer.h"
 
 extern const struct import_format folded_format, folded_single_format;
+extern const struct import_format bpftrace_format, dtrace_format, gdb_format, go_format, instruments_format,
+    jemalloc_format, jstack_format, ljp_format, perf_format, perf_data_format, pmc_format, stap_format,
+    vsprof_format, vtune_format;

@@ -36,9 +36,9 @@ void importer_warn(struct importer *importer, struct error *warning)
     vector_push(importer->warnings, warning);
 }
 
-static void skip_lines(struct importer *importer, uint64_t first, uint64_t count, const char *cause)
+void importer_skip_lines(struct importer *importer, uint64_t first, uint64_t count, const char *cause)
 {
-    if (count && !importer->skipped) {
+    if (count && (!importer->skipped || first < importer->first_skipped)) {
         importer->first_skipped = first;
         importer->skip_cause = cause;
     }
@@ -47,13 +47,13 @@ static void skip_lines(struct importer *importer, uint64_t first, uint64_t count
 
 void importer_skip(struct importer *importer, const char *cause)
 {
-    skip_lines(importer, importer->reader.line_number, 1, cause);
+    importer_skip_lines(importer, importer->reader.line_number, 1, cause);
 }
 
 void importer_drop_stack(struct importer *importer, uint64_t lines_ago, const char *cause)
 {
     uint64_t count = importer->frames.count, after = importer->reader.line_number + 1 - lines_ago;
-    skip_lines(importer, after > count ? after - count : 1, count, cause);
+    importer_skip_lines(importer, after > count ? after - count : 1, count, cause);
     importer->frames.count = 0;
 }
 
@@ -109,10 +109,10 @@ stack_id importer_take_stack(struct importer *importer, stack_id root)
     return root;
 }
 
-void importer_add_row(struct importer *importer, stack_id stack, labels_id labels, const double *values)
+size_t importer_add_row(struct importer *importer, stack_id stack, labels_id labels, const double *values)
 {
     importer->position += importer->options->keep_order;
-    profile_add_row(importer->profile, (struct row){stack, labels, importer->position}, values);
+    return profile_add_row(importer->profile, (struct row){stack, labels, importer->position}, values);
 }
 
 void importer_add_stack(struct importer *importer, double value)
@@ -135,4 +135,28 @@ bool import_head_has_pair(const struct import_head *head, bool (*first)(struct s
         if (first(head->lines.items[i - 1]) && second(head->lines.items[i]))
             return true;
     return false;
+}
+
+static bool has_clock_time(struct slice line)
+{
+    for (size_t i = 1; i + 5 < line.length; i++)
+        if (line.text[i] == ':' && line.text[i + 3] == ':' && is_digit(line.text[i - 1]) &&
+            is_digit(line.text[i + 1]) && is_digit(line.text[i + 4]))
+            return true;
+    return false;
+}
+
+bool import_is_banner(struct slice line)
+{
+    if (slice_find_byte(line, ';') && !slice_find(line, "; "))
+        return false;
+    struct slice rest = line, first = slice_take_word(&rest);
+    if (slice_equals(first, "#") || slice_equals(first, "$") || slice_equals(first, "%") ||
+        slice_equals(first, ">") || slice_equals(first, "+"))
+        return true;
+    if (slice_equals(first, "PS") || slice_find(first, ":\\"))
+        return slice_find_byte(line, '>');
+    if (slice_find_byte(first, '@') || slice_starts_with(first, "bash-") || slice_starts_with(first, "("))
+        return slice_find(line, "$ ") || slice_find(line, "# ") || slice_find(line, " % ");
+    return has_clock_time(line);
 }

@@ -65,6 +65,7 @@ void importer_warn(struct importer *importer, struct error *warning);
 
 /* Counts the current line as skipped. @cause is a literal. */
 void importer_skip(struct importer *importer, const char *cause);
+void importer_skip_lines(struct importer *importer, uint64_t first, uint64_t count, const char *cause);
 
 /* Ends the input with an error if @depth is above the limit. */
 bool importer_check_depth(struct importer *importer, size_t depth);
@@ -104,8 +105,8 @@ stack_id importer_take_stack(struct importer *importer, stack_id root);
 /* Drops the stack being read, and counts its lines, which end @lines_ago, as skipped. */
 void importer_drop_stack(struct importer *importer, uint64_t lines_ago, const char *cause);
 
-/* @values has one item for each value type. */
-void importer_add_row(struct importer *importer, stack_id stack, labels_id labels, const double *values);
+/* @values has one item for each value type. Returns the position of the row. */
+size_t importer_add_row(struct importer *importer, stack_id stack, labels_id labels, const double *values);
 
 /* Ends the stack being read, in a profile with one value type. */
 void importer_add_stack(struct importer *importer, double value);
@@ -116,3 +117,6 @@ bool import_head_has(const struct import_head *head, bool (*matches)(struct slic
 /* True if a line that satisfies @first is followed by one that satisfies @second. */
 bool import_head_has_pair(const struct import_head *head, bool (*first)(struct slice line),
                           bool (*second)(struct slice line));
+
+/* True for a comment, a shell command or a date: "$ ./capture 30", "Last login: ... 09:12:01 2026". */
+bool import_is_banner(struct slice line);

@@ -12,15 +12,10 @@ enum {
 
 bool slice_take_offset(struct slice *name)
 {
-    struct slice rest = *name;
-    while (rest.length && is_hex_digit(rest.text[rest.length - 1]))
-        rest.length--;
-    struct slice digits = slice_from(*name, rest.length);
-    bool found =
-        slice_take_suffix(&rest, "+0x") || (slice_take_suffix(&rest, "+") && slice_is_digits(digits));
-    if (!found || !digits.length || !rest.length)
-        return false;
-    *name = rest;
+    char *plus = slice_find_last_byte(*name, '+');
+    if (!plus || plus == name->text || !slice_is_digits(slice_between(plus + 1, slice_end(*name))))
+        return slice_take_hex_offset(name);
+    *name = slice_between(name->text, plus);
     return true;
 }
 

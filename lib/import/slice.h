@@ -154,7 +154,19 @@ static inline struct slice slice_take_until(struct slice *slice, char separator)
     return field;
 }
 
-/* Takes an offset such as "+0x1f" or "+31" from the end of a name. */
+/* Takes an offset such as "+0x1f" from the end of a name. */
+static inline bool slice_take_hex_offset(struct slice *name)
+{
+    struct slice rest = *name;
+    while (rest.length && is_hex_digit(rest.text[rest.length - 1]))
+        rest.length--;
+    if (!slice_take_suffix(&rest, "+0x") || !rest.length)
+        return false;
+    *name = rest;
+    return true;
+}
+
+/* The same, or one such as "+31". */
 bool slice_take_offset(struct slice *name);
 
 /* Whole numbers. Hex may start with "0x". */

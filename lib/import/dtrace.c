@@ -1,0 +1,80 @@
+/*
+ * A DTrace aggregation keyed by stack() or ustack(): indented frames, innermost first, then a count.
+ *
+ *           libc.so.1`read+0xa
+ *           server`main+0x60
+ *             2
+ */
+#include "lib/import/formats.h"
+
+/* "CPU ID FUNCTION:NAME", and below it "8 35077 :tick-60s". */
+static bool is_probe_report(struct slice line)
+{
+    struct slice cpu = slice_take_word(&line), id = slice_take_word(&line);
+    return ((slice_equals(cpu, "CPU") && slice_equals(id, "ID")) ||
+            (slice_is_digits(cpu) && slice_is_digits(id))) &&
+           slice_find_byte(line, ':');
+}
+
+static bool is_count(struct slice line)
+{
+    return slice_is_digits(slice_trim_start(line));
+}
+
+static bool is_frame(struct slice line)
+{
+    struct slice rest = line, word = slice_take_word(&rest);
+    return is_blank(*line.text) || slice_starts_with(word, "0x") || slice_find_byte(word, '`');
+}
+
+static bool is_certain_frame(struct slice line)
+{
+    struct slice rest = line;
+    double count;
+    return is_frame(line) && !slice_to_number(slice_take_last_word(&rest), &count);
+}
+
+/* As in the scripts, a method loses its parameters and a plain function keeps them. */
+static struct slice drop_parameters(struct slice name)
+{
+    struct slice rest = name;
+    slice_take_suffix(&rest, " const");
+    if (!slice_ends_with(rest, ")"))
+        return name;
+    size_t depth = 0;
+    do {
+        char byte = rest.text[--rest.length];
+        depth += (byte == ')') - (byte == '(');
+    } while (depth && rest.length);
+    return slice_find(rest, "::") ? rest : name;
+}
+
+static struct error *read_dtrace(struct importer *importer)
+{
+    profile_add_value_type(importer->profile, "samples", "count");
+    for (struct slice line; importer_next_line(importer, &line);) {
+        struct slice text = slice_trim_start(line);
+        double count;
+        if (!text.length)
+            continue;
+        if (is_count(text) && slice_to_number(text, &count)) {
+            importer_add_stack(importer, count);
+        } else if (is_probe_report(text)) {
+            importer_drop_stack(importer, 1, "no count follows it");
+        } else if (is_frame(line)) {
+            slice_take_hex_offset(&text);
+            importer_push_name(importer, drop_parameters(text));
+        } else {
+            importer_skip(importer, "it is neither a frame nor a count");
+        }
+    }
+    importer_drop_stack(importer, 0, "no count follows it");
+    return NULL;
+}
+
+static bool detect(const struct import_head *head)
+{
+    return import_head_has_pair(head, is_certain_frame, is_count);
+}
+
+const struct import_format dtrace_format = {.name = "dtrace", .detect = detect, .read = read_dtrace};

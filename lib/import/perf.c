@@ -1,0 +1,292 @@
+/*
+ * The text of `perf script`: a header for each sample, then its frames, innermost first.
+ *
+ *     nginx 812 [003] 5033.671226:    5000000 cpu-clock:ppp:
+ *                 12d3 ngx_http_parse+0xa3 (/usr/sbin/nginx)
+ */
+#include <inttypes.h>
+
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
+#include "lib/import/formats.h"
+#include "lib/import/perf_names.h"
+
+enum {
+    VALUE_SAMPLES,
+    VALUE_PERIOD,
+    MAX_LISTED_EVENTS = 8
+};
+
+struct thread {
+    stack_id root;
+    labels_id labels;
+    bool is_java;
+};
+
+struct sample {
+    uint64_t line_number; /* 0 before the first header. */
+    struct thread thread;
+    string_id event;
+    uint64_t period;
+    bool doubtful;     /* The header could be any text, until a frame follows it. */
+    bool header_frame; /* The only frame so far was on the header's own line. */
+};
+
+struct parser {
+    struct importer *importer;
+    struct perf_names names;
+    struct text_cache thread_ids;
+    VECTOR(struct thread) threads;
+    struct string_table events;
+    VECTOR(uint64_t) left_out; /* Samples, for each of @events. */
+    string_id event;           /* The one being read. */
+    bool has_event, has_periods;
+    struct sample sample;
+};
+
+static void parser_deinit(struct parser *parser)
+{
+    perf_names_deinit(&parser->names);
+    text_cache_deinit(&parser->thread_ids);
+    vector_deinit(&parser->threads);
+    string_table_deinit(&parser->events);
+    vector_deinit(&parser->left_out);
+}
+
+static stack_id add_root(struct importer *importer, const struct perf_header *header)
+{
+    const struct import_options *options = importer->options;
+    struct slice pid = header->pid.length ? header->pid : slice_of("?");
+    SCOPED(sink_deinit) struct sink name;
+    sink_init_memory(&name);
+    sink_write(&name, header->comm.text, header->comm.length);
+    if (options->pid || options->tid)
+        sink_printf(&name, "-%.*s", SLICE_ARGUMENTS(pid));
+    if (options->tid)
+        sink_printf(&name, "/%.*s", SLICE_ARGUMENTS(header->tid.length ? header->tid : pid));
+    struct slice text = {name.bytes, name.length};
+    slice_replace_byte(text, ' ', '_');
+    return stack_trie_push(&importer->profile->stacks, STACK_EMPTY, importer_frame(importer, text));
+}
+
+static struct thread describe_thread(struct importer *importer, const struct perf_header *header)
+{
+    const struct import_options *options = importer->options;
+    struct thread thread = {.is_java = slice_starts_with(header->comm, "java")};
+    if (options->collapsing || options->pid || options->tid)
+        thread.root = add_root(importer, header);
+    if (options->collapsing)
+        return thread;
+    struct profile *profile = importer->profile;
+    struct label labels[] = {
+        {profile_intern(profile, thread.root ? "thread" : "comm"), importer_intern(importer, header->comm)},
+        {profile_intern(profile, "pid"), importer_intern(importer, header->pid)},
+        {profile_intern(profile, "tid"), importer_intern(importer, header->tid)},
+        {profile_intern(profile, "cpu"), importer_intern(importer, header->cpu)},
+    };
+    thread.labels = profile_add_labels(profile, labels, ARRAY_LENGTH(labels));
+    return thread;
+}
+
+static struct thread find_thread(struct parser *parser, const struct perf_header *header)
+{
+    uint32_t *id = text_cache_slot(&parser->thread_ids, header->thread);
+    if (!*id) {
+        vector_push(&parser->threads, describe_thread(parser->importer, header));
+        *id = (uint32_t)parser->threads.count;
+    }
+    return parser->threads.items[*id - 1];
+}
+
+/* "cycles" also stands for "cycles:ppp". */
+static bool event_matches(const char *event, const char *wanted)
+{
+    return text_starts_with(event, wanted) && strchr(":/", event[strlen(wanted)]);
+}
+
+static bool keeps_event(struct parser *parser, string_id event)
+{
+    const char *wanted = parser->importer->options->event;
+    if (!parser->has_event && (!wanted || event_matches(parser->events.entries.items[event].text, wanted))) {
+        parser->has_event = true;
+        parser->event = event;
+    }
+    if (parser->has_event && parser->event == event)
+        return true;
+    vector_resize(&parser->left_out, parser->events.entries.count);
+    parser->left_out.items[event]++;
+    return false;
+}
+
+static void finish_sample(struct parser *parser)
+{
+    struct importer *importer = parser->importer;
+    const struct sample *sample = &parser->sample;
+    if (!sample->line_number)
+        return;
+    if (sample->doubtful && !importer->frames.count && (!sample->event || sample->event != parser->event)) {
+        importer_skip_lines(importer, sample->line_number, 1, "it is neither a sample nor a frame");
+    } else if (keeps_event(parser, sample->event)) {
+        double values[] = {[VALUE_SAMPLES] = 1, [VALUE_PERIOD] = sample->period ? (double)sample->period : 1};
+        importer_add_row(importer, importer_take_stack(importer, sample->thread.root), sample->thread.labels,
+                         values);
+        parser->has_periods |= sample->period > 0;
+    }
+    importer->frames.count = 0;
+    parser->sample = (struct sample){0};
+}
+
+static void start_sample(struct parser *parser, const struct perf_header *header)
+{
+    finish_sample(parser);
+    if (slice_starts_with(header->rest, "PERF_RECORD_") || slice_starts_with(header->event, "PERF_RECORD_"))
+        return;
+    struct perf_frame frame;
+    parser->sample = (struct sample){
+        .line_number = parser->importer->reader.line_number,
+        .thread = find_thread(parser, header),
+        .event = string_table_intern(&parser->events, header->event.text, header->event.length),
+        .period = header->period,
+        .doubtful = !header->has_time,
+        .header_frame = perf_frame_parse(header->rest, &frame) && frame.module.length,
+    };
+    if (parser->sample.header_frame)
+        perf_names_push(&parser->names, &frame, parser->sample.thread.is_java);
+}
+
+static bool read_frame(struct parser *parser, struct slice text, bool indented)
+{
+    struct sample *sample = &parser->sample;
+    struct perf_frame frame;
+    struct perf_header header;
+    if (!sample->line_number || !perf_frame_parse(text, &frame) || (!indented && !frame.module.length))
+        return false;
+    /* A comm such as "dd" is also an address. */
+    bool may_be_header = !parser->importer->frames.count || sample->header_frame ||
+                         (frame.symbol.length && is_digit(*frame.symbol.text));
+    if (may_be_header && slice_find(text, ": ") && perf_header_parse(text, &header) &&
+        (header.has_time || sample->header_frame))
+        return false;
+    if (!frame.module.length && slice_ends_with(text, ":"))
+        return false;
+    if (sample->header_frame)
+        parser->importer->frames.count = 0;
+    sample->header_frame = false;
+    perf_names_push(&parser->names, &frame, sample->thread.is_java);
+    return true;
+}
+
+static void read_lines(struct parser *parser)
+{
+    struct importer *importer = parser->importer;
+    bool after_blank = true;
+    for (struct slice line; importer_next_line(importer, &line); after_blank = !line.length) {
+        struct slice text = slice_trim_start(line);
+        bool indented = text.length < line.length;
+        struct perf_header header;
+        if (!text.length || read_frame(parser, text, indented))
+            continue;
+        if (*text.text == '#' && (text.length == 1 || is_blank(text.text[1])))
+            continue;
+        if (perf_header_parse(text, &header) && (header.has_time || header.event.length || after_blank))
+            start_sample(parser, &header);
+        else if (after_blank && !indented && !import_is_banner(text))
+            start_sample(parser, &(struct perf_header){.thread = text, .comm = text});
+        else if (!indented || !importer->frames.count) /* Otherwise a source line, from -F +srcline. */
+            importer_skip(importer, "it is neither a sample nor a frame");
+    }
+    finish_sample(parser);
+}
+
+static char *list_left_out(const struct parser *parser)
+{
+    struct sink list;
+    sink_init_memory(&list);
+    size_t listed = 0;
+    for (size_t event = 0; event < parser->left_out.count && listed <= MAX_LISTED_EVENTS; event++) {
+        if (!parser->left_out.items[event])
+            continue;
+        sink_string(&list, listed++ ? ", " : "");
+        if (listed > MAX_LISTED_EVENTS)
+            sink_string(&list, "and more");
+        else
+            sink_printf(&list, "%.80s (%s)", event ? parser->events.entries.items[event].text : "no name",
+                        format_count(parser->left_out.items[event]).text);
+    }
+    char *text = sink_take(&list, NULL);
+    sink_deinit(&list);
+    return text;
+}
+
+static struct error *report_events(const struct parser *parser)
+{
+    struct importer *importer = parser->importer;
+    if (!parser->left_out.count)
+        return NULL;
+    SCOPED_FREE char *others = list_left_out(parser);
+    if (!parser->has_event)
+        return error_remedy(error_create("%s: it has no sample of the event '%s'", importer->reader.name,
+                                         importer->options->event),
+                            "Give --event-filter one of its events: %s.", others);
+    struct error *warning =
+        error_create("%s: read only the event %.80s, and left out the samples of %s", importer->reader.name,
+                     parser->events.entries.items[parser->event].text, others);
+    importer_warn(importer, error_remedy(warning, "Choose an event with --event-filter."));
+    return NULL;
+}
+
+/* Samples weigh their period, which varies when perf aims for a frequency. */
+static void name_values(const struct parser *parser)
+{
+    struct profile *profile = parser->importer->profile;
+    const char *event = parser->events.entries.items[parser->event].text;
+    profile_set_attribute(profile, ATTRIBUTE_EVENT, event);
+    if (!parser->has_periods)
+        return;
+    profile->default_value = VALUE_PERIOD;
+    if (event_matches(event, "cpu-clock") || event_matches(event, "task-clock"))
+        profile->value_types[VALUE_PERIOD] =
+            (struct value_type){profile_intern(profile, "cpu"), profile_intern(profile, "nanoseconds")};
+}
+
+static struct error *read_perf(struct importer *importer)
+{
+    SCOPED(parser_deinit) struct parser parser = {.importer = importer};
+    perf_names_init(&parser.names, importer);
+    text_cache_init(&parser.thread_ids);
+    string_table_init(&parser.events);
+    profile_add_value_type(importer->profile, "samples", "count");
+    profile_add_value_type(importer->profile, "events", "count");
+    read_lines(&parser);
+    name_values(&parser);
+    return report_events(&parser);
+}
+
+static bool is_whole_header(struct slice line)
+{
+    struct perf_header header;
+    return perf_header_parse(slice_trim_start(line), &header) && header.has_time && header.tid.length &&
+           (header.event.length || !header.rest.length) && !slice_find_byte(header.comm, ';');
+}
+
+static bool is_header(struct slice line)
+{
+    struct perf_header header;
+    return perf_header_parse(slice_trim_start(line), &header);
+}
+
+static bool is_frame(struct slice line)
+{
+    struct perf_frame frame;
+    return perf_frame_parse(slice_trim_start(line), &frame) && frame.symbol.length &&
+           (frame.module.length || (*line.text == '\t' && !is_digit(slice_end(line)[-1])));
+}
+
+static bool detect(const struct import_head *head)
+{
+    return import_head_has(head, is_whole_header) || import_head_has_pair(head, is_header, is_frame) ||
+           import_head_has_pair(head, is_frame, is_frame);
+}
+
+const struct import_format perf_format = {.name = "perf", .detect = detect, .read = read_perf};
