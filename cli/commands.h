@@ -13,6 +13,7 @@ struct command {
 };
 
 struct error *command_record(int argc, char **argv, int *exit_status);
+struct error *command_query(int argc, char **argv, int *exit_status);
 struct error *command_render(int argc, char **argv, int *exit_status);
 struct error *command_diff(int argc, char **argv, int *exit_status);
 struct error *command_collapse(int argc, char **argv, int *exit_status);

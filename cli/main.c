@@ -10,6 +10,7 @@ enum {
 
 static const struct command commands[] = {
     {"record", "Sample a command, some processes or the whole system", command_record},
+    {"query", "Show what the daemon sampled in a range of time", command_query},
     {"render", "Draw profiles in any format, or convert them", command_render},
     {"diff", "Compare two profiles", command_diff},
     {"addr2line", "Turn addresses into functions, files and lines", command_addr2line},

@@ -1,1 +1,1 @@
-smolder_module(import USES profile elf symbolize PACKAGES zlib)
+smolder_module(import USES profile pprof store elf symbolize PACKAGES zlib)

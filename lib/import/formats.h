@@ -7,3 +7,4 @@ extern const struct import_format folded_format, folded_single_format;
 extern const struct import_format bpftrace_format, dtrace_format, gdb_format, go_format, instruments_format,
     jemalloc_format, jstack_format, ljp_format, perf_format, perf_data_format, pmc_format, stap_format,
     vsprof_format, vtune_format;
+extern const struct import_format pprof_format, smol_format;

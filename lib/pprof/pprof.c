@@ -31,8 +31,9 @@ struct encoder {
     struct sink message, inner, locations, functions;
     struct string_table strings;
     uint32_t *string_ids;
-    struct id_map mapping_ids, function_ids, sample_ids;
+    struct id_map mapping_ids, sample_ids;
     VECTOR(struct mapping) mappings;
+    struct string_table function_ids;
     struct string_table location_ids; /* Runs of frame ids. */
     struct located_stack *stacks;
     VECTOR(frame_id) run;
@@ -73,25 +74,28 @@ static uint32_t add_frame_name(struct encoder *encoder, const struct frame *fram
     return add_text(encoder, name);
 }
 
-static uint32_t add_function(struct encoder *encoder, const struct frame *frame)
+static uint32_t add_function(struct encoder *encoder, const struct frame *frame, bool outermost)
 {
+    uint32_t flags = outermost ? frame->flags : frame->flags & ~FRAME_INLINED;
     uint32_t name = add_frame_name(encoder, frame), file = add_string(encoder, frame->file);
-    uint32_t *id = id_map_put(&encoder->function_ids, (uint64_t)name << 32 | file);
-    if (!*id) {
-        *id = encoder->function_ids.count;
+    uint32_t key[] = {name, file, frame->kind | flags << 8};
+    size_t known = encoder->function_ids.entries.count;
+    uint32_t id = string_table_intern(&encoder->function_ids, key, sizeof(key));
+    if (id == known) {
         /* No system name: given one that equals the name, pprof would cut what it takes for arguments. */
-        wire_write_number(&encoder->inner, PPROF_ID, *id);
+        wire_write_number(&encoder->inner, PPROF_ID, id);
         wire_write_number(&encoder->inner, PPROF_FUNCTION_NAME, name);
         wire_write_number(&encoder->inner, PPROF_FUNCTION_FILE, file);
+        wire_write_number(&encoder->inner, PPROF_FUNCTION_FRAME_KIND, key[2]);
         wire_write_message(&encoder->functions, PPROF_FUNCTION, &encoder->inner);
     }
-    return *id;
+    return id;
 }
 
 /* pprof has no frame kinds, so frames without a module get a mapping that tells theirs. */
 static uint32_t add_mapping(struct encoder *encoder, const struct frame *frame)
 {
-    static const char *const paths[] = {[FRAME_KERNEL] = PPROF_KERNEL_PATH, [FRAME_JIT] = PPROF_JIT_PATH};
+    static const char *const paths[] = {[FRAME_KERNEL] = "[kernel]", [FRAME_JIT] = "[jit]"};
     const char *path = !frame->module && frame->kind < ARRAY_LENGTH(paths) ? paths[frame->kind] : NULL;
     struct profile_module module = encoder->profile->modules.items[frame->module];
     module.path = path ? add_text(encoder, path) : add_string(encoder, module.path);
@@ -111,7 +115,8 @@ static uint32_t add_mapping(struct encoder *encoder, const struct frame *frame)
 static void write_location(struct encoder *encoder, uint32_t id)
 {
     const struct frame *frames = encoder->profile->frames.items;
-    const struct frame *outer = &frames[encoder->run.items[encoder->run.count - 1]];
+    const frame_id *outermost = &encoder->run.items[encoder->run.count - 1];
+    const struct frame *outer = &frames[*outermost];
     uint32_t mapping = add_mapping(encoder, outer);
     wire_write_number(&encoder->message, PPROF_ID, id);
     wire_write_number(&encoder->message, PPROF_LOCATION_MAPPING, mapping);
@@ -119,7 +124,7 @@ static void write_location(struct encoder *encoder, uint32_t id)
     encoder->mappings.items[mapping - 1].has_inlines |= encoder->run.count > 1;
     vector_for_each (frame, &encoder->run) {
         encoder->mappings.items[mapping - 1].has_lines |= frames[*frame].line != 0;
-        uint32_t function = add_function(encoder, &frames[*frame]);
+        uint32_t function = add_function(encoder, &frames[*frame], frame == outermost);
         wire_write_number(&encoder->inner, PPROF_LINE_FUNCTION, function);
         wire_write_number(&encoder->inner, PPROF_LINE_NUMBER, frames[*frame].line);
         wire_write_message(&encoder->message, PPROF_LOCATION_LINE, &encoder->inner);
@@ -295,6 +300,7 @@ void pprof_encode(const struct profile *profile, struct sink *sink)
     for (size_t i = 0; i < ARRAY_LENGTH(buffers); i++)
         sink_init_memory(buffers[i]);
     string_table_init(&encoder.strings);
+    string_table_init(&encoder.function_ids);
     string_table_init(&encoder.location_ids);
 
     write_types(&encoder);
@@ -311,7 +317,7 @@ void pprof_encode(const struct profile *profile, struct sink *sink)
     string_table_deinit(&encoder.strings);
     string_table_deinit(&encoder.location_ids);
     id_map_deinit(&encoder.mapping_ids);
-    id_map_deinit(&encoder.function_ids);
+    string_table_deinit(&encoder.function_ids);
     id_map_deinit(&encoder.sample_ids);
     vector_deinit(&encoder.mappings);
     vector_deinit(&encoder.run);

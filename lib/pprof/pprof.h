@@ -8,9 +8,7 @@
 #include "lib/base/sink.h"
 #include "lib/profile/profile.h"
 
-/* What profile.proto has no field for: the kind of a frame that has no module, and two sorts of comment. */
-#define PPROF_KERNEL_PATH "[kernel]"
-#define PPROF_JIT_PATH "[jit]"
+/* How the comments start that hold attributes and quality counters. */
 #define PPROF_ATTRIBUTE_PREFIX "smolder."
 #define PPROF_QUALITY_PREFIX "Quality: "
 

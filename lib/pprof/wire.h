@@ -51,6 +51,7 @@ enum pprof_field {
     PPROF_FUNCTION_NAME = 2,
     PPROF_FUNCTION_SYSTEM_NAME = 3,
     PPROF_FUNCTION_FILE = 4,
+    PPROF_FUNCTION_FRAME_KIND = 1000, /* Ours, which other readers skip: kind + 256 * flags. */
 };
 
 struct wire_field {

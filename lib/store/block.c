@@ -18,7 +18,10 @@ enum {
 
 bool smol_detect(const void *bytes, size_t size)
 {
-    return size >= FILE_MAGIC_SIZE && memcmp(bytes, FILE_MAGIC, FILE_MAGIC_SIZE) == 0;
+    /* The first block tells, even if the header is damaged. */
+    return (size >= FILE_MAGIC_SIZE && memcmp(bytes, FILE_MAGIC, FILE_MAGIC_SIZE) == 0) ||
+           (size >= SMOL_HEADER_SIZE + BLOCK_HEADER_SIZE &&
+            memcmp((const char *)bytes + SMOL_HEADER_SIZE, BLOCK_MAGIC, BLOCK_MAGIC_SIZE) == 0);
 }
 
 static void write_unsigned(struct sink *sink, uint64_t value, size_t size)
@@ -153,7 +156,7 @@ static bool find_block(const struct smol_file *file, uint64_t offset, struct blo
 static uint32_t read_version(const struct smol_file *file)
 {
     uint8_t bytes[SMOL_HEADER_SIZE];
-    if (!read_at(file, bytes, sizeof(bytes), 0) || !smol_detect(bytes, sizeof(bytes)))
+    if (!read_at(file, bytes, sizeof(bytes), 0) || memcmp(bytes, FILE_MAGIC, FILE_MAGIC_SIZE) != 0)
         return 0;
     struct cursor header = cursor_over(bytes + FILE_MAGIC_SIZE, sizeof(bytes) - FILE_MAGIC_SIZE);
     uint32_t version = cursor_u32(&header);

@@ -1,5 +1,18 @@
 #include "lib/store/coverage.h"
 
+#include <errno.h>
+
+#include "lib/base/scope.h"
+#include "lib/base/time_range.h"
+#include "lib/store/history.h"
+
+/* A daemon's answer may be this much behind the moment when it was asked for. */
+#define EDGE_SLACK SECOND
+
+enum {
+    SPANS_LISTED = 4
+};
+
 static int compare_starts(const void *left, const void *right)
 {
     return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
@@ -17,4 +30,55 @@ size_t coverage_join(struct span *spans, size_t count)
         else if (spans[i].end > last->end)
             last->end = spans[i].end;
     return (size_t)(last - spans) + 1;
+}
+
+static char *list_spans(const struct span *spans, size_t count)
+{
+    struct sink list;
+    sink_init_memory(&list);
+    for (size_t i = 0; i < count; i++) {
+        if (count > SPANS_LISTED && i == SPANS_LISTED - 1) {
+            sink_printf(&list, "  (%zu more stretches)\n", count - SPANS_LISTED);
+            i = count - 1;
+        }
+        sink_printf(&list, "  %s to %s%s", format_time(spans[i].start).text, format_time(spans[i].end).text,
+                    i + 1 < count ? "\n" : "");
+    }
+    return sink_take(&list, NULL);
+}
+
+static struct error *explain_no_coverage(struct span range, const struct history_survey *survey)
+{
+    struct error *error = error_create("no history covers %s to %s", format_time(range.start).text,
+                                       format_time(range.end).text);
+    error->code = ENODATA;
+    if (!survey)
+        return error_remedy(error, "smolder status shows what is covered.");
+    if (!survey->covered.count)
+        return error_remedy(error, "The history is empty: smolderd has not saved a window there yet.");
+    SCOPED_FREE char *list = list_spans(survey->covered.items, survey->covered.count);
+    return error_remedy(error, "History covers:\n%s", list);
+}
+
+struct error *history_check_coverage(const struct profile *profile, struct span range, int64_t now,
+                                     const struct history_survey *survey)
+{
+    if (!profile->spans.count)
+        return explain_no_coverage(range, survey);
+    SCOPED_FREE struct span *spans = memory_copy(profile->spans.items, profile->spans.count * sizeof(*spans));
+    size_t count = coverage_join(spans, profile->spans.count);
+    int64_t end = range.end < now ? range.end : now;
+    if (count == 1 && spans->start - range.start <= EDGE_SLACK && end - spans->end <= EDGE_SLACK)
+        return NULL;
+    int64_t covered = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t from = spans[i].start > range.start ? spans[i].start : range.start;
+        int64_t to = spans[i].end < range.end ? spans[i].end : range.end;
+        covered += to > from ? to - from : 0;
+    }
+    SCOPED_FREE char *list = list_spans(spans, count);
+    return error_remedy(error_create("%s to %s is only partly covered: history has %s of %s",
+                                     format_time(range.start).text, format_time(range.end).text,
+                                     format_duration(covered).text, format_duration(range.end - range.start).text),
+                        "This profile covers:\n%s", list);
 }

@@ -69,3 +69,10 @@ void history_survey_deinit(struct history_survey *survey);
 
 /* How far back history will reach if it goes on growing as it does. Compaction can only add to that. */
 int64_t history_projected_retention(const struct history_survey *survey, struct history_limits limits);
+
+/*
+ * Returns NULL if the spans of @profile cover @range, as far as @now. Otherwise it says what they do
+ * cover: as a warning, or as an error with the code ENODATA if that is nothing. @survey may be NULL.
+ */
+struct error *history_check_coverage(const struct profile *profile, struct span range, int64_t now,
+                                     const struct history_survey *survey);

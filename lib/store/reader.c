@@ -246,6 +246,15 @@ bool smol_note_is_damage(const struct profile *profile, const struct quality_not
            text_starts_with(cause, CAUSE_UNREADABLE);
 }
 
+struct error *smol_damage_warning(const struct profile *profile, const struct quality_note *note)
+{
+    if (!smol_note_is_damage(profile, note))
+        return NULL;
+    struct error *warning =
+        error_create("%s: %s", profile_string(profile, note->subject), profile_string(profile, note->cause));
+    return note->remedy ? error_remedy(warning, "%s", profile_string(profile, note->remedy)) : warning;
+}
+
 static struct error *read_file(struct smol_file file, const char *name,
                                const struct smol_selection *selection, struct profile *profile)
 {

@@ -41,3 +41,6 @@ struct error *smol_read_fd(int fd, const char *name, const struct smol_selection
 
 /* Whether a reader left @note about a file, which is then its subject. */
 bool smol_note_is_damage(const struct profile *profile, const struct quality_note *note);
+
+/* Returns such a @note as a warning to print, or NULL for any other note. */
+struct error *smol_damage_warning(const struct profile *profile, const struct quality_note *note);
