@@ -47,8 +47,9 @@ struct error *command_query(int argc, char **argv, int *exit_status)
         return NULL;
     }
     if (line.operands.count)
-        return error_remedy(error_usage("unexpected argument '%s'", line.operands.items[0]),
-                            "Quote a time that has spaces: --since 'yesterday 03:12'. For a file, use smolder render.");
+        return error_remedy(
+            error_usage("unexpected argument '%s'", line.operands.items[0]),
+            "Quote a time that has spaces: --since 'yesterday 03:12'. For a file, use smolder render.");
     int64_t now = clock_realtime();
     struct time_range range;
     TRY(time_range_resolve(&times, now, &range));

@@ -77,7 +77,8 @@ static const char *skip_folder(const char *path, const char *folder)
 
 static struct error *filter_by_cgroup(void *view, const char *value)
 {
-    static const char *const mounts[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup/perf_event", "/sys/fs/cgroup"};
+    static const char *const mounts[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup/perf_event",
+                                         "/sys/fs/cgroup"};
     if (!*value)
         return error_usage("the name is empty");
     const char *inside = NULL;

@@ -15,3 +15,10 @@ foreach(source ${unit_tests})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/unit)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# Programs that benchmarks run. The tests of history use fill_history too.
+foreach(name fill_history replay_collector)
+  add_executable(${name} bench/${name}.c)
+  target_link_libraries(${name} PRIVATE smolder_collect smolder_store)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bench)
+endforeach()

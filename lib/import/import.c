@@ -11,10 +11,10 @@ enum {
 
 /* Binary formats are tried first, then text. The first match wins, so looser formats come later. */
 static const struct import_format *const registry[] = {
-    &smol_format, &perf_data_format, &pprof_format, &jemalloc_format,    &go_format,     &vsprof_format,
-    &vtune_format,     &instruments_format, &jstack_format, &bpftrace_format,
-    &pmc_format,       &ljp_format,         &gdb_format,    &perf_format,
-    &stap_format,      &dtrace_format,      &folded_format, &folded_single_format,
+    &smol_format,   &perf_data_format, &pprof_format,         &jemalloc_format, &go_format,
+    &vsprof_format, &vtune_format,     &instruments_format,   &jstack_format,   &bpftrace_format,
+    &pmc_format,    &ljp_format,       &gdb_format,           &perf_format,     &stap_format,
+    &dtrace_format, &folded_format,    &folded_single_format,
 };
 
 static const struct import_format *find_format(const char *name)

@@ -105,7 +105,8 @@ static void read_sample_type(struct parser *parser, struct wire_field field)
         return;
     }
     const char *name = text_at(parser, type[PPROF_TYPE_NAME]), *unit = text_at(parser, type[PPROF_TYPE_UNIT]);
-    parser->positions[parser->type_count++] = profile_add_value_type(parser->profile, *name ? name : "samples", unit);
+    parser->positions[parser->type_count++] =
+        profile_add_value_type(parser->profile, *name ? name : "samples", unit);
 }
 
 static void read_mapping(struct parser *parser, struct wire_field field)
@@ -185,7 +186,8 @@ static struct label read_label(struct parser *parser, struct cursor message)
 {
     uint64_t label[PPROF_LABEL_NUMBER + 1];
     check_ended_well(parser, wire_read_numbers(message, label, ARRAY_LENGTH(label)));
-    struct label result = {string_at(parser, label[PPROF_LABEL_KEY]), string_at(parser, label[PPROF_LABEL_TEXT])};
+    struct label result = {string_at(parser, label[PPROF_LABEL_KEY]),
+                           string_at(parser, label[PPROF_LABEL_TEXT])};
     if (!label[PPROF_LABEL_TEXT]) {
         char text[24];
         snprintf(text, sizeof(text), "%" PRId64, (int64_t)label[PPROF_LABEL_NUMBER]);

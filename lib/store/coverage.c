@@ -79,6 +79,7 @@ struct error *history_check_coverage(const struct profile *profile, struct span 
     SCOPED_FREE char *list = list_spans(spans, count);
     return error_remedy(error_create("%s to %s is only partly covered: history has %s of %s",
                                      format_time(range.start).text, format_time(range.end).text,
-                                     format_duration(covered).text, format_duration(range.end - range.start).text),
+                                     format_duration(covered).text,
+                                     format_duration(range.end - range.start).text),
                         "This profile covers:\n%s", list);
 }

@@ -184,8 +184,8 @@ static struct error *measure(const struct replay *replay, struct history *histor
 {
     struct symbolizer *symbolizer;
     TRY(symbolizer_create(&(struct symbolizer_options){0}, &symbolizer));
-    struct collector *collector =
-        collector_create(&(struct collector_options){.filter = {.everything = true}, .period = SECOND / RATE});
+    struct collector *collector = collector_create(
+        &(struct collector_options){.filter = {.everything = true}, .period = SECOND / RATE});
     struct costs first = {0}, later = {0};
     struct error *error = NULL;
     int64_t start = clock_realtime();
