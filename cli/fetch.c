@@ -12,10 +12,19 @@ const struct option_spec fetch_option_specs[] = {
     {0},
 };
 
-static void write_label(struct sink *target, const char *key)
+static void write_labels(const struct view *view, struct sink *target)
 {
-    sink_byte(target, ',');
-    http_write_escaped(target, key);
+    SCOPED(string_table_deinit) struct string_table keys;
+    string_table_init(&keys);
+    vector_for_each (filter, &view->filters)
+        string_table_intern(&keys, filter->key, strlen(filter->key));
+    vector_for_each (root, &view->roots)
+        string_table_intern(&keys, *root, strlen(*root));
+    sink_string(target, view->roots_given ? "&labels=context" : "&labels=comm");
+    for (string_id key = 1; key < keys.entries.count; key++) {
+        sink_byte(target, ',');
+        http_write_escaped(target, keys.entries.items[key].text);
+    }
 }
 
 static char *build_target(const struct smol_selection *selection)
@@ -26,14 +35,8 @@ static char *build_target(const struct smol_selection *selection)
                 format_epoch_time(selection->range.start).text, format_epoch_time(selection->range.end).text);
     if (selection->keep_times)
         sink_string(&target, "&flamechart=1");
-    const struct view *view = selection->labels_for;
-    if (view) {
-        sink_string(&target, "&labels=comm");
-        vector_for_each (filter, &view->filters)
-            write_label(&target, filter->key);
-        vector_for_each (root, &view->roots)
-            write_label(&target, *root);
-    }
+    if (selection->labels_for)
+        write_labels(selection->labels_for, &target);
     return sink_take(&target, NULL);
 }
 

@@ -14,11 +14,13 @@ struct profile_query {
     struct drawing drawing;
     int64_t duration;
     struct time_range_options times;
+    struct view labels; /* Its roots are the only labels wanted. */
 };
 
 static void profile_query_deinit(struct profile_query *query)
 {
     view_deinit(&query->view);
+    view_deinit(&query->labels);
 }
 
 static struct error *set_format(void *field, const char *value)
@@ -35,7 +37,13 @@ static struct error *set_seconds(void *field, const char *value)
                               "Longer stretches come from history: /v1/profile?since=1h");
 }
 
+static struct error *set_labels(void *field, const char *value)
+{
+    return options_set((struct option_group[]){{NULL, view_option_specs, field, false}, {0}}, "by", value);
+}
+
 static const struct option_spec format_specs[] = {
+    {"labels", 0, "KEY[,KEY]", NULL, set_labels, offsetof(struct profile_query, labels)},
     {"format", 0, "FORMAT", NULL, set_format, offsetof(struct profile_query, format)},
     {0},
 };
@@ -126,15 +134,12 @@ struct error *route_live_profile(struct request *request)
     return send_profile(request, &query, &subscription.profile);
 }
 
-static struct error *explain_no_history(struct request *request, struct time_range range)
+static struct error *explain_no_history(struct request *request, const struct profile *profile,
+                                        struct span range)
 {
     SCOPED(history_survey_deinit) struct history_survey survey = {0};
     TRY(service_survey(request->service, &survey));
-    struct error *error = error_create("there is no history from %s to %s", format_time(range.start).text,
-                                       format_time(range.end).text);
-    if (survey.covered.count)
-        error_remedy(error, "History covers %s to %s.", format_time(survey.covered.items[0].start).text,
-                     format_time(survey.covered.items[survey.covered.count - 1].end).text);
+    struct error *error = history_check_coverage(profile, range, 0, &survey);
     return request_refuse(request, MHD_HTTP_NOT_FOUND, error);
 }
 
@@ -146,12 +151,17 @@ struct error *route_stored_profile(struct request *request)
     struct time_range range;
     TRY(time_range_resolve(&query.times, clock_realtime(), &range));
 
-    enum export_input input = query.format->input;
     struct smol_selection selection = {.range = {range.start, range.end},
-                                       .keep_times = input == EXPORT_ARCHIVED || query.drawing.flamechart,
-                                       .labels_for = input == EXPORT_DISPLAYED ? &query.view : NULL};
+                                       .keep_times = query.drawing.flamechart};
+    struct view kept = query.labels;
+    kept.filters = query.view.filters;
+    if (query.format->input == EXPORT_DISPLAYED)
+        selection.labels_for = &query.view;
+    else if (kept.roots_given)
+        selection.labels_for = &kept;
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
     TRY(request_read_history(request, selection, &profile));
-    return profile.spans.count ? send_profile(request, &query, &profile) : explain_no_history(request, range);
+    return profile.spans.count ? send_profile(request, &query, &profile)
+                               : explain_no_history(request, &profile, selection.range);
 }
