@@ -16,6 +16,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(GNUInstallDirs)
 include(cmake/Modules.cmake)
+include(cmake/Bpf.cmake)
 
 # Lowest layer first: docs/architecture.md says what each may use.
 foreach(module

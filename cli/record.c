@@ -13,13 +13,14 @@
 #include "render/quality_report.h"
 
 static const char usage[] =
-    "Usage: smolder record [TARGET] [-F HZ] [-d DURATION] [VIEW] [OUTPUT] [[--] COMMAND...]\n\n"
+    "Usage: smolder record [TARGET] [KIND] [-F HZ] [-d DURATION] [VIEW] [OUTPUT] [[--] COMMAND...]\n\n"
     "Samples a command, some processes or the whole system, and draws where the CPU time went.\n"
     "It ends after -d, when the command or target exits, or on Ctrl-C. Beside another target,\n"
     "a command only sets how long to record. With no -o it writes flamegraph.svg and profile.smol.";
 
 struct recording {
     struct target target;
+    struct kind_options kind;
     struct sampling_options sampling;
     int64_t duration;
     struct view view;
@@ -91,7 +92,11 @@ static struct error *start(struct recording *recording, const struct string_list
             id_list_add(&recording->target.pids, recording->launch.pid);
         }
     }
-    struct recorder_options options = {&recording->target, recording->sampling, command_line, {0}};
+    struct recorder_options options = {.target = &recording->target,
+                                       .sampling = recording->sampling,
+                                       .command = command_line,
+                                       .kind_options = &recording->kind};
+    TRY(kind_choose(&recording->kind, &options.kind));
     TRY(recorder_create(&options, &recording->recorder));
     TRY(view_check(&recording->view, recorder_progress(recording->recorder)));
     struct error *error = command->count ? launch_release(&recording->launch) : NULL;
@@ -175,6 +180,7 @@ struct error *command_record(int argc, char **argv, int *exit_status)
     SCOPED(recording_deinit) struct recording recording = {.signal_fd = -1};
     const struct option_group groups[] = {
         {"Target", target_option_specs, &recording.target, false},
+        {"Kind", kind_option_specs, &recording.kind, false},
         {"Sampling", sampling_option_specs, &recording.sampling, false},
         {NULL, recording_option_specs, &recording, false},
         {"View", view_option_specs, &recording.view, false},

@@ -16,11 +16,14 @@ struct collector {
     VECTOR(struct kernel_symbol) kernel_symbols; /* Oldest first. The names are owned. */
 };
 
+static const struct sample_schema cpu_schema = {.values = {{"samples", "count"}, {"cpu", "nanoseconds"}}};
+
 static void open_window(struct collector *collector)
 {
     collector->window = window_create();
-    profile_add_value_type(&collector->window->profile, "samples", "count");
-    profile_add_value_type(&collector->window->profile, "cpu", "nanoseconds");
+    const struct sample_schema *schema = collector->options.schema;
+    for (size_t i = 0; i < ARRAY_LENGTH(schema->values) && schema->values[i].name; i++)
+        profile_add_value_type(&collector->window->profile, schema->values[i].name, schema->values[i].unit);
     labeller_start(&collector->labeller, &collector->window->profile);
 }
 
@@ -28,8 +31,11 @@ struct collector *collector_create(const struct collector_options *options)
 {
     struct collector *collector = memory_allocate(1, sizeof(*collector));
     collector->options = *options;
+    if (!options->schema)
+        collector->options.schema = &cpu_schema;
     process_table_init(&collector->processes, options->filter, options->live);
     labeller_init(&collector->labeller, options->live);
+    collector->labeller.own_key = collector->options.schema->label;
     collector->unwinder = unwinder_create(options->method, options->live);
     open_window(collector);
     return collector;
@@ -118,10 +124,12 @@ static void add_sample(struct collector *collector, const struct event *event)
     if (stack == STACK_EMPTY)
         stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});
 
-    uint64_t weight =
-        sample->period > collector->options.period ? sample->period / collector->options.period : 1;
+    uint64_t weight = !sample->values && sample->period > collector->options.period
+                          ? sample->period / collector->options.period
+                          : 1;
     struct row row = {.stack = stack, .labels = labeller_label(&collector->labeller, thread, event)};
-    profile_add_row(&window->profile, row, (double[]){(double)weight, (double)sample->period});
+    profile_add_row(&window->profile, row,
+                    sample->values ? sample->values : (double[]){(double)weight, (double)sample->period});
     window->profile.quality[QUALITY_SAMPLES] += weight;
 }
 
@@ -160,10 +168,13 @@ static void add_shortfall(struct collector *collector, enum quality_counter coun
 {
     struct profile *profile = &collector->window->profile;
     profile->quality[counter] += count;
+    const char *remedy = collector->options.schema->loss_remedy;
     if (counter == QUALITY_LOST)
-        profile_add_note(profile, counter, NULL, "a ring filled up before it was read",
-                         "Lower the rate with -F, or allow larger rings: run with sudo, or raise ulimit -l.",
-                         count);
+        profile_add_note(
+            profile, counter, NULL, "a ring filled up before it was read",
+            remedy ? remedy
+                   : "Lower the rate with -F, or allow larger rings: run with sudo, or raise ulimit -l.",
+            count);
     else
         profile_add_note(profile, counter, NULL, "the kernel throttled sampling",
                          "Lower the rate with -F, or raise kernel.perf_event_max_sample_rate.", count);

@@ -9,12 +9,22 @@
 #include "lib/collect/window.h"
 #include "lib/unwind/unwinder.h"
 
+/* What the samples of one kind of profile carry. */
+struct sample_schema {
+    struct {
+        const char *name, *unit;
+    } values[4];             /* The default first. */
+    const char *label;       /* The key of each sample's own label, or NULL. */
+    const char *loss_remedy; /* What to do about a full ring, or NULL for the usual advice. */
+};
+
 struct collector_options {
     struct process_filter filter;
     const struct id_list *tids; /* Threads to keep although their process fails the filter, or NULL. */
     enum unwind_method method;
-    uint64_t period; /* Of one sample. One with a longer period counts as several. */
-    bool live;       /* False in a replay. */
+    uint64_t period;                    /* Of one sample. One with a longer period counts as several. */
+    bool live;                          /* False in a replay. */
+    const struct sample_schema *schema; /* NULL for time on the CPU. */
 };
 
 struct collector;

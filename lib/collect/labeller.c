@@ -40,6 +40,9 @@ labels_id labeller_label(struct labeller *labeller, const struct thread *thread,
         comm = thread_comm = "[exiting]";
 
     uint64_t names = hash_pair(hash_bytes(comm, strlen(comm)), hash_bytes(thread_comm, strlen(thread_comm)));
+    const char *own = event->sample.label;
+    if (own)
+        names = hash_pair(names, hash_bytes(own, strlen(own)));
     uint64_t task = hash_pair((uint64_t)(uint32_t)event->pid << 32 | (uint32_t)event->tid, names);
     labels_id *known = sample_labels_map_put(
         &labeller->known, hash_pair(hash_pair(task, event->sample.cgroup), (uint32_t)event->cpu));
@@ -58,6 +61,7 @@ labels_id labeller_label(struct labeller *labeller, const struct thread *thread,
         text_label(profile, "unit", cgroup ? cgroup->unit : NULL),
         text_label(profile, "container", cgroup ? cgroup->container : NULL),
         text_label(profile, "pod", cgroup ? cgroup->pod : NULL),
+        text_label(profile, labeller->own_key, own),
     };
     return *known = profile_add_labels(profile, labels, ARRAY_LENGTH(labels));
 }

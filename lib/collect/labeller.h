@@ -11,6 +11,7 @@ DEFINE_HASH_MAP(sample_labels_map, labels_id)
 struct labeller {
     struct cgroup_table cgroups;
     struct profile *profile;
+    const char *own_key; /* For the label that a sample brings with it, or NULL. */
     struct sample_labels_map known;
 };
 

@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/collect/attach.h"
+#include "lib/collect/kind_run.h"
 #include "lib/collect/rate_governor.h"
 
 #define UPKEEP_INTERVAL SECOND
@@ -31,6 +32,7 @@ struct recorder {
     bool misses_mappings; /* Threads that have no events may change what the sampled ones run. */
     struct collector *collector;
     struct perf_source *source;
+    struct kind_run run;
     struct rate_governor governor;
     VECTOR(struct watched_task) watched;
     char *cgroup_folder;
@@ -84,6 +86,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .method = options->sampling.method,
         .period = recorder->period,
         .live = true,
+        .schema = options->kind ? &options->kind->schema : NULL,
     };
     collector_destroy(recorder->collector);
     recorder->collector = collector_create(&collector_options);
@@ -104,6 +107,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .opener = options->opener,
         .handler = collector_handler(recorder->collector),
     };
+    kind_run_connect(&recorder->run, &source_options, recorder->collector);
     return perf_source_create(&source_options, &recorder->source);
 }
 
@@ -111,6 +115,7 @@ static struct error *start_sampling(struct recorder *recorder)
 {
     const struct target *target = recorder->options.target;
     SCOPED_FD int cgroup_fd = -1;
+    TRY(kind_run_init(&recorder->run));
     TRY(open_cgroup(recorder, &cgroup_fd));
     if (target->cpu_wide || target->names.count || (!target->pids.count && !target->tids.count))
         return open_source(recorder, true, cgroup_fd);
@@ -142,6 +147,13 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     perf_raise_limits();
     struct recorder *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
+    created->run = (struct kind_run){.kind = options->kind,
+                                     .setting = {.options = options->kind_options,
+                                                 .target = options->target,
+                                                 .is_command = options->command,
+                                                 .frequency = options->sampling.frequency,
+                                                 .method = options->sampling.method,
+                                                 .cgroup = &created->cgroup_inode}};
     if (!options->sampling.frequency)
         created->options.sampling.frequency = DEFAULT_FREQUENCY;
     created->period = (uint64_t)(SECOND / created->options.sampling.frequency);
@@ -157,6 +169,14 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     }
     created->started_at = created->upkeep_at = created->window_started_at = clock_monotonic();
     attach_load_processes(options->target, created->cgroup_folder, collector_processes(created->collector));
+    error = kind_run_start(&created->run, created->source);
+    if (error) {
+        recorder_destroy(created);
+        return error;
+    }
+    /* Loading BPF takes a while. */
+    if (options->kind && options->kind->start)
+        created->started_at = created->window_started_at = clock_monotonic();
     *recorder = created;
     return NULL;
 }
@@ -165,6 +185,7 @@ void recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)
         return;
+    kind_run_deinit(&recorder->run);
     perf_source_destroy(recorder->source);
     collector_destroy(recorder->collector);
     vector_deinit(&recorder->watched);
@@ -201,7 +222,7 @@ static void follow_cgroup(struct recorder *recorder)
 void recorder_poll(struct recorder *recorder)
 {
     int64_t now = clock_monotonic();
-    perf_source_drain(recorder->source);
+    kind_run_drain(&recorder->run, recorder->source);
     if (now - recorder->upkeep_at < UPKEEP_INTERVAL)
         return;
     recorder->upkeep_at = now;
@@ -212,7 +233,8 @@ void recorder_poll(struct recorder *recorder)
     follow_cgroup(recorder);
     /* Threads keep the period that they inherited, so only CPU-wide events can all change together. */
     const uint64_t *quality = collector_profile(recorder->collector)->quality;
-    if (recorder->cpu_wide && rate_governor_update(&recorder->governor, quality[QUALITY_LOST]))
+    if (recorder->cpu_wide && !recorder->run.kind &&
+        rate_governor_update(&recorder->governor, quality[QUALITY_LOST]))
         perf_source_change_period(recorder->source, recorder->period << recorder->governor.halvings);
     if (recorder->governor.halvings)
         add_remark(recorder, "the rate was lowered because samples kept being lost",
@@ -248,7 +270,9 @@ static void note_unsampled_time(struct recorder *recorder, double counted)
 void recorder_stop(struct recorder *recorder)
 {
     recorder->stopped_at = clock_monotonic();
-    note_unsampled_time(recorder, (double)perf_source_stop(recorder->source));
+    uint64_t counted = kind_run_stop(&recorder->run, recorder->source);
+    if (!recorder->run.kind)
+        note_unsampled_time(recorder, (double)counted);
 }
 
 static void describe_window(struct recorder *recorder, struct profile *profile)
@@ -277,10 +301,12 @@ static void describe_window(struct recorder *recorder, struct profile *profile)
 struct window *recorder_seal(struct recorder *recorder)
 {
     if (!recorder->stopped_at)
-        perf_source_drain(recorder->source);
+        kind_run_drain(&recorder->run, recorder->source);
     struct profile *profile = collector_profile(recorder->collector);
     describe_window(recorder, profile);
-    recorder->sealed_time += profile_total(profile, 1);
+    kind_run_describe(&recorder->run, profile);
+    if (!recorder->run.kind)
+        recorder->sealed_time += profile_total(profile, 1);
     rate_governor_restart_count(&recorder->governor, profile->quality[QUALITY_LOST]);
 
     /* The length comes from the monotonic clock, so a step of the wall clock moves a window but never

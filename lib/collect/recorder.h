@@ -14,6 +14,7 @@
 #pragma once
 
 #include "lib/collect/collector.h"
+#include "lib/collect/kind.h"
 #include "lib/collect/target.h"
 #include "lib/source/perf_access.h"
 
@@ -35,6 +36,8 @@ struct recorder_options {
     struct sampling_options sampling;
     const char *command; /* If the target's one pid is about to exec, its command line. */
     struct perf_opener opener;
+    const struct kind *kind;                 /* NULL for time on the CPU. */
+    const struct kind_options *kind_options; /* Must outlive the recorder. */
 };
 
 struct recorder;

@@ -1,1 +1,2 @@
-smolder_module(source USES base elf)
+smolder_module(source USES base elf EXCLUDE "\\.bpf\\.c$")
+smolder_bpf_programs(smolder_source)

@@ -44,6 +44,9 @@ struct sample {
     bool is_32_bit;
     const uint8_t *stack; /* A copy of user memory, from the stack pointer up. */
     size_t stack_size;
+
+    const double *values; /* One for each of its kind's value types, or NULL for time on the CPU. */
+    const char *label;    /* The value of its kind's own label, or NULL. */
 };
 
 struct mapped_file {

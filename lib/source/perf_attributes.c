@@ -8,14 +8,17 @@
 
 static struct perf_event_attr wanted_attributes(const struct perf_sampling *sampling)
 {
+    /* Asked to report its period, a software event or a tracepoint ignores it and samples every hit. */
+    bool is_clock = sampling->type == PERF_TYPE_SOFTWARE && sampling->config <= PERF_COUNT_SW_TASK_CLOCK;
+    uint64_t period = is_clock || sampling->period <= 1 ? PERF_SAMPLE_PERIOD : 0;
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .type = sampling->type,
         .config = sampling->config,
-        .sample_period = sampling->period,
-        .sample_type = PERF_RECORD_IDENTITY | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN |
-                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_CGROUP |
-                       (sampling->copy_stack ? PERF_SAMPLE_STACK_USER : 0),
+        .sample_period = sampling->period ? sampling->period : sampling->rate,
+        .freq = !sampling->period,
+        .sample_type = PERF_RECORD_IDENTITY | period | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_CGROUP | (sampling->copy_stack ? PERF_SAMPLE_STACK_USER : 0),
         .read_format = PERF_FORMAT_LOST,
         .sample_regs_user = sampling->register_mask,
         .sample_stack_user = sampling->copy_stack ? STACK_COPY_LIMIT : 0,
@@ -23,6 +26,8 @@ static struct perf_event_attr wanted_attributes(const struct perf_sampling *samp
         .enable_on_exec = sampling->start_at_exec,
         .inherit = sampling->follow_threads,
         .inherit_thread = sampling->follow_threads && !sampling->follow_children,
+        .exclude_user = sampling->kernel_only,
+        .exclude_kernel = sampling->user_only,
         .exclude_hv = 1,
         .mmap = 1,
         .mmap2 = 1,

@@ -6,10 +6,12 @@
 struct perf_sampling {
     uint32_t type; /* As in perf_event_attr. */
     uint64_t config;
-    uint64_t period;        /* Nanoseconds, for cpu-clock. */
+    uint64_t period;        /* Nanoseconds, for cpu-clock. With 0, the kernel varies it to keep to @rate. */
     uint64_t rate;          /* Samples a second to expect on one CPU, at most. */
     uint64_t register_mask; /* The user registers to take. */
     bool copy_stack;
+    bool user_only, kernel_only;
+    bool is_bursty; /* Samples may come much faster than @rate, so rings are read early. */
 
     bool cpu_wide; /* One event on each CPU sees all that runs there. Otherwise events are on threads. */
     bool follow_threads, follow_children;

@@ -53,7 +53,8 @@ static bool samples_cpu(const struct perf_source *source, int cpu)
 static struct perf_request request_for(const struct perf_source *source, pid_t tid, int cpu)
 {
     struct perf_request request = {source->attributes, tid, cpu, source->options.cgroup_fd};
-    request.attributes.wakeup_watermark = (uint32_t)(source->ring_size / 2);
+    request.attributes.wakeup_watermark =
+        (uint32_t)(source->ring_size / (source->options.sampling.is_bursty ? 16 : 2));
     if (!samples_cpu(source, cpu))
         perf_attributes_mute(&request.attributes);
     return request;
@@ -361,7 +362,7 @@ void perf_source_change_period(struct perf_source *source, uint64_t period)
 
 bool perf_source_sees_kernel(const struct perf_source *source)
 {
-    return !source->attributes.exclude_kernel;
+    return !source->attributes.exclude_kernel || source->options.sampling.user_only;
 }
 
 size_t perf_source_ring_bytes(const struct perf_source *source)

@@ -1,0 +1,39 @@
+# BPF is optional: without its tools Smolder still builds, and the kinds that need it say so.
+option(SMOLDER_BPF "Build the BPF programs, if clang, bpftool and libbpf are there" ON)
+find_program(SMOLDER_CLANG clang)
+find_program(SMOLDER_BPFTOOL bpftool PATHS /usr/sbin /sbin)
+pkg_check_modules(libbpf QUIET IMPORTED_TARGET GLOBAL libbpf>=1.0)
+
+# smolder_bpf_programs(TARGET)
+#
+# Compiles each NAME.bpf.c in and below the current folder into the header NAME.skel.h, for TARGET's
+# own files. TARGET and its users get the macro HAVE_BPF, which is 1 or 0.
+function(smolder_bpf_programs target)
+  if(NOT (SMOLDER_BPF AND SMOLDER_CLANG AND SMOLDER_BPFTOOL AND libbpf_FOUND
+          AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64))
+    message(STATUS "Building without BPF, which needs x86-64, clang, bpftool and libbpf 1.0")
+    target_compile_definitions(${target} PUBLIC HAVE_BPF=0)
+    return()
+  endif()
+  target_compile_definitions(${target} PUBLIC HAVE_BPF=1)
+  target_link_libraries(${target} PUBLIC PkgConfig::libbpf)
+  target_include_directories(${target} SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+  set(includes ${PROJECT_SOURCE_DIR} ${libbpf_INCLUDE_DIRS})
+  list(TRANSFORM includes PREPEND -I)
+  file(GLOB_RECURSE programs CONFIGURE_DEPENDS *.bpf.c)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
+  foreach(program ${programs})
+    get_filename_component(name ${program} NAME_WE)
+    add_custom_command(OUTPUT ${name}.skel.h DEPENDS ${program} ${headers} VERBATIM
+      COMMAND ${SMOLDER_CLANG} -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -Wall
+              $<$<BOOL:${SMOLDER_WERROR}>:-Werror> ${includes}
+              -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${program} -o ${name}.full.o
+      # Linking drops the DWARF, and keeps the BTF.
+      COMMAND ${SMOLDER_BPFTOOL} gen object ${name}.bpf.o ${name}.full.o
+      COMMAND ${SMOLDER_BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.new
+      COMMAND ${CMAKE_COMMAND} -E rename ${name}.skel.new ${name}.skel.h
+      COMMAND_EXPAND_LISTS)
+    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.skel.h)
+  endforeach()
+endfunction()

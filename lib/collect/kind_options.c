@@ -1,0 +1,47 @@
+#include "lib/base/units.h"
+#include "lib/collect/kind.h"
+
+static struct error *set_event(void *field, const char *value)
+{
+    if (*(const char **)field)
+        return error_remedy(error_usage("a recording samples one event"), "Run a recording for each.");
+    return option_set_string(field, value);
+}
+
+static struct error *set_period(void *field, const char *value)
+{
+    return parse_integer(value, 1, INT64_MAX, field);
+}
+
+const struct option_spec kind_option_specs[] = {
+    {"event", 'e', "EVENT", "Count a tracepoint, or a software or hardware event, by perf's name", set_event,
+     offsetof(struct kind_options, event)},
+    {"count", 'c', "N", "With -e, take one sample for every N events", set_period,
+     offsetof(struct kind_options, event_period)},
+    {0},
+};
+
+struct error *kind_choose(const struct kind_options *options, const struct kind **kind)
+{
+    const struct {
+        const char *flag;
+        bool given;
+        const struct kind *kind;
+    } choices[] = {
+        {"-e", options->event, &event_kind},
+    };
+    const char *chosen = NULL;
+    *kind = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(choices); i++) {
+        if (!choices[i].given)
+            continue;
+        if (chosen)
+            return error_remedy(error_usage("%s and %s ask for different profiles", chosen, choices[i].flag),
+                                "Choose one of them.");
+        chosen = choices[i].flag;
+        *kind = choices[i].kind;
+    }
+    if (options->event_period && !options->event)
+        return error_remedy(error_usage("-c needs -e"), "Name an event with -e, or set the rate with -F.");
+    return NULL;
+}

@@ -1,0 +1,98 @@
+/*
+ * The kernel's types, for BPF programs, with only the fields that they use. libbpf moves each
+ * access to where the running kernel has that field, so order and gaps do not matter here.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* bpf_tracing.h takes this to mean that registers have the kernel's own names. */
+#define __VMLINUX_H__
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+/* Part of the ABI, and so it never moves. */
+struct pt_regs {
+    unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+    unsigned long orig_ax, ip, cs, flags, sp, ss;
+};
+
+enum cgroup_subsys_id {
+    perf_event_cgrp_id
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct pid_namespace {
+    struct ns_common ns;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
+struct css_set {
+    struct cgroup_subsys_state *subsys[1];
+};
+
+struct mm_struct {
+    unsigned long start_stack;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
+};
+
+struct thread_info {
+    __u32 cpu;
+};
+
+struct sched_info {
+    unsigned long long run_delay, last_queued;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int __state, flags;
+    int pid, tgid, exit_state;
+    unsigned long nvcsw, nivcsw;
+    struct task_struct *group_leader;
+    struct pid *thread_pid;
+    struct mm_struct *mm;
+    struct css_set *cgroups;
+    struct sched_info sched_info;
+    struct thread_struct thread;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
+};
+
+#pragma clang attribute pop
