@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 
 #include "cli/browser.h"
 #include "cli/destination.h"
@@ -151,6 +152,12 @@ struct error *output_plan_write(struct output_plan *plan, const struct profile *
             rescue(plan, profile, outcome.error);
         return outcome.error;
     }
+    /* In "2>&1 | tee", Ctrl-C ends the reader too, so a message must not be fatal before files are written.
+     */
+    sigset_t broken_pipe, original;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &broken_pipe, &original);
     warn_if_empty(profile, view);
     if (plan->drawing.total > 0 &&
         plan->drawing.total < profile_total(profile, (size_t)view_value(view, profile)))
@@ -160,6 +167,7 @@ struct error *output_plan_write(struct output_plan *plan, const struct profile *
 
     /* Files come first: a pipe may block for ever, or end this process with SIGPIPE. */
     write_outputs(plan, false, profile, view, &outcome);
+    sigprocmask(SIG_SETMASK, &original, NULL);
     write_outputs(plan, true, profile, view, &outcome);
     if (outcome.error && plan->rescue && !outcome.archived)
         rescue(plan, profile, outcome.error);

@@ -118,7 +118,8 @@ static void sample_until_done(struct recording *recording)
 {
     struct recorder *recorder = recording->recorder;
     struct progress progress;
-    progress_start(&progress, recorder_description(recorder), recording->duration);
+    progress_start(&progress, recorder_description(recorder), recording->duration,
+                   recording->launch.pid != 0);
     int64_t started_at = clock_monotonic();
     for (int64_t elapsed = 0; !recording->duration || elapsed < recording->duration;) {
         int64_t timeout = recorder_timeout(recorder);

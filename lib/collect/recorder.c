@@ -90,6 +90,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
     };
     collector_destroy(recorder->collector);
     recorder->collector = collector_create(&collector_options);
+    collector_processes(recorder->collector)->counts_escapes = !cpu_wide;
     recorder->cpu_wide = cpu_wide;
     struct perf_source_options source_options = {
         .sampling = {.type = PERF_TYPE_SOFTWARE,
@@ -287,6 +288,10 @@ static void describe_window(struct recorder *recorder, struct profile *profile)
     if (!perf_source_sees_kernel(recorder->source))
         add_remark(recorder, "kernel frames are left out, and so is the time spent in the kernel",
                    REMEDY_KERNEL_FRAMES);
+    if (collector_processes(recorder->collector)->escapes)
+        add_remark(recorder,
+                   "the kernel stopped sampling a process when it ran a setuid or privileged program",
+                   "Run Smolder itself with sudo, and add --cpu-wide.");
     if (recorder->misses_mappings)
         add_remark(recorder, "libraries that other threads load are noticed up to a second late",
                    "Sample the whole process with -p, or run with sudo and add --cpu-wide.");

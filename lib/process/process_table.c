@@ -219,6 +219,8 @@ void process_table_exec(struct process_table *table, pid_t pid, const char *comm
     struct process *process = thread->process;
     /* When another thread calls exec, the main one exits and the caller takes its id. */
     thread->exited_at = 0;
+    table->escapes -= thread->escaped;
+    thread->escaped = false;
     set_comm(thread->comm, comm);
     name_process(table, process, comm);
     process->serial = ++table->last_serial;
@@ -239,8 +241,15 @@ void process_table_rename(struct process_table *table, pid_t pid, pid_t tid, con
 void process_table_exit(struct process_table *table, pid_t tid, int64_t time)
 {
     struct thread *thread = thread_map_get(&table->threads, (uint32_t)tid);
-    if (thread)
-        thread->exited_at = time;
+    if (!thread)
+        return;
+    thread->exited_at = time;
+    struct task_status status;
+    if (table->counts_escapes && !thread->escaped && tid == thread->process->pid &&
+        read_status(table, tid, &status) && !status.exiting) {
+        thread->escaped = true;
+        table->escapes++;
+    }
 }
 
 static pid_t live_ancestor(const struct process_table *table, const struct process *process)

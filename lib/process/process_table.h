@@ -36,6 +36,7 @@ struct thread {
     pid_t tid;
     struct process *process;
     char comm[COMM_SIZE]; /* Empty until it is needed. */
+    bool escaped;         /* Its exit was reported, yet it ran on. */
     int64_t exited_at;    /* Or 0. A thread is still sampled for a moment after its exit is reported. */
 };
 
@@ -50,6 +51,10 @@ struct process_table {
     struct module_table modules;
     uint64_t last_serial, epoch;
     int64_t audited_at;
+
+    /* The kernel takes a thread's events away when it runs a setuid program, and reports that as an exit. */
+    bool counts_escapes;
+    size_t escapes;
 };
 
 void process_table_init(struct process_table *table, struct process_filter filter, bool live);

@@ -6,6 +6,7 @@
 #include "lib/base/scope.h"
 
 enum {
+    EXITING_FLAG = 0x00000004,
     KERNEL_THREAD_FLAG = 0x00200000,
     SMALL_FILE = 1 << 20,
     LARGEST_MAPS = 256 << 20
@@ -42,6 +43,7 @@ bool procfs_read_status(pid_t tid, struct task_status *status)
     for (int field = STAT_PARENT; field <= STAT_START_TIME; field++)
         fields[field] = strtoull(next, &next, 10);
     status->parent = (pid_t)fields[STAT_PARENT];
+    status->exiting = fields[STAT_FLAGS] & EXITING_FLAG;
     status->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
     status->thread_count = (int)fields[STAT_THREADS];
     status->start_time = fields[STAT_START_TIME];

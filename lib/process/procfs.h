@@ -15,6 +15,7 @@ struct task_status {
     pid_t parent;
     uint64_t start_time; /* In clock ticks since boot. */
     bool exited;         /* A zombie. Its process lives on while @thread_count is above 1. */
+    bool exiting;        /* It has begun to exit, or is a zombie. */
     bool is_kernel_thread;
     int thread_count;
 };
