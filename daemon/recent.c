@@ -41,6 +41,23 @@ static void append_slice(struct profile *to, const struct profile *slice, bool k
     }
 }
 
+static void feed_subscriptions(struct recent *recent, const struct slice *slice, const struct profile *named)
+{
+    size_t all_bytes = 0;
+    for (struct subscription *each = recent->subscriptions; each; each = each->next) {
+        if (slice->started_at >= each->from && slice->started_at <= each->until && !each->overflowed)
+            append_slice(&each->profile, named, false);
+        size_t bytes = profile_memory(&each->profile);
+        if (bytes <= SUBSCRIPTION_BYTES && all_bytes + bytes <= ALL_SUBSCRIPTIONS_BYTES) {
+            all_bytes += bytes;
+        } else {
+            each->overflowed = true;
+            profile_deinit(&each->profile);
+            profile_init(&each->profile);
+        }
+    }
+}
+
 void recent_add(struct recent *recent, const struct slice *slice, struct profile *named)
 {
     int64_t window_start = profile_extent(recent->open ? recent->open : named).start;
@@ -51,11 +68,7 @@ void recent_add(struct recent *recent, const struct slice *slice, struct profile
     }
 
     SCOPED_LOCK(&recent->lock);
-    for (struct subscription *each = recent->subscriptions; each; each = each->next)
-        if (slice->started_at >= each->from && slice->started_at <= each->until && !each->overflowed) {
-            append_slice(&each->profile, named, false);
-            each->overflowed = profile_memory(&each->profile) > SUBSCRIPTION_BYTES;
-        }
+    feed_subscriptions(recent, slice, named);
     recent->sealed_at = slice->sealed_at;
     recent->end = profile_extent(named).end;
     pthread_cond_broadcast(&recent->advanced);

@@ -12,12 +12,13 @@
 struct subscription {
     int64_t from, until;
     struct profile profile;
-    bool overflowed; /* It passed SUBSCRIPTION_BYTES, and stopped growing. */
+    bool overflowed; /* It passed one of the limits below, and was emptied. */
     struct subscription *next;
 };
 
 enum {
-    SUBSCRIPTION_BYTES = 16 << 20
+    SUBSCRIPTION_BYTES = 96 << 20,
+    ALL_SUBSCRIPTIONS_BYTES = 256 << 20,
 };
 
 struct profile_list {

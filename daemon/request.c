@@ -7,6 +7,7 @@
 #include "lib/base/units.h"
 
 #define LONGEST_WAIT_FOR_TURN (20 * SECOND)
+#define LONGEST_WAIT_FOR_PRESENT (10 * SECOND)
 
 struct parser {
     const struct option_group *groups;
@@ -65,7 +66,7 @@ struct error *request_sleep(struct request *request, int64_t deadline)
 struct error *request_read_history(struct request *request, struct smol_selection selection,
                                    struct profile *profile)
 {
-    service_catch_up(request->service, selection.range.end);
+    service_catch_up(request->service, selection.range.end, LONGEST_WAIT_FOR_PRESENT);
     TRY(request_begin_work(request));
     selection.memory_limit = MAX_QUERY_BYTES;
     struct error *error = service_read(request->service, &selection, profile);

@@ -15,9 +15,8 @@
 struct request {
     struct service *service;
     struct sink body;
-    const char *content_type;   /* Plain text if NULL. */
-    const char *content_policy; /* A Content-Security-Policy to send, or NULL. */
-    unsigned status;            /* 0 for the default. */
+    const char *content_type; /* Plain text if NULL. */
+    unsigned status;          /* 0 for the default. */
 
     /* The server's own. */
     struct MHD_Connection *connection;

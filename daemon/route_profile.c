@@ -123,10 +123,10 @@ struct error *route_live_profile(struct request *request)
     recent_unsubscribe(&request->service->recent, &subscription);
     TRY(error);
     if (subscription.overflowed)
-        return request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE,
-                              error_remedy(error_create("the profile outgrew the %s that a live one may use",
-                                                        format_size(SUBSCRIPTION_BYTES).text),
-                                           "Ask for fewer seconds, or for history: /v1/profile?since=5m"));
+        return request_refuse(
+            request, MHD_HTTP_CONTENT_TOO_LARGE,
+            error_remedy(error_create("the profile outgrew the memory that live ones may use"),
+                         "Ask for fewer seconds, or for history: /v1/profile?since=5m"));
     if (!subscription.profile.spans.count)
         return error_remedy(error_usage("that is too short to hold any samples"),
                             "Ask for a second or more.");

@@ -159,7 +159,6 @@ static void add_headers(const struct request *request, struct MHD_Response *resp
         {MHD_HTTP_HEADER_CONTENT_TYPE, request->content_type ? request->content_type : PLAIN_TEXT_TYPE},
         {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
         {"X-Content-Type-Options", "nosniff"},
-        {"Content-Security-Policy", request->content_policy},
         /* Without it, go tool pprof does not show the text of an error. */
         {"X-Go-Pprof", status >= MHD_HTTP_BAD_REQUEST ? "1" : NULL},
         {MHD_HTTP_HEADER_WWW_AUTHENTICATE, status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},

@@ -1,12 +1,13 @@
 #include "daemon/service.h"
 
+#include <errno.h>
+
 #include "daemon/log.h"
 #include "daemon/server.h"
 #include "daemon/threads.h"
 #include "lib/profile/merge.h"
 
 #define LONGEST_SILENCE (10 * SECOND)
-#define CATCH_UP_TIMEOUT (10 * SECOND)
 
 static struct history_limits limits_of(const struct settings *settings)
 {
@@ -18,9 +19,13 @@ static struct error *start_sampler(struct service *service, struct settings *set
     struct recorder_options options = {.target = &settings->target,
                                        .sampling = settings->sampling,
                                        .opener = broker_opener(&service->broker)};
-    TRY(sampler_start(service->sampler, &options));
-    service->sampler_settings = settings;
-    return NULL;
+    struct error *error = sampler_start(service->sampler, &options);
+    if (!error)
+        service->sampler_settings = settings;
+    /* The usual remedy is to get the capability that the broker has already. */
+    else if (service->broker.pid && (error->code == EACCES || error->code == EPERM))
+        error_remedy(error, "smolderd has CAP_SYS_ADMIN, so look for a seccomp, SELinux or AppArmor policy.");
+    return error;
 }
 
 static void apply(struct service *service, const struct settings *settings)
@@ -115,14 +120,14 @@ bool service_is_sampling(struct service *service)
     return clock_monotonic() - sampler_report(service->sampler).polled_at < LONGEST_SILENCE;
 }
 
-void service_catch_up(struct service *service, int64_t time)
+void service_catch_up(struct service *service, int64_t time, int64_t timeout)
 {
     /* The last slice seems to end in the future if the clock has been set back since. */
     int64_t named_until = recent_end(&service->recent);
     if (time && time <= named_until && named_until <= clock_realtime())
         return;
     int64_t requested_at = sampler_request_cut(service->sampler);
-    recent_wait(&service->recent, requested_at, requested_at + CATCH_UP_TIMEOUT);
+    recent_wait(&service->recent, requested_at, requested_at + timeout);
 }
 
 static bool has_window(const struct profile *profile, int64_t start)

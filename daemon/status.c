@@ -10,6 +10,7 @@ void status_init(struct status *status, struct service *service)
     *status = (struct status){.service = service,
                               .uptime = clock_monotonic() - service->started_at,
                               .sampling = service_is_sampling(service),
+                              .queued_slices = slice_queue_count(&service->queue),
                               .sampler = sampler_report(service->sampler),
                               .writer = writer_report(service->writer),
                               .pusher = pusher_report(service->pusher),
@@ -62,6 +63,7 @@ static void write_history(const struct status *status, struct json *json)
     json_number(json, "damaged_segments", (double)history->damaged_segments);
     json_number(json, "saved_windows", (double)writer->saved_windows);
     json_number(json, "unsaved_windows", (double)writer->unsaved_windows);
+    json_number(json, "queued_slices", (double)status->queued_slices);
     json_number(json, "dropped_windows", (double)writer->dropped_windows);
     json_string_or_null(json, "problem",
                         status->survey_problem ? status->survey_problem->message : writer->problem);
@@ -137,6 +139,8 @@ struct error *route_status(struct request *request)
     static const struct option_spec specs[] = {{"format", 0, "text|json", NULL, set_wants_text, 0}, {0}};
     bool wants_text = false;
     TRY(request_parse(request, (const struct option_group[]){{NULL, specs, &wants_text, false}, {0}}));
+    /* Fresh to the second, but quick even when the writer is stuck, which is when it is needed most. */
+    service_catch_up(request->service, clock_realtime() - SECOND, SECOND);
     SCOPED(status_deinit) struct status status;
     status_init(&status, request->service);
     request->content_type = wants_text ? PLAIN_TEXT_TYPE : "application/json";

@@ -8,6 +8,7 @@ struct status {
     const struct service *service;
     int64_t uptime;
     bool sampling;
+    size_t queued_slices; /* That wait for the writer. */
     struct sampler_report sampler;
     struct writer_report writer;
     struct pusher_report pusher;

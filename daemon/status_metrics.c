@@ -32,6 +32,7 @@ void status_write_metrics(const struct status *status, struct sink *sink)
         {"windows_saved_total", "Windows written to history.", (double)writer->saved_windows},
         {"windows_dropped_total", "Windows that could never be written.", (double)writer->dropped_windows},
         {"windows_unsaved", "Windows that wait in memory for the disk.", (double)writer->unsaved_windows},
+        {"queued_slices", "Sealed slices that wait to be named and saved.", (double)status->queued_slices},
         {"history_write_failures_total", "Failed attempts to write history.", (double)writer->write_failures},
         {"history_bytes", "Disk space that history takes.", (double)status->history.bytes},
         {"history_limit_bytes", "Disk space that history may take.", (double)writer->limits.max_disk},

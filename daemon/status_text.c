@@ -7,7 +7,8 @@
 #define SECONDS_A_DAY 86400.0
 
 enum {
-    LATEST_SPANS_SHOWN = 5
+    LATEST_SPANS_SHOWN = 5,
+    USUAL_BACKLOG = 3,
 };
 
 static void begin_line(struct sink *sink, const char *title)
@@ -46,7 +47,7 @@ static void write_coverage(const struct status *status, struct sink *sink)
            first = count > LATEST_SPANS_SHOWN ? count - LATEST_SPANS_SHOWN : 0;
     begin_line(sink, "Coverage");
     if (!count)
-        sink_string(sink, "no window has ended yet\n");
+        sink_string(sink, "nothing yet\n");
     if (first)
         sink_printf(sink, "%s to %s, with %zu gaps\n", format_time(spans[0].start).text,
                     format_time(spans[first].end).text, first);
@@ -109,6 +110,8 @@ static void write_problems(const struct status *status, struct sink *sink)
     const struct writer_report *writer = &status->writer;
     if (!status->sampling)
         write_problem(sink, "", "the collector has stalled");
+    if (status->queued_slices > USUAL_BACKLOG)
+        write_problem(sink, "", "naming and saving have fallen behind: check the disk");
     if (*writer->problem)
         write_problem(sink, "", writer->problem);
     if (writer->unsaved_windows)

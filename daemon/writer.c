@@ -10,6 +10,7 @@
 #define REPEAT_WARNINGS_AFTER (600 * SECOND)
 
 enum {
+    MAX_OPEN_BYTES = 64 << 20,
     MAX_UNSAVED_BYTES = 16 << 20,
     MAX_REMEMBERED_WARNINGS = 256,
     CPU_TIME_VALUE = 1,
@@ -150,7 +151,7 @@ static void *write_slices(void *context)
         if (recent->open && profile_extent(recent->open).end != profile_extent(named).start)
             close_window(writer);
         recent_add(recent, &slice, named);
-        if (slice.ends_window)
+        if (slice.ends_window || profile_memory(recent->open) > MAX_OPEN_BYTES)
             close_window(writer);
     }
     if (recent->open)
