@@ -77,3 +77,9 @@ def corpus():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SMOLDER_CORPUS does not name a folder")
     return Path(folder)
+
+
+@pytest.fixture
+def busy_pid(can_sample, spawn, workload):
+    """A process that keeps spending three quarters of its time in heavy() and one quarter in light()."""
+    return spawn(workload("split.c"), 10**7).pid

@@ -1,0 +1,168 @@
+"""smolder.service under real systemd, installed as a user would, on Debian's kernel and default sysctls."""
+import json
+import re
+
+import pytest
+
+from support.folded import Folded
+from support.paths import BUILD
+from support.programs import run, wait_until
+
+CAP_SYS_ADMIN = 1 << 21
+
+
+class Service:
+    def __init__(self, guest, split):
+        self.run = guest.run
+        self.split = split
+
+    def property(self, name):
+        return self.run(f"systemctl show smolder --value -p {name}").stdout.strip()
+
+    def status(self):
+        return json.loads(self.run("smolder status --format json").stdout)
+
+    def profile(self, command, view=""):
+        """What the daemon saw of a command that another user ran."""
+        return Folded.parse(self.run(f"""
+            start=$(date +%s)
+            setpriv --reuid=nobody --regid=nogroup --clear-groups {command} &
+            wait $!
+            smolder query --since @$start -p $! --format folded {view}""").stdout)
+
+    def journal(self):
+        return self.run("journalctl --sync; journalctl -u smolder -o cat").stdout
+
+
+@pytest.fixture(scope="module")
+def service(systemd_guest, workload, tmp_path_factory):
+    staged = tmp_path_factory.mktemp("staged")
+    run("env", f"DESTDIR={staged}", "cmake", "--install", BUILD / "daemon", "--prefix", "/usr/local")
+    # LeakSanitizer needs ptrace, which the unit forbids.
+    systemd_guest.run(f"""
+        cp -r {staged}/usr/local/lib {staged}/usr/local/share /usr/local/
+        install -D /usr/local/share/smolder/smolder.conf /etc/smolder/smolder.conf
+        systemctl set-environment ASAN_OPTIONS=detect_leaks=0
+        systemd-sysusers smolder.conf
+        systemctl daemon-reload
+        systemctl start smolder || {{ journalctl -u smolder >&2; exit 1; }}""")
+    yield Service(systemd_guest, systemd_guest.install(workload("split.c")))
+    systemd_guest.run("systemctl stop smolder")
+
+
+def test_it_names_user_and_kernel_frames_of_other_users(service):
+    assert service.run("cat /proc/sys/kernel/perf_event_paranoid").stdout == "3\n"
+    service.run(f"install -D -m 700 -o nobody /usr/local/bin/{service.split} /home/private/split; "
+                "chown nobody /home/private; chmod 700 /home/private")
+    assert service.profile("/home/private/split 1000").share("_start", "main", "work", "heavy") > 0.4
+    assert service.profile("dd if=/dev/urandom of=/dev/null bs=1M count=50").count("read", "vfs_read_[k]")
+    status = service.status()
+    assert status["target"] == "the whole system"
+    assert not [note for note in status["quality"]["notes"] if "helper" in note["cause"]]
+
+
+def test_only_the_broker_has_cap_sys_admin(service):
+    tasks = service.run("""
+        for pid in $(cat /sys/fs/cgroup/system.slice/smolder.service/cgroup.procs); do
+            cat /proc/$pid/task/*/status
+        done""").stdout
+    found = re.findall(r"Name:\t(\S+).*?Uid:\t(\d+).*?CapPrm:\t(\w+)", tasks, re.DOTALL)
+    assert {name for name, _, bits in found if int(bits, 16) & CAP_SYS_ADMIN} == {"smolderd-broker"}
+    assert len(found) > 4 and all(uid != "0" for _, uid, _ in found)
+    assert not any(int(bits, 16) for name, _, bits in found if name == "smolder-symbols")
+
+
+def test_the_socket_admits_root_and_the_group(service):
+    assert "smolder group" in service.run("as_nobody smolder status", status=1).stderr
+    assert "Coverage" in service.run("setpriv --reuid=nobody --groups=smolder smolder status").stdout
+
+
+def test_the_unit_is_valid_and_confined(service):
+    assert "smolder" not in service.run("systemd-analyze verify --recursive-errors=no smolder.service").stderr
+    report = service.run("systemd-analyze security smolder").stdout
+    print(report.splitlines()[-1])
+    assert float(re.search(r"Overall exposure level .*: ([\d.]+)", report)[1]) <= 4.0
+
+
+def test_it_follows_a_cpu_going_offline_and_online(service):
+    pid = service.property("MainPID")
+    service.run("echo 0 >/sys/devices/system/cpu/cpu2/online")
+    try:
+        assert service.profile(f"taskset -c 1 {service.split} 400", "--by cpu").count("heavy")
+    finally:
+        service.run("echo 1 >/sys/devices/system/cpu/cpu2/online")
+    wait_until(lambda: service.profile(f"taskset -c 2 {service.split} 400", "--only cpu=2").count("heavy"),
+               "samples on the CPU")
+    assert service.property("MainPID") == pid
+
+
+def test_it_comes_back_after_kill_9_with_its_history(service):
+    service.profile(f"{service.split} 400")
+    saved = service.status()["history"]["saved_windows"]
+    wait_until(lambda: service.status()["history"]["saved_windows"] > saved, "a window")
+    pid = service.property("MainPID")
+    service.run(f"kill -9 {pid}")
+    wait_until(lambda: service.property("MainPID") not in (pid, "0")
+               and service.property("ActiveState") == "active", "a restart")
+    assert "heavy" in service.run("smolder query --since 1h").stdout
+    assert service.profile(f"{service.split} 400").count("heavy")
+
+
+@pytest.mark.long
+def test_it_survives_steps_of_the_clock(service):
+    pid = service.property("MainPID")
+    for step in ["-2 hours", "+4 hours", "-2 hours"]:
+        service.run(f"date -s '{step}'")
+        assert service.profile(f"{service.split} 400").count("heavy")
+    assert service.property("MainPID") == pid and service.status()["history"]["dropped_windows"] == 0
+
+
+@pytest.mark.long
+def test_reload_can_follow_a_unit_and_restart_can_listen_with_a_token(service):
+    service.run(f"""
+        systemd-run --unit busy {service.split} 600000
+        echo 'unit = busy' >/etc/smolder/smolder.conf
+        systemctl reload smolder""")
+    try:
+        wait_until(lambda: service.status()["target"] == "unit busy", "the reload")
+        assert "reloaded: sampling unit busy" in service.journal()
+        answers = service.run("""
+            (umask 077; echo secret >/etc/smolder/token)
+            printf 'listen = 0.0.0.0:4747\\ntoken-file = /etc/smolder/token\\n' >>/etc/smolder/smolder.conf
+            systemctl restart smolder
+            url='http://127.0.0.1:4747/debug/pprof/profile?seconds=2&format=folded'
+            curl -s --noproxy '*' "$url"
+            curl -s --noproxy '*' -H 'Host: anything' -H 'Authorization: Bearer secret' "$url" """).stdout
+        assert answers.startswith("the bearer token is missing") and ";heavy" in answers
+    finally:
+        service.run("systemctl stop busy; : >/etc/smolder/smolder.conf; systemctl restart smolder")
+
+
+@pytest.mark.long
+def test_the_watchdog_restarts_it_when_only_the_collector_hangs(service):
+    pid = service.property("MainPID")
+    service.run(f"""
+        tid=$(grep -lx collector /proc/{pid}/task/*/comm | cut -d/ -f5)
+        /usr/bin/python3 -c "
+import ctypes, os
+seize, interrupt = 0x4206, 0x4207
+for request in seize, interrupt:
+    assert ctypes.CDLL(None).ptrace(request, $tid, 0, 0) == 0
+while os.WIFSTOPPED(os.waitpid($tid, 0x40000000)[1]):
+    pass" """)
+    assert "Watchdog timeout" in service.journal()
+    wait_until(lambda: service.property("ActiveState") == "active", "a restart")
+
+
+@pytest.mark.long
+def test_an_ordinary_user_can_run_it_on_their_own_process(service):
+    folded = service.run(f"""
+        trap 'echo 3 >/proc/sys/kernel/perf_event_paranoid' EXIT
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        cd "$(as_nobody mktemp -d)"
+        as_nobody bash -ec '
+            {service.split} 600000 &
+            smolderd -p $! --state-dir state --socket socket &
+            until smolder query --socket socket --format folded | grep heavy; do sleep 0.5; done
+            kill %1 %2; wait %2'""").stdout
+    assert Folded.parse(folded).count("_start", "main", "heavy")

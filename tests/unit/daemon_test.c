@@ -1,0 +1,117 @@
+/* The parts of the daemon whose limits a live test cannot reach in good time. */
+#include "daemon/admission.h"
+#include "daemon/broker.h"
+#include "daemon/pyroscope.h"
+#include "daemon/slice_queue.h"
+#include "lib/base/clock.h"
+#include "lib/base/scope.h"
+#include "tests/unit/check.h"
+
+static void test_broker_opens_only_plain_sampling_events(void **state)
+{
+    (void)state;
+    const struct perf_request usual = {.attributes = {.size = sizeof(struct perf_event_attr),
+                                                      .type = PERF_TYPE_SOFTWARE,
+                                                      .config = PERF_COUNT_SW_CPU_CLOCK,
+                                                      .sample_period = SECOND / 99,
+                                                      .sample_type = PERF_SAMPLE_CALLCHAIN}};
+    assert_true(broker_allows(&usual));
+    struct perf_request odd[7] = {usual, usual, usual, usual, usual, usual, usual};
+    odd[0].attributes.type = PERF_TYPE_TRACEPOINT;
+    odd[1].attributes.config = PERF_COUNT_SW_BPF_OUTPUT;
+    odd[2].attributes.sample_type |= PERF_SAMPLE_PHYS_ADDR;
+    odd[3].attributes.sigtrap = 1;
+    odd[4].attributes.sample_period = 1;
+    odd[5].attributes.size += 8;
+    odd[6].attributes.config1 = 1;
+    for (size_t i = 0; i < ARRAY_LENGTH(odd); i++)
+        assert_false(broker_allows(&odd[i]));
+}
+
+static void test_a_full_queue_refuses_and_a_closed_one_drains(void **state)
+{
+    (void)state;
+    struct slice_queue queue = {0};
+    struct slice slice = {.window = window_create()};
+    while (slice_queue_add(&queue, slice))
+        slice.sealed_at++;
+    assert_int_equal(slice.sealed_at, SLICE_QUEUE_LENGTH);
+    slice_queue_close(&queue);
+    int64_t taken = 0;
+    while (slice_queue_take(&queue, &slice))
+        assert_int_equal(slice.sealed_at, taken++);
+    assert_int_equal(taken, SLICE_QUEUE_LENGTH);
+    assert_int_equal(queue.bytes, 0);
+    window_destroy(slice.window);
+}
+
+static void test_work_waits_for_a_turn_and_for_unread_answers(void **state)
+{
+    (void)state;
+    struct admission admission = {0};
+    struct ticket tickets[MAX_WORKING_REQUESTS] = {0}, late = {0};
+    for (size_t i = 0; i < MAX_WORKING_REQUESTS; i++)
+        assert_true(admission_begin_work(&admission, &tickets[i], 0));
+    assert_false(admission_begin_work(&admission, &late, 0));
+    admission_end_work(&admission, &tickets[0], MAX_UNSENT_BYTES);
+    assert_false(admission_begin_work(&admission, &late, 0));
+    admission_leave(&admission, &tickets[0]);
+    assert_true(admission_begin_work(&admission, &late, 0));
+}
+
+/* Returns how many uploads a window of @rows distinct functions takes, or 0 if it does not all fit. */
+static size_t count_uploads(size_t rows, int name_length)
+{
+    SCOPED(profile_deinit) struct profile window;
+    profile_init(&window);
+    profile_add_value_type(&window, "samples", "count");
+    profile_add_span(&window, (struct span){SECOND, 11 * SECOND});
+    for (size_t i = 0; i < rows; i++) {
+        SCOPED_FREE char *name = string_format("%0*zu", name_length, i);
+        frame_id frame = profile_add_named_frame(&window, FRAME_USER, name);
+        profile_add_row(&window, (struct row){.stack = stack_trie_push(&window.stacks, STACK_EMPTY, frame)},
+                        (double[]){1});
+    }
+    struct upload_list uploads = {0};
+    size_t count = pyroscope_encode(&window, &uploads) ? uploads.count : 0;
+    vector_for_each (upload, &uploads) {
+        uint32_t plain_size; /* gzip ends with it. */
+        memcpy(&plain_size, upload->body + upload->size - sizeof(plain_size), sizeof(plain_size));
+        assert_in_range(plain_size, 1, PYROSCOPE_MAX_BYTES);
+        assert_true(upload == uploads.items || upload->span.start > upload[-1].span.start);
+        free(upload->body);
+    }
+    vector_deinit(&uploads);
+    return count;
+}
+
+static void test_big_windows_are_split_for_pyroscope(void **state)
+{
+    (void)state;
+    assert_int_equal(count_uploads(PYROSCOPE_MAX_SAMPLES, 8), 1);
+    assert_int_equal(count_uploads(PYROSCOPE_MAX_SAMPLES + 1, 8), 2);
+    assert_int_equal(count_uploads(1000, 5000), 2);
+    assert_int_equal(count_uploads(1, PYROSCOPE_MAX_BYTES), 0);
+}
+
+static void test_the_push_url_is_completed_once(void **state)
+{
+    (void)state;
+    static const char *const servers[] = {"http://ingest", "http://ingest/", "http://ingest/ingest"};
+    for (size_t i = 0; i < ARRAY_LENGTH(servers); i++) {
+        SCOPED_FREE char *url = pyroscope_base_url(servers[i], "a,b", &(struct string_list){0});
+        assert_string_equal(url, "http://ingest/ingest?name=smolder%7Bhost%3Da_b%7D");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_broker_opens_only_plain_sampling_events),
+        cmocka_unit_test(test_a_full_queue_refuses_and_a_closed_one_drains),
+        cmocka_unit_test(test_work_waits_for_a_turn_and_for_unread_answers),
+        cmocka_unit_test(test_big_windows_are_split_for_pyroscope),
+        cmocka_unit_test(test_the_push_url_is_completed_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
