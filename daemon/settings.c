@@ -173,12 +173,19 @@ struct config_reader {
     struct error *error;
 };
 
+static const char *keep_unquoted(struct arena *strings, const char *value)
+{
+    size_t length = strlen(value);
+    bool quoted = length >= 2 && (*value == '"' || *value == '\'') && value[length - 1] == *value;
+    return arena_copy(strings, value + quoted, length - 2 * quoted);
+}
+
 static int take_key(void *context, const char *section, const char *key, const char *value)
 {
     struct config_reader *reader = context;
     (void)section;
     if (!reader->error) {
-        const char *kept = value ? arena_copy(reader->strings, value, strlen(value)) : NULL;
+        const char *kept = value ? keep_unquoted(reader->strings, value) : NULL;
         reader->error = options_set(reader->groups.items, key, kept);
     }
     return !reader->error;
@@ -194,6 +201,11 @@ static struct error *read_config(struct settings *settings, const char *named_pa
     if (strlen(text) != length)
         return error_usage("%s is not text", path);
 
+    /* Otherwise a first comment would swallow a whole file whose lines end in CR. */
+    for (char *at = text; (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? ' ' : '\n';
+
+    ini_inline_comment_prefixes = "#;";
     ini_allow_multiline = false;
     ini_allow_no_value = true;
     ini_stop_on_first_error = true;

@@ -89,6 +89,16 @@ def test_sighup_applies_a_good_file_and_refuses_a_bad_one(tmp_path, busy_pid):
         daemon.wait_for_samples(20)
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_config_lines_may_be_written_in_the_usual_ways(tmp_path, busy_pid, newline):
+    lines = ["\ufeff# Comment", "[smolder]", "freq=49 # Hz", "\tretain = '2h' ; Short", 'window = "5s"']
+    (tmp_path / "config").write_bytes(newline.join(lines).encode())
+    with Daemon(tmp_path / "state", "-p", busy_pid, "--config", tmp_path / "config") as daemon:
+        status = daemon.status()
+    assert (status["frequency"], status["window_seconds"]) == (49, 5)
+    assert status["history"]["retain_seconds"] == 7200
+
+
 def test_every_key_of_the_example_file_is_an_option():
     keys = [line[1:].split(" = ")[0] for line in (ROOT / "systemd/smolder.conf").read_text().splitlines()
             if " = " in line]
