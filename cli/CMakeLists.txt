@@ -2,7 +2,7 @@
 get_property(modules GLOBAL PROPERTY SMOLDER_MODULES)
 list(TRANSFORM modules REPLACE "^smolder_" "")
 list(REMOVE_ITEM modules daemon)
-smolder_module(cli USES ${modules} EXCLUDE "^main\\.c$")
+smolder_module(cli USES ${modules} PACKAGES ncursesw EXCLUDE "^main\\.c$")
 
 add_executable(smolder main.c)
 target_link_libraries(smolder PRIVATE smolder_cli)

@@ -17,6 +17,8 @@ struct error *command_query(int argc, char **argv, int *exit_status);
 struct error *command_render(int argc, char **argv, int *exit_status);
 struct error *command_diff(int argc, char **argv, int *exit_status);
 struct error *command_collapse(int argc, char **argv, int *exit_status);
+struct error *command_why(int argc, char **argv, int *exit_status);
+struct error *command_top(int argc, char **argv, int *exit_status);
 struct error *command_doctor(int argc, char **argv, int *exit_status);
 struct error *command_addr2line(int argc, char **argv, int *exit_status);
 struct error *command_status(int argc, char **argv, int *exit_status);

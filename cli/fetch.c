@@ -35,6 +35,8 @@ static char *build_target(const struct smol_selection *selection)
                 format_epoch_time(selection->range.start).text, format_epoch_time(selection->range.end).text);
     if (selection->keep_times)
         sink_string(&target, "&flamechart=1");
+    if (selection->totals_only)
+        sink_string(&target, "&totals=1");
     if (selection->labels_for)
         write_labels(selection->labels_for, &target);
     return sink_take(&target, NULL);

@@ -145,3 +145,16 @@ void sink_base64(struct sink *sink, const void *bytes, size_t size)
         sink_write(sink, quartet, 4);
     }
 }
+
+void sink_shell_word(struct sink *sink, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+    if (*word && !word[strspn(word, plain)]) {
+        sink_string(sink, word);
+        return;
+    }
+    sink_byte(sink, '\'');
+    for (; *word; word++)
+        sink_write(sink, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    sink_byte(sink, '\'');
+}

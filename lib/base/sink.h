@@ -68,3 +68,6 @@ void sink_printable(struct sink *sink, const char *text);
 
 void sink_uleb128(struct sink *sink, uint64_t value);
 void sink_base64(struct sink *sink, const void *bytes, size_t size);
+
+/* Quoted if need be, so that a shell reads it back as one word. */
+void sink_shell_word(struct sink *sink, const char *word);

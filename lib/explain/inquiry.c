@@ -121,8 +121,13 @@ static void write_range(struct sink *sink, const char *prefix, struct span range
                     format_epoch_time(range.end).text);
 }
 
-void inquiry_write_flags(const struct report *report, struct sink *sink)
+void inquiry_set_command(struct report *report, struct sink *words)
 {
-    write_range(sink, "", report->extent[AFTER]);
-    write_range(sink, "baseline-", report->extent[BEFORE]);
+    if (!report->name[AFTER]) {
+        write_range(words, "", report->extent[AFTER]);
+        write_range(words, "baseline-", report->extent[BEFORE]);
+    }
+    sink_string(words, " -o why.svg");
+    SCOPED_FREE char *command = sink_take(words, NULL);
+    report->command = report_keep(report, command);
 }

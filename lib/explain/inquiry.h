@@ -29,5 +29,5 @@ struct error *inquiry_run(struct inquiry *inquiry, const struct inquiry_options 
                           const struct view *view, struct history_reader reader, int64_t now);
 void inquiry_deinit(struct inquiry *inquiry);
 
-/* Writes the flags of `smolder why` that choose the very same windows again. */
-void inquiry_write_flags(const struct report *report, struct sink *sink);
+/* Ends @words, which start `smolder why`, with what it takes to draw @report, and makes that its command. */
+void inquiry_set_command(struct report *report, struct sink *words);

@@ -86,4 +86,5 @@ const char *report_keep(struct report *report, const char *text);
 
 /* One screen of plain text. */
 void report_write_text(const struct report *report, struct sink *sink);
+void report_write_headline(const struct report *report, const struct finding *finding, struct sink *sink);
 void report_write_json(const struct report *report, struct sink *sink);

@@ -77,7 +77,7 @@ static void write_payers(const struct report *report, const struct payer *payers
     }
 }
 
-static void write_headline(const struct report *report, const struct finding *finding, struct sink *sink)
+void report_write_headline(const struct report *report, const struct finding *finding, struct sink *sink)
 {
     double change = finding->level[AFTER] - finding->level[BEFORE];
     sink_printf(sink, "%s%s%s  ", change > 0 ? "+" : "", format_level(report, change).text,
@@ -97,7 +97,6 @@ static void write_headline(const struct report *report, const struct finding *fi
         write_clause(sink, " of ", finding->unit, "");
     }
     write_clause(sink, " (", finding->subsystem, ")");
-    sink_byte(sink, '\n');
 }
 
 static void write_figures(const struct report *report, const struct finding *finding, struct sink *sink)
@@ -155,7 +154,8 @@ void report_write_text(const struct report *report, struct sink *sink)
     sink_string(sink, report->findings.count ? "\n" : "\nNothing changed by more than sampling noise.\n");
     for (size_t i = 0; i < report->findings.count && i < SHOWN_FINDINGS; i++) {
         sink_printf(sink, "%zu. ", i + 1);
-        write_headline(report, &report->findings.items[i], sink);
+        report_write_headline(report, &report->findings.items[i], sink);
+        sink_byte(sink, '\n');
         write_figures(report, &report->findings.items[i], sink);
         write_path(&report->findings.items[i], sink);
     }

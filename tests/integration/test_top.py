@@ -1,0 +1,86 @@
+"""`smolder top`, on a real terminal and in a pipe."""
+import contextlib
+import shlex
+import tempfile
+
+import pytest
+
+from support.daemon import Daemon
+from support.paths import SMOLDER
+from support.programs import run, wait_until
+
+
+class Terminal:
+    def __init__(self, socket):
+        self.tmux = ("tmux", "-u", "-f", "/dev/null", "-S", socket)
+
+    def press(self, *keys):
+        run(*self.tmux, "send-keys", *keys)
+
+    def shows(self, *texts, without=None):
+        def matching():
+            screen = run(*self.tmux, "capture-pane", "-p").stdout
+            return all(text in screen for text in texts) and not (without and without in screen) and screen
+        return wait_until(matching, f"{texts} on the screen")
+
+
+@pytest.fixture
+def top(tmp_path):
+    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
+        terminal = Terminal(f"{folder}/socket")
+
+        def start(*arguments):
+            command = shlex.join(map(str, [SMOLDER, "top", *arguments]))
+            run(*terminal.tmux, "new-session", "-d", "-x", 100, "-y", 24, "-c", tmp_path,
+                f"SMOLDER_SOCKET=/nonexistent {command}; echo exit status $?; sleep 60")
+            cleanup.callback(run, *terminal.tmux, "kill-server")
+            return terminal
+        yield start
+
+
+def first_row(screen):
+    return screen.splitlines()[4].split()
+
+
+def test_browses_a_file_down_to_its_callers(top, tmp_path):
+    (tmp_path / "stacks").write_text("main;load;parse;copy 50\nmain;save;copy 20\nmain;r\u00e9sum\u00e9\x1b[2J 30\n")
+    terminal = top("stacks")
+    assert first_row(terminal.shows("Functions by self time", "r\u00e9sum\u00e9")) == ["70.00%", "70.00%", "copy"]
+    terminal.press("Enter")
+    assert first_row(terminal.shows("Callers of copy", "save")) == ["50.00%", "50.00%", "parse"]
+    terminal.press("Down", "Enter")
+    assert first_row(terminal.shows("Callers of copy < save")) == ["20.00%", "20.00%", "main"]
+    terminal.press("Left", "Left", "s")
+    assert first_row(terminal.shows("Functions by total time")) == ["0.00%", "100.00%", "main"]
+    terminal.press("/", "PARS", "Enter")
+    terminal.shows("parse", without="copy")
+    terminal.press("q")
+    terminal.shows("exit status 0")
+
+
+def test_samples_by_itself_and_filters_by_label(can_sample, top, spawn, workload):
+    first, second = spawn(workload("split.c"), 60000), spawn(workload("regression.c"))
+    terminal = top("-p", f"{first.pid},{second.pid}", "-F", "999", "--interval", "500ms")
+    screen = terminal.shows("heavy", "respond")
+    assert any(line.split()[2:] == ["split", "split", "heavy"] for line in screen.splitlines())
+    terminal.press("f", "comm=regr*", "Enter")
+    terminal.shows("[comm=regr*]", "respond", without="heavy")
+    terminal.press("f", "colour=red", "Enter")
+    terminal.shows("[comm=regr*]", without="[colour")
+    terminal.press("c")
+    terminal.shows("heavy")
+    first.kill()
+    second.kill()
+    terminal.shows("The target has exited")
+
+
+def test_prints_tables_from_the_daemon_when_piped(can_sample, smolder, spawn, workload, tmp_path):
+    with Daemon(tmp_path / "state", "-p", spawn(workload("split.c"), 60000).pid) as daemon:
+        daemon.wait_for_samples(40)
+        tables = smolder("top", "--socket", daemon.socket, "--interval", "200ms", "-n", 2).stdout
+    assert tables.count("FUNCTION") == tables.count(" heavy\n") == 2 and "\x1b" not in tables
+
+
+def test_a_pipe_ends_with_its_target(can_sample, smolder, spawn, workload):
+    target = spawn("sh", "-c", f"sleep 1; exec {workload('split.c')} 400")
+    assert " heavy\n" in smolder("top", "-p", target.pid, "-F", "99", "--interval", "1h").stdout
