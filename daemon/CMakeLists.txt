@@ -1,5 +1,5 @@
 # Everything but main() is a library, so that unit tests can reach it.
-smolder_module(daemon USES collect export http store PACKAGES inih libmicrohttpd libsystemd
+smolder_module(daemon USES collect explain export http store PACKAGES inih libmicrohttpd libsystemd
                EXCLUDE "^main\\.c$")
 
 add_executable(smolderd main.c)

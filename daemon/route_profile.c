@@ -14,6 +14,7 @@ struct profile_query {
     struct drawing drawing;
     int64_t duration;
     struct time_range_options times;
+    bool totals_only;
     struct view labels; /* Its roots are the only labels wanted. */
 };
 
@@ -44,6 +45,7 @@ static struct error *set_labels(void *field, const char *value)
 
 static const struct option_spec format_specs[] = {
     {"labels", 0, "KEY[,KEY]", NULL, set_labels, offsetof(struct profile_query, labels)},
+    {"totals", 0, NULL, NULL, option_set_flag, offsetof(struct profile_query, totals_only)},
     {"format", 0, "FORMAT", NULL, set_format, offsetof(struct profile_query, format)},
     {0},
 };
@@ -152,7 +154,8 @@ struct error *route_stored_profile(struct request *request)
     TRY(time_range_resolve(&query.times, clock_realtime(), &range));
 
     struct smol_selection selection = {.range = {range.start, range.end},
-                                       .keep_times = query.drawing.flamechart};
+                                       .keep_times = query.drawing.flamechart,
+                                       .totals_only = query.totals_only};
     struct view kept = query.labels;
     kept.filters = query.view.filters;
     if (query.format->input == EXPORT_DISPLAYED)

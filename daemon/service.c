@@ -33,6 +33,7 @@ static void apply(struct service *service, const struct settings *settings)
     sampler_set_window(service->sampler, settings->window);
     writer_set_limits(service->writer, limits_of(settings));
     pusher_configure(service->pusher, settings);
+    incidents_configure(service->incidents, &settings->incidents);
     server_set_token(service->server, settings->token);
 }
 
@@ -50,9 +51,11 @@ struct error *service_start(struct service *service, struct settings *settings)
     TRY(server_create(service, settings, &service->server));
     TRY(sampler_create(&service->queue, &service->sampler));
     TRY(pusher_create(&service->pusher));
+    service->incidents = incidents_create(service);
     apply(service, settings);
 
     writer_add_observer(service->writer, pusher_observer(service->pusher));
+    writer_add_observer(service->writer, incidents_observer(service->incidents));
     TRY(writer_start(service->writer));
     TRY(start_sampler(service, settings));
     return server_start(service->server);
@@ -101,6 +104,7 @@ void service_stop(struct service *service)
     if (service->sampler)
         sampler_stop(service->sampler);
     writer_stop(service->writer);
+    incidents_destroy(service->incidents);
     server_destroy(service->server);
     pusher_destroy(service->pusher);
     writer_destroy(service->writer);

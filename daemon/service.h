@@ -3,13 +3,14 @@
  *
  *     rings ─► sampler ─► queue ─► writer ─► history on disk
  *                                    ├─► recent ─► requests, with history
- *                                    └─► observers, such as the pusher
+ *                                    └─► observers: the pusher, and incidents
  *
  * The main thread starts, reloads and stops it. Requests may use any part from their own threads.
  */
 #pragma once
 
 #include "daemon/broker.h"
+#include "daemon/incidents.h"
 #include "daemon/pusher.h"
 #include "daemon/sampler.h"
 
@@ -19,6 +20,7 @@ struct service {
     struct sampler *sampler;
     struct writer *writer;
     struct pusher *pusher;
+    struct incidents *incidents;
     char *state_directory, *socket_path;
     char *tcp_address;  /* Or NULL. */
     int64_t started_at; /* Monotonic. */

@@ -129,7 +129,7 @@ static const struct option_spec flag_only_specs[] = {
 };
 
 struct groups {
-    struct option_group items[8];
+    struct option_group items[9];
 };
 
 static struct groups groups_for(struct settings *settings, struct target *target, bool for_flags)
@@ -138,6 +138,7 @@ static struct groups groups_for(struct settings *settings, struct target *target
         {"Target", target_option_specs, target, false},
         {"Sampling", sampling_option_specs, &settings->sampling, false},
         {"History", history_specs, settings, false},
+        {"Incidents", incident_option_specs, &settings->incidents, false},
         {"Serving", serving_specs, settings, false},
         {"Pushing", push_specs, settings, false},
         {"Names", symbolizer_option_specs, &settings->symbols, false},
@@ -257,6 +258,7 @@ static struct settings *create_defaults(void)
                                   .state_directory = HISTORY_DEFAULT_DIRECTORY,
                                   .socket_path = DEFAULT_SOCKET_PATH,
                                   .window = 10 * SECOND,
+                                  .incidents = default_incident_settings,
                                   .retain = HISTORY_DEFAULT_RETAIN,
                                   .max_disk = HISTORY_DEFAULT_MAX_DISK};
     return settings;

@@ -1,6 +1,7 @@
 /* The daemon's settings: defaults, then the config file, then flags. One table describes all three. */
 #pragma once
 
+#include "daemon/incident_trigger.h"
 #include "lib/base/arena.h"
 #include "lib/collect/recorder.h"
 
@@ -13,6 +14,7 @@ struct settings {
     const char *config_path, *state_directory, *socket_path, *listen, *token_path;
     int64_t window, retain;
     uint64_t max_disk;
+    struct incident_settings incidents;
     const char *push_url, *push_tenant;
     struct string_list labels; /* As KEY=VALUE. */
     bool help, version;

@@ -17,6 +17,7 @@ void status_init(struct status *status, struct service *service)
                               .cost = own_cost_measure()};
     status->survey_problem = service_survey(service, &status->history);
     status->projected_retention = history_projected_retention(&status->history, status->writer.limits);
+    incident_list_init(&status->incidents, service->state_directory);
     profile_init(&status->latest);
     writer_copy_latest(service->writer, &status->latest);
 }
@@ -25,6 +26,7 @@ void status_deinit(struct status *status)
 {
     history_survey_deinit(&status->history);
     error_destroy(status->survey_problem);
+    incident_list_deinit(&status->incidents);
     profile_deinit(&status->latest);
 }
 
@@ -105,6 +107,23 @@ static void write_push(const struct pusher_report *pusher, struct json *json)
     json_end_object(json);
 }
 
+static void write_incidents(const struct status *status, struct json *json)
+{
+    json_begin_array(json, "incidents");
+    vector_for_each (incident, &status->incidents) {
+        SCOPED_FREE char *path =
+            incident_path(status->service->state_directory, incident->name.text, ".smol");
+        json_begin_object(json, NULL);
+        json_string(json, "name", incident->name.text);
+        json_time(json, "began", incident->began);
+        json_string(json, "summary", incident->summary);
+        json_string(json, "profile", incident->has_profile ? path : NULL);
+        json_number(json, "bytes", (double)incident->bytes);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void status_write_json(const struct status *status, struct sink *sink)
 {
     struct json json = {.sink = sink};
@@ -122,6 +141,7 @@ void status_write_json(const struct status *status, struct sink *sink)
     json_string(&json, "listen", status->service->tcp_address);
     write_history(status, &json);
     write_quality(status, &json);
+    write_incidents(status, &json);
     write_cost(status, &json);
     write_push(&status->pusher, &json);
     json_end_object(&json);

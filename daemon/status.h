@@ -1,6 +1,7 @@
 /* How the daemon is doing at one moment, for /v1/status and /metrics. */
 #pragma once
 
+#include "daemon/incident_files.h"
 #include "daemon/own_cost.h"
 #include "daemon/service.h"
 
@@ -16,6 +17,7 @@ struct status {
     struct error *survey_problem; /* If history could not be read. */
     int64_t projected_retention;
     struct own_cost cost;
+    struct incident_list incidents;
     struct profile latest; /* The counters and notes of the latest whole window. */
 };
 

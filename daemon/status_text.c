@@ -9,6 +9,7 @@
 enum {
     LATEST_SPANS_SHOWN = 5,
     USUAL_BACKLOG = 3,
+    LATEST_INCIDENTS_SHOWN = 5,
 };
 
 static void begin_line(struct sink *sink, const char *title)
@@ -74,6 +75,24 @@ static void write_disk(const struct status *status, struct sink *sink)
     sink_printf(sink, "%s at most\n", format_duration(limits->retain).text);
 }
 
+static void write_incidents(const struct status *status, struct sink *sink)
+{
+    size_t count = status->incidents.count;
+    begin_line(sink, "Incidents");
+    if (!count) {
+        sink_string(sink, "none\n");
+        return;
+    }
+    sink_printf(sink, "%zu in ", count);
+    sink_printable(sink, status->service->state_directory);
+    sink_string(sink, "/incidents\n");
+    for (size_t i = count > LATEST_INCIDENTS_SHOWN ? count - LATEST_INCIDENTS_SHOWN : 0; i < count; i++) {
+        begin_line(sink, "");
+        sink_printf(sink, "%s.smol  ", status->incidents.items[i].name.text);
+        end_line_with(sink, status->incidents.items[i].summary);
+    }
+}
+
 static void write_cost(const struct status *status, struct sink *sink)
 {
     double used = (double)status->cost.cpu_time;
@@ -132,6 +151,7 @@ void status_write_text(const struct status *status, struct sink *sink)
     write_sampling(status, sink);
     write_coverage(status, sink);
     write_disk(status, sink);
+    write_incidents(status, sink);
     write_cost(status, sink);
     write_push(&status->pusher, sink);
     write_problems(status, sink);
