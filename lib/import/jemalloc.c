@@ -10,6 +10,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/import/formats.h"
 #include "lib/import/memory_map.h"
 #include "lib/profile/merge.h"
@@ -197,9 +198,30 @@ static void copy_without_allocator(struct importer *importer, const struct profi
     for (size_t row = 0; row < named->rows.count; row++)
         importer_add_row(importer, profile_copy_stack(&copier, cut[named->rows.items[row].stack]), 0,
                          profile_row_values(named, row));
-    /* The symbolizer counted the allocator's frames, and in rows rather than samples. */
-    importer->profile->quality[QUALITY_NAMELESS] = 0;
-    importer->profile->notes.count = 0;
+}
+
+/* The symbolizer counts nameless samples by their innermost frame, which here is always the allocator's. */
+static void explain_nameless(struct importer *importer, const struct memory_map *map)
+{
+    struct profile *profile = importer->profile;
+    profile->quality[QUALITY_NAMELESS] = 0;
+    profile->notes.count = 0;
+    SCOPED_FREE double *bytes = memory_allocate(profile->modules.count, sizeof(*bytes));
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        const struct frame *leaf = profile_leaf(profile, profile->rows.items[row].stack);
+        if (leaf->flags & FRAME_NAMELESS)
+            bytes[leaf->module] += profile_row_values(profile, row)[INUSE_SPACE];
+    }
+    double notable = profile_total(profile, INUSE_SPACE) / 20;
+    for (module_id module = 1; module < profile->modules.count; module++) {
+        const char *path = profile_string(profile, profile->modules.items[module].path);
+        if (bytes[module] > notable && memory_map_has_file(map, path))
+            importer_warn(
+                importer,
+                error_remedy(error_create("%s: %s has no symbols for code that allocated %s",
+                                          importer->reader.name, path, format_size(bytes[module]).text),
+                             "Install its debug package, or use --debug-dir or an unstripped --binary."));
+    }
 }
 
 static struct error *read_jemalloc(struct importer *importer)
@@ -209,7 +231,7 @@ static struct error *read_jemalloc(struct importer *importer)
     TRY(read_lines(importer, &dump));
     if (!dump.records.count)
         return NULL;
-    TRY(memory_map_finish(&dump.map));
+    TRY(memory_map_finish(&dump.map, dump.addresses.items, dump.addresses.count));
     build_unnamed(&dump);
 
     struct symbolizer *symbolizer;
@@ -221,6 +243,7 @@ static struct error *read_jemalloc(struct importer *importer)
         &named);
     symbolizer_destroy(symbolizer);
     copy_without_allocator(importer, &named);
+    explain_nameless(importer, &dump.map);
     return NULL;
 }
 

@@ -10,7 +10,8 @@
 #include "symbolize/search.h"
 
 enum {
-    MAX_PAGE_SIZE = 64 << 10
+    MAX_PAGE_SIZE = 64 << 10,
+    LONGEST_CALL = 7
 };
 
 bool memory_map_add_line(struct memory_map *map, struct slice line)
@@ -61,8 +62,25 @@ static string_id find_program(const struct memory_map *map, const char *binary)
     return first;
 }
 
-struct error *memory_map_finish(struct memory_map *map)
+static int compare_addresses(const void *left, const void *right)
 {
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void keep_returns(struct memory_map *map, const uint64_t *returns, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        vector_push(&map->returns, returns[i]);
+    vector_sort(&map->returns, compare_addresses);
+    map->returns.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!i || map->returns.items[i] != map->returns.items[map->returns.count - 1])
+            map->returns.items[map->returns.count++] = map->returns.items[i];
+}
+
+struct error *memory_map_finish(struct memory_map *map, const uint64_t *returns, size_t count)
+{
+    keep_returns(map, returns, count);
     const struct import_options *options = map->importer->options;
     vector_push(&map->files, (struct module_files){-1, -1});
     if (!map->mappings.count)
@@ -95,7 +113,7 @@ struct error *memory_map_finish(struct memory_map *map)
     return NULL;
 }
 
-/* A map has no build ids. All that can be checked is that the file has code where the mapping had. */
+/* A map has no build ids, so a file has to show otherwise that it is the right one: first by its layout. */
 static bool place_mapping(struct mapped_code *mapping, const struct elf_image *image)
 {
     uint64_t bits = mapping->start | mapping->end | mapping->offset | MAX_PAGE_SIZE,
@@ -112,6 +130,30 @@ static bool place_mapping(struct mapped_code *mapping, const struct elf_image *i
     return false;
 }
 
+/* x86-64: a direct call, or an indirect one of any length. */
+static bool ends_in_call(const uint8_t code[LONGEST_CALL])
+{
+    for (size_t length = 2; length <= LONGEST_CALL; length++)
+        if (code[LONGEST_CALL - length] == 0xff && (code[LONGEST_CALL - length + 1] & 0x38) == 0x10)
+            return true;
+    return code[LONGEST_CALL - 5] == 0xe8;
+}
+
+/* Then by its code: in the right build, every return address but a signal's follows a call. */
+static bool returns_follow_calls(const struct memory_map *map, const struct mapped_code *mapping,
+                                 const struct elf_image *image)
+{
+    int64_t lead = 0;
+    vector_for_each (address, &map->returns) {
+        uint8_t code[LONGEST_CALL];
+        uint64_t start = *address - sizeof(code) - mapping->start + mapping->start_address;
+        if (*address > mapping->start && *address <= mapping->end &&
+            elf_image_read(image, start, code, sizeof(code)) == sizeof(code))
+            lead += ends_in_call(code) ? 1 : -1;
+    }
+    return lead >= 0 || image->header.e_machine != EM_X86_64;
+}
+
 static void open_mapping(struct memory_map *map, struct mapped_code *mapping)
 {
     struct importer *importer = map->importer;
@@ -121,7 +163,8 @@ static void open_mapping(struct memory_map *map, struct mapped_code *mapping)
     SCOPED_FD int fd = is_file ? open_regular(path) : -1;
     SCOPED(elf_image_deinit) struct elf_image image = {0};
     mapping->start_address = mapping->offset;
-    bool fits = fd >= 0 && elf_image_init(&image, fd) && place_mapping(mapping, &image);
+    bool fits = fd >= 0 && elf_image_init(&image, fd) && place_mapping(mapping, &image) &&
+                returns_follow_calls(map, mapping, &image);
     struct slice name = slice_of(mapped);
     slice_take_suffix(&name, " (deleted)");
     mapping->module =
@@ -154,10 +197,20 @@ frame_id memory_map_frame(struct memory_map *map, uint64_t address)
     return profile_add_frame(map->unnamed, &frame);
 }
 
+bool memory_map_has_file(const struct memory_map *map, const char *path)
+{
+    const struct profile *profile = map->unnamed;
+    for (module_id module = 1; module < map->files.count; module++)
+        if (text_equals(profile_string(profile, profile->modules.items[module].path), path))
+            return map->files.items[module].fd >= 0;
+    return false;
+}
+
 void memory_map_deinit(struct memory_map *map)
 {
     vector_for_each (files, &map->files)
         scope_close(&files->fd);
     vector_deinit(&map->files);
     vector_deinit(&map->mappings);
+    vector_deinit(&map->returns);
 }

@@ -135,3 +135,12 @@ struct error *table_number(const struct table *table, int column, double *value)
         "This file's numbers have a decimal %s. Export it again, and quote cells that hold a '%c'.",
         table->decimal_comma ? "comma" : "point", table->separator);
 }
+
+struct error *table_count(const struct table *table, int column, double *value)
+{
+    struct slice text = table->cells[column].text;
+    bool has_comma = slice_find_byte(text, ','), has_point = slice_find_byte(text, '.');
+    if (has_comma != has_point && slice_to_local_number(text, has_point, value))
+        return NULL;
+    return table_number(table, column, value);
+}

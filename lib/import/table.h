@@ -38,3 +38,6 @@ bool table_next_row(struct table *table);
 
 /* An empty cell counts as zero. */
 struct error *table_number(const struct table *table, int column, double *value);
+
+/* For a column of whole numbers, where "1,500" and "1.500" can only be the same. */
+struct error *table_count(const struct table *table, int column, double *value);

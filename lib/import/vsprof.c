@@ -84,7 +84,7 @@ static struct error *read_vsprof(struct importer *importer)
     while (table_next_row(&table) && importer_check_depth(importer, tree.path.count)) {
         struct node node = {.last_callee = -1};
         TRY(table_number(&table, level, &node.level));
-        TRY(table_number(&table, count, &node.values[VALUE_COUNT]));
+        TRY(table_count(&table, count, &node.values[VALUE_COUNT]));
         if (time >= 0)
             TRY(table_number(&table, time, &node.values[VALUE_TIME]));
         close_nodes(&tree, node.level);

@@ -138,3 +138,13 @@ def test_jemalloc_with_a_program_that_has_moved(smolder, tmp_path, workload):
     old, new = map(int, re.search(r"keep_small (\d+) (\d+)", columns).groups())
     assert new > 2.5 * old
     assert "keep_small" in smolder("render", "--binary=copy", after, "--reverse", "--invert").stdout
+
+
+def test_jemalloc_says_why_frames_have_no_names(smolder, tmp_path, workload):
+    program = workload("hoard.c", "-g")
+    dump = dump_heap(tmp_path, program, 10_000)
+    other_build = smolder("collapse", "--binary", workload("hoard.c", "-g", "-O0"), dump)
+    assert "is not the build that was running" in other_build.stderr
+    assert not {"main", "keep_small", "keep_large", "churn"} & Folded.parse(other_build.stdout).frames
+    run("strip", program, "-o", tmp_path / "stripped")
+    assert "has no symbols for code that allocated" in smolder("collapse", "--binary=stripped", dump).stderr
