@@ -10,7 +10,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/import/formats.h"
-#include "lib/import/perf_names.h"
+#include "lib/import/perf_cache.h"
 
 enum {
     VALUE_SAMPLES,
@@ -35,7 +35,7 @@ struct sample {
 
 struct parser {
     struct importer *importer;
-    struct perf_names names;
+    struct perf_cache cache;
     struct text_cache thread_ids;
     VECTOR(struct thread) threads;
     struct string_table events;
@@ -47,7 +47,7 @@ struct parser {
 
 static void parser_deinit(struct parser *parser)
 {
-    perf_names_deinit(&parser->names);
+    perf_cache_deinit(&parser->cache);
     text_cache_deinit(&parser->thread_ids);
     vector_deinit(&parser->threads);
     string_table_deinit(&parser->events);
@@ -151,8 +151,9 @@ static void start_sample(struct parser *parser, const struct perf_header *header
         .doubtful = !header->has_time,
         .header_frame = perf_frame_parse(header->rest, &frame) && frame.module.length,
     };
+    perf_cache_start_stack(&parser->cache, parser->sample.thread.is_java);
     if (parser->sample.header_frame)
-        perf_names_push(&parser->names, &frame, parser->sample.thread.is_java);
+        perf_cache_push(&parser->cache, &frame);
 }
 
 static bool read_frame(struct parser *parser, struct slice text, bool indented)
@@ -173,7 +174,7 @@ static bool read_frame(struct parser *parser, struct slice text, bool indented)
     if (sample->header_frame)
         parser->importer->frames.count = 0;
     sample->header_frame = false;
-    perf_names_push(&parser->names, &frame, sample->thread.is_java);
+    perf_cache_push(&parser->cache, &frame);
     return true;
 }
 
@@ -182,6 +183,12 @@ static void read_lines(struct parser *parser)
     struct importer *importer = parser->importer;
     bool after_blank = true;
     for (struct slice line; importer_next_line(importer, &line); after_blank = !line.length) {
+        struct slice address, place = line;
+        if (parser->sample.line_number && !parser->sample.header_frame &&
+            perf_take_padded_address(&place, &address)) {
+            perf_cache_push_place(&parser->cache, address, place);
+            continue;
+        }
         struct slice text = slice_trim_start(line);
         bool indented = text.length < line.length;
         struct perf_header header;
@@ -253,7 +260,7 @@ static void name_values(const struct parser *parser)
 static struct error *read_perf(struct importer *importer)
 {
     SCOPED(parser_deinit) struct parser parser = {.importer = importer};
-    perf_names_init(&parser.names, importer);
+    perf_cache_init(&parser.cache, importer);
     text_cache_init(&parser.thread_ids);
     string_table_init(&parser.events);
     profile_add_value_type(importer->profile, "samples", "count");

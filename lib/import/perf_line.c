@@ -126,6 +126,14 @@ static char *find_module(struct slice text)
     return NULL;
 }
 
+void perf_frame_parse_place(struct slice place, struct perf_frame *frame)
+{
+    char *open = find_module(place);
+    frame->symbol = open ? slice_trim_end(slice_between(place.text, open)) : place;
+    frame->module = open ? slice_between(open + 1, slice_end(place) - 1) : slice_from(place, place.length);
+    slice_take_hex_offset(&frame->symbol);
+}
+
 bool perf_frame_parse(struct slice line, struct perf_frame *frame)
 {
     size_t digits = 0;
@@ -134,10 +142,6 @@ bool perf_frame_parse(struct slice line, struct perf_frame *frame)
     if (!digits || (digits < line.length && !is_blank(line.text[digits])))
         return false;
     frame->address = (struct slice){line.text, digits};
-    struct slice rest = slice_trim_start(slice_from(line, digits));
-    char *open = find_module(rest);
-    frame->symbol = open ? slice_trim_end(slice_between(rest.text, open)) : rest;
-    frame->module = open ? slice_between(open + 1, slice_end(rest) - 1) : slice_from(rest, rest.length);
-    slice_take_hex_offset(&frame->symbol);
+    perf_frame_parse_place(slice_trim_start(slice_from(line, digits)), frame);
     return true;
 }

@@ -16,6 +16,37 @@ struct perf_frame {
     struct slice address, symbol, module;
 };
 
+static inline bool perf_frame_is_nameless(const struct perf_frame *frame)
+{
+    return !frame->symbol.length || slice_equals(frame->symbol, "[unknown]");
+}
+
 /* Both take a line without its indentation. */
 bool perf_header_parse(struct slice line, struct perf_header *header);
 bool perf_frame_parse(struct slice line, struct perf_frame *frame);
+
+/* Parses what follows the address. */
+void perf_frame_parse_place(struct slice place, struct perf_frame *frame);
+
+/* The quick way for nearly every line of a capture: takes a tab, an address padded to 16, and a space. */
+static inline bool perf_take_padded_address(struct slice *line, struct slice *address)
+{
+    enum {
+        WIDTH = 16
+    };
+    typedef uint8_t bytes __attribute__((vector_size(WIDTH)));
+    if (line->length <= WIDTH + 2 || line->text[0] != '\t' || line->text[WIDTH] == ' ' ||
+        line->text[WIDTH + 1] != ' ' || is_blank(line->text[WIDTH + 2]))
+        return false;
+    bytes field, before;
+    memcpy(&field, line->text + 1, WIDTH);
+    memcpy(&before, line->text, WIDTH);
+    bytes valid = (bytes)((field - '0' < 10) | (field - 'a' < 6) | ((field == ' ') & (before <= ' ')));
+    uint64_t halves[2];
+    memcpy(halves, &valid, WIDTH);
+    if ((halves[0] & halves[1]) != UINT64_MAX)
+        return false;
+    *address = (struct slice){line->text + 1, WIDTH};
+    *line = slice_from(*line, WIDTH + 2);
+    return true;
+}

@@ -2,21 +2,6 @@
 
 #include "lib/base/scope.h"
 
-void perf_names_init(struct perf_names *names, struct importer *importer)
-{
-    *names = (struct perf_names){.importer = importer};
-    for (size_t i = 0; i < ARRAY_LENGTH(names->known); i++)
-        text_cache_init(&names->known[i]);
-    vector_push(&names->chains, 0);
-}
-
-void perf_names_deinit(struct perf_names *names)
-{
-    for (size_t i = 0; i < ARRAY_LENGTH(names->known); i++)
-        text_cache_deinit(&names->known[i]);
-    vector_deinit(&names->chains);
-}
-
 static bool is_jit_module(struct slice module)
 {
     struct slice file = slice_basename(module);
@@ -91,18 +76,14 @@ static struct slice tidy(struct slice name, bool like_script, bool is_java)
     return name;
 }
 
-static bool is_nameless(const struct perf_frame *frame)
-{
-    return !frame->symbol.length || slice_equals(frame->symbol, FRAME_NAME_UNKNOWN);
-}
-
 static char *describe_nameless(const struct perf_frame *frame, struct slice module, bool with_address)
 {
     struct slice place = slice_basename(module);
     if (!place.length || slice_equals(place, FRAME_NAME_UNKNOWN))
         place = slice_of("unknown");
     if (with_address)
-        return string_format("[%.*s <%.*s>]", SLICE_ARGUMENTS(place), SLICE_ARGUMENTS(frame->address));
+        return string_format("[%.*s <%.*s>]", SLICE_ARGUMENTS(place),
+                             SLICE_ARGUMENTS(slice_trim_start(frame->address)));
     return string_format("[%.*s]", SLICE_ARGUMENTS(place));
 }
 
@@ -124,15 +105,15 @@ static bool take_inlined(struct slice *symbol, struct slice *inlined)
     return false;
 }
 
-static void add_link(struct perf_names *names, struct frame frame, struct slice name)
+static void push_named(struct importer *importer, struct frame frame, struct slice name)
 {
-    frame.name = importer_intern(names->importer, name.length ? name : slice_of(FRAME_NAME_UNKNOWN));
-    vector_push(&names->chains, profile_add_frame(names->importer->profile, &frame));
+    frame.name = importer_intern(importer, name.length ? name : slice_of(FRAME_NAME_UNKNOWN));
+    importer_push(importer, profile_add_frame(importer->profile, &frame));
 }
 
-static void add_chain(struct perf_names *names, const struct perf_frame *parsed, bool is_java)
+void perf_names_push(struct importer *importer, const struct perf_frame *parsed, bool is_java)
 {
-    const struct import_options *options = names->importer->options;
+    const struct import_options *options = importer->options;
     struct slice module = parsed->module, symbol = parsed->symbol;
     slice_take_suffix(&module, " (deleted)");
     struct frame frame = {.kind = classify(options, module)};
@@ -140,42 +121,19 @@ static void add_chain(struct perf_names *names, const struct perf_frame *parsed,
         frame.flags = FRAME_INLINED;
     } else if (!options->collapsing && !slice_equals(module, FRAME_NAME_UNKNOWN)) {
         SCOPED_FREE char *path = memory_copy(module.text, module.length);
-        frame.module = profile_add_module(names->importer->profile, path, NULL);
+        frame.module = profile_add_module(importer->profile, path, NULL);
     }
-    if (is_nameless(parsed)) {
+    if (perf_frame_is_nameless(parsed)) {
         SCOPED_FREE char *name = describe_nameless(parsed, module, options->addresses);
         frame.flags |= FRAME_NAMELESS;
-        add_link(names, frame, slice_of(name));
+        push_named(importer, frame, slice_of(name));
     } else {
         struct frame inner = frame;
         inner.flags |= FRAME_INLINED;
         for (struct slice inlined; (is_java || is_jit_module(module)) && take_inlined(&symbol, &inlined);) {
             slice_take_suffix(&inlined, "_[i]");
-            add_link(names, inner, tidy(inlined, options->collapsing, is_java));
+            push_named(importer, inner, tidy(inlined, options->collapsing, is_java));
         }
-        add_link(names, frame, tidy(symbol, options->collapsing, is_java));
+        push_named(importer, frame, tidy(symbol, options->collapsing, is_java));
     }
-    vector_push(&names->chains, 0);
-}
-
-void perf_names_push(struct perf_names *names, const struct perf_frame *frame, bool is_java)
-{
-    /* With the module moved up over the offset, one lookup serves every address in a function. */
-    struct perf_frame packed = *frame;
-    if (frame->module.length) {
-        *slice_end(packed.symbol) = '\n';
-        packed.module.text = memmove(slice_end(packed.symbol) + 1, frame->module.text, frame->module.length);
-    } else {
-        packed.module.text = slice_end(packed.symbol);
-    }
-    bool by_address = names->importer->options->addresses && is_nameless(frame);
-    struct slice key =
-        slice_between(by_address ? packed.address.text : packed.symbol.text, slice_end(packed.module));
-    uint32_t *chain = text_cache_slot(&names->known[is_java], key);
-    if (!*chain) {
-        *chain = (uint32_t)names->chains.count;
-        add_chain(names, &packed, is_java);
-    }
-    for (const frame_id *link = &names->chains.items[*chain]; *link; link++)
-        importer_push(names->importer, *link);
 }

@@ -5,14 +5,5 @@
 #include "lib/import/importer.h"
 #include "lib/import/perf_line.h"
 
-struct perf_names {
-    struct importer *importer;
-    struct text_cache known[2]; /* Positions in @chains. Java processes have their own. */
-    VECTOR(frame_id) chains;    /* Runs of frames, innermost first, that each end in 0. */
-};
-
-void perf_names_init(struct perf_names *names, struct importer *importer);
-void perf_names_deinit(struct perf_names *names);
-
-/* Adds to the stack being read. Overwrites the line that @frame points into. */
-void perf_names_push(struct perf_names *names, const struct perf_frame *frame, bool is_java);
+/* Adds one frame, or several if it has inlined calls, to the stack being read. Overwrites its symbol. */
+void perf_names_push(struct importer *importer, const struct perf_frame *parsed, bool is_java);
