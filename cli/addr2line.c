@@ -146,7 +146,7 @@ static bool parse_address(struct session *session, const char *text, uint64_t *a
     SCOPED_FREE char *name = memory_copy(text, strcspn(text, "+ \t\r"));
     const char *offset = strchr(text, '+');
     uint64_t start;
-    if (!symbol_table_address_of(binary_symbols(&session->locator.binary), name, &start))
+    if (!binary_address_of(&session->locator.binary, name, &start))
         return false;
     *address = start + (offset ? strtoull(offset + 1, NULL, 0) : 0);
     return true;

@@ -1,6 +1,11 @@
 #include "symbolize/binary.h"
 
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
+
+enum {
+    MAX_SEARCHED_BYTES = 64 << 20
+};
 
 static void take_file(struct elf_sections *file, int fd)
 {
@@ -125,6 +130,38 @@ char *binary_function_name(struct binary *binary, uint64_t address)
     const struct symbol_entry *symbol = symbol_table_find(table, address, &name);
     return symbol && (symbol->is_sized || is_same_function(binary, symbol->start, address)) ? TAKE(name)
                                                                                             : NULL;
+}
+
+static bool search_symbols(const struct elf_sections *file, uint32_t type, const char *name,
+                           uint64_t *address)
+{
+    const Elf64_Shdr *table = elf_sections_find_type(file, type);
+    const Elf64_Shdr *strings =
+        table && table->sh_size <= MAX_SEARCHED_BYTES ? elf_sections_at(file, table->sh_link) : NULL;
+    SCOPED_FREE char *names = elf_section_read(file, strings, MAX_SEARCHED_BYTES);
+    Elf64_Sym chunk[1024];
+    bool found = false;
+    for (size_t first = 0, count;
+         names && (count = elf_symbols_read(file, table, first, chunk, ARRAY_LENGTH(chunk))); first += count)
+        for (const Elf64_Sym *symbol = chunk; symbol < chunk + count; symbol++) {
+            const Elf64_Shdr *section = symbol->st_shndx ? elf_sections_at(file, symbol->st_shndx) : NULL;
+            if (!section || symbol->st_name >= strings->sh_size ||
+                !text_equals(names + symbol->st_name, name))
+                continue;
+            uint64_t start = symbol->st_value + (file->type == ET_REL ? section->sh_addr : 0);
+            if (found && *address != start)
+                return false;
+            found = true;
+            *address = start;
+        }
+    return found;
+}
+
+bool binary_address_of(const struct binary *binary, const char *name, uint64_t *address)
+{
+    return search_symbols(&binary->separate, SHT_SYMTAB, name, address) ||
+           search_symbols(&binary->file, SHT_SYMTAB, name, address) ||
+           search_symbols(&binary->file, SHT_DYNSYM, name, address);
 }
 
 uint64_t binary_function_start(struct binary *binary, uint64_t address)

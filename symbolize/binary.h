@@ -39,6 +39,9 @@ const struct symbol_table *binary_symbols(struct binary *binary);
 /* Returns the raw name of the function at @address, or NULL. The caller frees it. */
 char *binary_function_name(struct binary *binary, uint64_t address);
 
+/* Finds a symbol or a mere label by name, in a slow search. Fails if several places have that name. */
+bool binary_address_of(const struct binary *binary, const char *name, uint64_t *address);
+
 /* Where the function starts by its unwind entry, or @address if it has none. */
 uint64_t binary_function_start(struct binary *binary, uint64_t address);
 

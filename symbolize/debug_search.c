@@ -22,6 +22,7 @@
 #define MAX_CHECKSUMMED_BYTES (UINT64_C(4) << 30)
 
 enum {
+    MAX_MODULE_DEPTH = 12,
     MAX_LINK_BYTES = 8192,
     MAX_MINI_BYTES = 64 << 20
 };
@@ -165,11 +166,40 @@ static void try_debug_link(struct hunt *hunt, const struct elf_sections *binary)
         try_name(hunt, path_basename(name));
 }
 
+/* The kernel calls nf-log.ko "[nf_log]". */
+static bool is_file_of_module(const char *file, const char *module)
+{
+    for (module++; *module && *module != ']'; module++, file++)
+        if (*file != *module && (*file != '-' || *module != '_'))
+            return false;
+    return text_equals(file, ".ko") || text_equals(file, ".ko.debug");
+}
+
+/* Debian gives the debug files of modules no build-id links, so their tree has to be walked. */
+static void try_module_tree(struct hunt *hunt, const char *parent, const char *name, unsigned depth)
+{
+    SCOPED_FREE char *path = string_format("%s/%s", parent, name);
+    SCOPED_DIR DIR *folder = depth < MAX_MODULE_DEPTH ? opendir(path) : NULL;
+    for (const struct dirent *entry; folder && !hunt->is_done && (entry = readdir(folder));)
+        if (is_file_of_module(entry->d_name, hunt->search->path))
+            try_path(hunt, -1, "%s/%s", path, entry->d_name);
+        else if (entry->d_name[0] != '.' && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN))
+            try_module_tree(hunt, path, entry->d_name, depth + 1);
+}
+
 static void try_kernel(struct hunt *hunt)
 {
     struct utsname system;
     if (uname(&system) < 0)
         return;
+    if (!text_equals(hunt->search->path, KERNEL_MODULE_NAME)) {
+        SCOPED_FREE char *tree = string_format("lib/modules/%s", system.release);
+        vector_for_each (directory, &hunt->search->directories)
+            try_module_tree(hunt, *directory, tree, 0);
+        try_module_tree(hunt, SYSTEM_DIRECTORY, tree, 0);
+        try_module_tree(hunt, SYSTEM_DIRECTORY "/usr", tree, 0);
+        return;
+    }
     vector_for_each (directory, &hunt->search->directories) {
         try_path(hunt, -1, "%s/vmlinux", *directory);
         try_path(hunt, -1, "%s/boot/vmlinux-%s", *directory, system.release);
@@ -193,7 +223,7 @@ int debug_search_separate(struct debug_search *search, const struct build_id *id
     struct hunt hunt = {.search = search, .id = *id, .fd = -1};
     try_build_id(&hunt);
     try_debug_link(&hunt, binary);
-    if (id->size && text_equals(search->path, KERNEL_MODULE_NAME)) {
+    if (id->size && search->is_kernel) {
         try_kernel(&hunt);
     } else if (id->size) {
         /* An unstripped copy, or a debug file that nothing links to. */

@@ -11,6 +11,7 @@ struct debug_search {
     struct string_list directories; /* Searched before /usr/lib/debug. */
     int root_fd;                    /* The root folder of the binary's container, or -1. */
     const char *path;               /* The binary's, inside that root. */
+    bool is_kernel;                 /* Then @path is "[kernel]", or a module's name in brackets. */
     char *rejected;                 /* Out: a candidate that is from another build. The caller frees it. */
     char *found;                    /* Out: the path of the last file found. The caller frees it. */
 };

@@ -62,7 +62,7 @@ static uint64_t find_anchor(struct kernel_frames *kernel, struct cached_module *
     uint64_t key = hash_pair(module->serial, address), found;
     if (!address_map_get(&kernel->anchors, key))
         *address_map_put(&kernel->anchors, key) =
-            symbol_table_address_of(binary_symbols(&module->binary), name, &found) ? found : 0;
+            binary_address_of(&module->binary, name, &found) ? found : 0;
     return *address_map_get(&kernel->anchors, key);
 }
 
@@ -102,7 +102,8 @@ static void name_group(struct kernel_frames *kernel, struct resolver *resolver, 
     const char *path = frames->place.module;
     struct build_id id = read_build_id(kernel, path);
     SCOPED(debug_search_deinit)
-    struct debug_search search = {.directories = resolver->debug_directories, .root_fd = -1, .path = path};
+    struct debug_search search = {
+        .directories = resolver->debug_directories, .root_fd = -1, .path = path, .is_kernel = true};
     struct cached_module *module =
         module_cache_get(&resolver->cache, &id, is_core(path) ? kernel->vmlinux_fd : -1, &search);
 

@@ -2,13 +2,11 @@
 
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
-#include "lib/base/text.h"
 #include "symbolize/search.h"
 
 enum {
     MAX_SYMBOLS = 1 << 22,
     MAX_SYMBOL_SIZE = (1 << 27) - 1,
-    MAX_SEARCHED_NAME_BYTES = 64 << 20,
     /* How far back to look for aliases, and for a function that holds smaller ones. */
     MAX_NEIGHBOURS = 64
 };
@@ -157,26 +155,4 @@ char *symbol_table_last_alias(const struct symbol_table *table, uint64_t address
         last = &entries[i];
     }
     return NULL;
-}
-
-bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address)
-{
-    bool found = false;
-    for (size_t i = 0; i < table->source_count && !found; i++) {
-        const struct name_source *source = &table->sources[i];
-        if (source->size > MAX_SEARCHED_NAME_BYTES)
-            continue;
-        SCOPED_FREE char *names = memory_allocate(source->size + 1, 1);
-        if (!file_read_at(source->fd, names, source->size, source->offset))
-            continue;
-        vector_for_each (entry, &table->entries) {
-            if (entry->source != i || entry->name >= source->size || !text_equals(names + entry->name, name))
-                continue;
-            if (found && *address != entry->start)
-                return false;
-            found = true;
-            *address = entry->start;
-        }
-    }
-    return found;
 }

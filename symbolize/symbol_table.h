@@ -48,8 +48,5 @@ const struct symbol_entry *symbol_table_find(const struct symbol_table *table, u
 /* If the function at @address has several names, returns the one that its file lists last. Else NULL. */
 char *symbol_table_last_alias(const struct symbol_table *table, uint64_t address);
 
-/* Finds where a name starts, by a slow search. Fails if several places have that name. */
-bool symbol_table_address_of(const struct symbol_table *table, const char *name, uint64_t *address);
-
 /* Returns the name at @offset without its version suffix, or NULL. The caller frees it. */
 char *name_source_read(const struct name_source *source, uint64_t offset);

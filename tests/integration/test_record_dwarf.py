@@ -50,6 +50,14 @@ def test_a_debug_file_of_another_build_is_named(tmp_path, record):
     assert "debug/program.debug is from another build" in recording.stderr
 
 
+def test_the_helper_drops_ambient_capabilities(build_dir, as_root):
+    capabilities = "+dac_read_search"
+    result = run("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", f"--inh-caps={capabilities}",
+                 f"--ambient-caps={capabilities}", build_dir / "tests/unit/symbol_helper_test",
+                 "the_helper_has_no_privileges*", env={**os.environ, "TMPDIR": "/tmp"})
+    assert "[  PASSED  ] 1 test(s)" in result.stderr
+
+
 def helpers_of(pid):
     for children in Path(f"/proc/{pid}/task").glob("*/children"):
         for child in children.read_text().split():

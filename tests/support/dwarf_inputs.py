@@ -64,23 +64,28 @@ def clang_program():
     return cached("clang", build) / "gmock"
 
 
-def debug_kernel():
-    """The /usr/lib/debug of Debian's cloud kernel, unpacked and not installed."""
+def debug_package(package):
+    """The /usr/lib/debug of a kernel's debug package, unpacked with just one of its modules."""
     def build(folder):
-        words = run("apt-cache", "depends", "linux-image-cloud-amd64-dbg").stdout.split()
-        run("apt-get", "download", words[words.index("Depends:") + 1], cwd=folder, timeout=1800)
-        package, = folder.glob("*.deb")
-        run("dpkg-deb", "--extract", package, folder, timeout=1800)
-        package.unlink()
+        run("apt-get", "download", package, cwd=folder, timeout=1800)
+        archive, = folder.glob("*.deb")
+        run("sh", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -x --wildcards "$@"', archive,
+            "*/boot/vmlinux-*", "*/nf_tables.ko", cwd=folder, timeout=1800)
+        archive.unlink()
 
-    return cached("kernel", build) / "usr/lib/debug"
+    return cached(package, build) / "usr/lib/debug"
+
+
+def cloud_vmlinux():
+    words = run("apt-cache", "depends", "linux-image-cloud-amd64-dbg").stdout.split()
+    return next(debug_package(words[words.index("Depends:") + 1]).glob("boot/vmlinux-*"))
 
 
 PROGRAMS = {
     "python3.11d": lambda: Path("/usr/bin/python3.11d"),
     "clang": clang_program,
     "rust": gimli,
-    "vmlinux": lambda: next(debug_kernel().glob("boot/vmlinux-*")),
+    "vmlinux": cloud_vmlinux,
 }
 
 

@@ -10,12 +10,11 @@
 
 #define CHAIN "work;step_[i]"
 
-static const char source[] = "extern volatile int total;\n"
-                             "__attribute__((always_inline)) static inline void step(void) {\n"
+static const char source[] = "__attribute__((always_inline)) static inline void step(void) {\n"
                              "    __asm__ volatile(\"spot: .fill 64, 1, 0x90\");\n"
                              "}\n"
                              "volatile int total;\n"
-                             "void _stext(void) { total = 1; }\n"
+                             "void startup(void) { __asm__ volatile(\"_stext:\"); }\n"
                              "void work(void) { total++; step(); total--; }\n";
 
 /* Returns the first of 64 addresses in step(). */
@@ -41,7 +40,7 @@ TEST(inlined_frames_are_children_with_their_own_lines)
     struct naming_result result = fixture_name(symbolizer, "lib.so", spot);
     assert_string_equal(result.stack, CHAIN);
     assert_contains(result.file, "/source.c");
-    assert_int_equal(result.line, 3);
+    assert_int_equal(result.line, 2);
     assert_string_equal(result.notes, "");
 }
 
@@ -165,13 +164,13 @@ TEST(kernel_frames_get_lines_from_the_running_build_only)
         assert_string_equal(result.stack, "work");
         assert_contains(result.notes, "another: it is not the running kernel");
     }
-    fixture_run(
-        "mkdir -p debug/.build-id/02 && mv vmlinux debug && mv module.ko debug/.build-id/02/02.debug");
+    fixture_run("net=debug/lib/modules/$(uname -r)/kernel/net && mkdir -p $net && mv vmlinux debug && mv "
+                "module.ko $net");
     SYMBOLIZER(.kallsyms_path = "proc/kallsyms", .debug_directories = {(const char *[]){"debug"}, 1, 1});
     assert_named(fixture_name_kernel(symbolizer, slide + spot, NULL), CHAIN);
     struct naming_result result = fixture_name_kernel(symbolizer, module_start + module_spot, NULL);
     assert_string_equal(result.stack, CHAIN);
-    assert_int_equal(result.line, 3);
+    assert_int_equal(result.line, 2);
 }
 
 TEST(the_cache_lets_go_of_files)
@@ -187,7 +186,7 @@ TEST(the_cache_lets_go_of_files)
     assert_in_range(fixture_number("printf %%x $(ls /proc/%d/fd | wc -l)", getpid()), 100, 250);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         SYMBOL_TEST(inlined_frames_are_children_with_their_own_lines),
@@ -200,5 +199,7 @@ int main(void)
         SYMBOL_TEST(kernel_frames_get_lines_from_the_running_build_only),
         SYMBOL_TEST(the_cache_lets_go_of_files),
     };
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

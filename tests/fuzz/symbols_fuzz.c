@@ -1,0 +1,42 @@
+/* Takes its input for an ELF file, and looks addresses up in its symbols, PLT and DWARF. */
+#include <sys/mman.h>
+
+#include "lib/base/file.h"
+#include "lib/base/scope.h"
+#include "symbolize/demangle.h"
+#include "symbolize/locator.h"
+
+enum {
+    MAX_SECTIONS = 64,
+    PROBES_PER_SECTION = 24
+};
+
+static void look_up(struct locator *locator, uint64_t address, struct sink *text)
+{
+    free(binary_function_name(&locator->binary, address));
+    binary_function_start(&locator->binary, address);
+    const struct dwarf_answer *answer = locator_find(locator, address);
+    text->length = 0;
+    for (size_t i = 0; i < answer->count; i++) {
+        demangle(answer->frames[i].name ? answer->frames[i].name : "", DEMANGLE_SHORT, text);
+        sink_string(text, answer->frames[i].file ? answer->frames[i].file : "");
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    SCOPED_FD int fd = memfd_create("input", MFD_CLOEXEC);
+    file_write_all(fd, bytes, size);
+    SCOPED_FREE char *path = string_format("/proc/self/fd/%d", fd);
+    SCOPED(locator_deinit) struct locator locator;
+    error_destroy(locator_init(&locator, path, (struct string_list){0}));
+    SCOPED(sink_deinit) struct sink text;
+    sink_init_memory(&text);
+    for (size_t i = 0; i < MAX_SECTIONS; i++) {
+        const Elf64_Shdr *section = elf_sections_at(&locator.binary.file, i);
+        for (size_t probe = 0; section && section->sh_flags & SHF_EXECINSTR && probe < PROBES_PER_SECTION;
+             probe++)
+            look_up(&locator, section->sh_addr + section->sh_size / PROBES_PER_SECTION * probe, &text);
+    }
+    return 0;
+}
