@@ -25,11 +25,12 @@ BUILDS = [
 
 
 def check(program, reference):
-    """`reference` is the same code in a form that binutils and LLVM read."""
-    assert inlines.chain_at(program, inlines.call_site(reference)) == inlines.expected_chain()
-    addresses = inlines.own_addresses(reference)
+    """`reference` is the same code in a form that LLVM reads."""
+    assert inlines.chain_at(program, inlines.call_site(program)) == inlines.expected_chain()
+    addresses = inlines.own_addresses(program)
     assert len(addresses) > 200
-    assert chains(ADDR2LINE, program, addresses) == chains("llvm-addr2line", reference, addresses)
+    expected = chains("llvm-addr2line", reference, inlines.own_addresses(reference))
+    assert chains(ADDR2LINE, program, addresses) == expected
     assert run(ADDR2LINE, "-e", program, input=dwarf_inputs.as_input(addresses)).stderr == ""
 
 
