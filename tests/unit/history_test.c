@@ -1,0 +1,311 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "lib/base/scope.h"
+#include "lib/store/history.h"
+#include "lib/store/segment.h"
+#include "tests/unit/check.h"
+#include "tests/unit/output_fixture.h"
+
+#define WINDOW (10 * SECOND)
+#define HOUR (3600 * SECOND)
+#define START (INT64_C(1798156800) * SECOND)
+#define IN_FOLDER(name) cmocka_unit_test_setup_teardown(name, make_folder, remove_folder)
+
+enum {
+    STACKS = 40, /* With one sample each in every window. */
+};
+
+static char folder[64];
+
+static int make_folder(void **state)
+{
+    (void)state;
+    strcpy(folder, "/tmp/smolder-history-XXXXXX");
+    return !mkdtemp(folder);
+}
+
+static int remove_folder(void **state)
+{
+    (void)state;
+    SCOPED_DIR DIR *listing = opendir(folder);
+    for (struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    return rmdir(folder);
+}
+
+static struct history *open_history(struct history_limits limits)
+{
+    struct history *history;
+    assert_succeeds(history_open(folder, limits, &history));
+    return history;
+}
+
+static struct error *append(struct history *history, int64_t start)
+{
+    SCOPED(profile_deinit) struct profile window;
+    fixture_profile_init(&window);
+    for (int i = 0; i < STACKS; i++) {
+        SCOPED_FREE char *stack = string_format("main;work;f%d", i);
+        fixture_add(&window, "comm=a", stack, 1);
+    }
+    profile_add_span(&window, (struct span){start, start + WINDOW});
+    return history_append(history, &window);
+}
+
+static void run_for(struct history *history, int64_t start, int64_t length)
+{
+    for (int64_t time = start; time < start + length; time += WINDOW) {
+        assert_succeeds(append(history, time));
+        assert_succeeds(history_maintain(history, time + WINDOW));
+    }
+}
+
+struct reading {
+    int64_t covered; /* Checked against the samples. */
+    struct span extent;
+    size_t windows, notes;
+};
+
+static struct reading read_range(int64_t start, int64_t end)
+{
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    assert_succeeds(history_read(folder, &(struct smol_selection){.range = {start, end}}, &profile));
+    int64_t windows = (int64_t)profile_total(&profile, 0) / STACKS;
+    assert_true(profile_total(&profile, 0) == (double)(windows * STACKS));
+    return (struct reading){windows * WINDOW, profile_extent(&profile), profile.spans.count, profile.notes.count};
+}
+
+static struct history_survey survey(void)
+{
+    struct history_survey found;
+    assert_succeeds(history_survey(folder, &found));
+    size_t stretches = found.covered.count;
+    history_survey_deinit(&found);
+    found.covered.count = stretches;
+    return found;
+}
+
+static int open_segment(uint64_t number, int64_t start)
+{
+    SCOPED_FREE char *path = string_format("%s/%s", folder, segment_create(number, start).name.text);
+    int fd = open(path, O_RDWR);
+    assert_true(fd >= 0);
+    return fd;
+}
+
+TEST(windows_are_readable_at_once_and_after_a_restart)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, HOUR / 2 + WINDOW);
+    assert_int_equal(read_range(0, 0).covered, HOUR / 2 + WINDOW);
+    assert_int_equal(survey().segments, 3);
+    history_close(history);
+
+    history = open_history((struct history_limits){0});
+    assert_null(history_take_warning(history));
+    run_for(history, START + HOUR, WINDOW);
+    history_close(history);
+    struct reading reading = read_range(START + HOUR / 4 - 1, START + HOUR / 4 + 1);
+    assert_int_equal(reading.covered, 2 * WINDOW);
+    assert_int_equal(reading.notes, 0);
+    assert_int_equal(read_range(START + HOUR - 60 * SECOND, START + HOUR).windows, 0);
+    assert_int_equal(survey().covered.count, 2);
+}
+
+TEST(a_second_writer_is_refused)
+{
+    struct history *first = open_history((struct history_limits){0}), *second;
+    struct error *error = history_open(folder, (struct history_limits){0}, &second);
+    assert_int_equal(error->code, EBUSY);
+    assert_fails_with(error, "another smolderd");
+    history_close(first);
+    history_close(open_history((struct history_limits){0}));
+}
+
+TEST(a_torn_tail_is_reported_then_dropped)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, 3 * WINDOW);
+    history_close(history);
+    SCOPED_FD int fd = open_segment(1, START);
+    assert_int_equal(ftruncate(fd, lseek(fd, 0, SEEK_END) - BLOCK_HEADER_SIZE - 5), 0);
+    assert_int_equal(read_range(0, 0).notes, 1);
+    assert_int_equal(read_range(START, START + WINDOW).notes, 0);
+    assert_int_equal(survey().damaged_segments, 1);
+
+    history = open_history((struct history_limits){0});
+    assert_fails_with(history_take_warning(history), "damaged at its end");
+    history_close(history);
+    assert_int_equal(read_range(0, 0).covered, 2 * WINDOW);
+    assert_int_equal(read_range(0, 0).notes, 0);
+}
+
+TEST(a_failed_write_loses_only_its_window)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, 3 * WINDOW);
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){survey().bytes + 20, usual.rlim_max});
+    struct error *in_the_middle = append(history, START + 3 * WINDOW);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){20, usual.rlim_max});
+    struct error *at_the_start = append(history, START + 4 * WINDOW);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_fails_with(in_the_middle, "cannot save a window");
+    assert_fails_with(at_the_start, "cannot save a window");
+
+    run_for(history, START + 5 * WINDOW, WINDOW);
+    history_close(history);
+    assert_int_equal(read_range(0, 0).covered, 4 * WINDOW);
+    assert_int_equal(read_range(0, 0).notes, 0);
+    assert_int_equal(survey().segments, 2);
+}
+
+TEST(a_deleted_open_segment_is_replaced)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, WINDOW);
+    SCOPED_FREE char *path = string_format("%s/%s", folder, segment_create(1, START).name.text);
+    assert_int_equal(unlink(path), 0);
+    run_for(history, START + WINDOW, WINDOW);
+    history_close(history);
+    assert_int_equal(read_range(0, 0).extent.start, START + WINDOW);
+}
+
+TEST(clock_steps_lose_nothing)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, 6 * WINDOW);
+    run_for(history, START + 3 * WINDOW + SECOND, 6 * WINDOW);
+    struct reading twice = read_range(0, 0);
+    assert_int_equal(twice.covered, 12 * WINDOW);
+    assert_int_equal(twice.notes, 1);
+    run_for(history, START + 10000 * HOUR, 6 * WINDOW);
+    run_for(history, START - 10000 * HOUR, WINDOW);
+    history_close(history);
+    assert_int_equal(read_range(0, 0).covered, 19 * WINDOW);
+}
+
+TEST(old_segments_expire_and_other_files_stay)
+{
+    SCOPED_FREE char *other = string_format("%s/mine.smol", folder);
+    close(creat(other, 0600));
+    struct history *history = open_history((struct history_limits){.retain = HOUR});
+    run_for(history, START, 3 * HOUR);
+    assert_in_range(read_range(0, 0).covered, HOUR, HOUR + HOUR / 8);
+    history_close(history);
+
+    history = open_history((struct history_limits){.retain = HOUR});
+    assert_succeeds(history_maintain(history, START + 5 * HOUR));
+    history_close(history);
+    assert_int_equal(survey().segments, 0);
+    assert_int_equal(access(other, F_OK), 0);
+}
+
+TEST(compaction_stretches_the_budget_and_keeps_totals)
+{
+    const struct history_limits limits = {.max_disk = 256 << 10};
+    struct history *history = open_history(limits);
+    for (int hour = 0; hour < 12; hour++) {
+        run_for(history, START + hour * HOUR, HOUR);
+        assert_in_range(survey().bytes, 1, limits.max_disk);
+    }
+    assert_true(survey().bytes_per_second * 12 * 3600 > 2.0 * limits.max_disk);
+    assert_int_equal(read_range(0, 0).covered, 12 * HOUR);
+    assert_int_equal(read_range(0, 0).notes, 0);
+    assert_int_equal(read_range(START + HOUR, START + HOUR + 1).covered, 300 * SECOND);
+    assert_int_equal(read_range(START + 12 * HOUR - 1, 0).covered, WINDOW);
+
+    history_set_limits(history, (struct history_limits){.max_disk = 100 << 10});
+    run_for(history, START + 12 * HOUR, WINDOW);
+    history_close(history);
+    assert_in_range(survey().bytes, 1, 100 << 10);
+    struct reading left = read_range(0, 0);
+    assert_int_equal(left.extent.end, START + 12 * HOUR + WINDOW);
+    assert_int_equal(left.covered, left.extent.end - left.extent.start);
+}
+
+static atomic_bool writing;
+
+static void *write_hours(void *history)
+{
+    run_for(history, START, 6 * HOUR);
+    writing = false;
+    return NULL;
+}
+
+TEST(readers_never_see_half_of_an_append_or_a_compaction)
+{
+    struct history *history = open_history((struct history_limits){.max_disk = 160 << 10});
+    pthread_t writer;
+    writing = true;
+    assert_int_equal(pthread_create(&writer, NULL, write_hours, history), 0);
+    for (int64_t covered = 0; writing;) {
+        struct reading reading = read_range(0, 0);
+        assert_int_equal(reading.notes, 0);
+        assert_int_equal(reading.covered, reading.extent.end - reading.extent.start);
+        assert_true(reading.covered >= covered);
+        covered = reading.covered;
+    }
+    pthread_join(writer, NULL);
+    history_close(history);
+    assert_true(survey().compacted_segments > 0);
+}
+
+TEST(kills_never_lose_a_saved_window)
+{
+    _Atomic int64_t *saved = mmap(NULL, sizeof(*saved), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    int64_t covered = 0;
+    unsigned dice = 1;
+    for (int round = 0; round < 200; round++) {
+        *saved = covered;
+        pid_t pid = fork();
+        if (pid == 0) {
+            /* The small budget has it compact often, but these few windows do not make it delete. */
+            struct history *history = open_history((struct history_limits){.max_disk = 512 << 10});
+            for (int i = 0; i < 12; i++) {
+                assert_succeeds(append(history, START + *saved));
+                *saved += WINDOW;
+                assert_succeeds(history_maintain(history, START + *saved));
+            }
+            pause();
+        }
+        while (round % 2 && *saved == covered && waitpid(pid, NULL, WNOHANG) == 0)
+            usleep(100);
+        usleep(rand_r(&dice) % 2000);
+        assert_int_equal(kill(pid, SIGKILL), 0);
+        waitpid(pid, NULL, 0);
+        struct reading reading = read_range(START + covered - 1, 0);
+        covered = reading.windows ? reading.extent.end - START : 0;
+        assert_in_range(covered, *saved, *saved + WINDOW);
+    }
+    assert_true(covered >= 100 * WINDOW);
+    assert_int_equal(read_range(0, 0).covered, covered);
+    munmap(saved, sizeof(*saved));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(windows_are_readable_at_once_and_after_a_restart),
+        IN_FOLDER(a_second_writer_is_refused),
+        IN_FOLDER(a_torn_tail_is_reported_then_dropped),
+        IN_FOLDER(a_failed_write_loses_only_its_window),
+        IN_FOLDER(a_deleted_open_segment_is_replaced),
+        IN_FOLDER(clock_steps_lose_nothing),
+        IN_FOLDER(old_segments_expire_and_other_files_stay),
+        IN_FOLDER(compaction_stretches_the_budget_and_keeps_totals),
+        IN_FOLDER(readers_never_see_half_of_an_append_or_a_compaction),
+        IN_FOLDER(kills_never_lose_a_saved_window),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
