@@ -71,7 +71,8 @@ TEST(totals_come_by_window_and_label)
     SCOPED(sink_deinit) struct sink file;
     write_segment(&file);
     SCOPED(profile_deinit) struct profile profile;
-    struct smol_selection selection = {.keep_times = true, .totals_only = true, .labels_for = &(struct view){0}};
+    struct view view = {0};
+    struct smol_selection selection = {.keep_times = true, .totals_only = true, .labels_for = &view};
     assert_succeeds(read_bytes(&file, selection, &profile));
     assert_int_equal(profile.rows.count, 2 * WINDOWS);
     assert_int_equal(profile.stacks.nodes.count, 1);

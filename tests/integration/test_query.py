@@ -1,0 +1,135 @@
+"""smolder query, on history that fill_history wrote from a stored recording, and through a daemon."""
+import json
+import os
+import shutil
+
+import pytest
+
+from support.daemon import Daemon
+from support.folded import Folded
+from support.paths import BUILD, ROOT
+from support.programs import run
+
+STORED = ROOT / "tests/data/version1"
+CPUS = 4
+A_MINUTE = CPUS * 99 * 60
+UTC = {**os.environ, "TZ": "UTC"}
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    """Covers 03:00 to 03:30 and 04:00 to 04:05, in three segments."""
+    folder = tmp_path_factory.mktemp("history")
+    for start, length in [("03:00", "30m"), ("04:00", "5m")]:
+        run(BUILD / "tests/bench/fill_history", STORED / "recording.smol", folder, CPUS, f"2020-02-02T{start}Z",
+            length)
+    return folder
+
+
+@pytest.fixture
+def history(template, tmp_path):
+    return shutil.copytree(template, tmp_path / "history")
+
+
+@pytest.fixture
+def query(smolder, history):
+    return lambda *arguments, **options: smolder("query", "--state-dir", history, *arguments, env=UTC, **options)
+
+
+def folded(query, *arguments):
+    return Folded.parse(query(*arguments, "--format", "folded").stdout)
+
+
+@pytest.mark.parametrize("name", ["recording", "segment"])
+def test_version_1_files_still_open(smolder, name):
+    result = smolder("render", STORED / f"{name}.smol", "--by", "comm,context,pid", "--lines", "--format", "folded")
+    assert result.stdout == (STORED / f"{name}.folded").read_text()
+    assert result.stderr == ""
+    report = json.loads(smolder("render", STORED / f"{name}.smol", "--format", "json").stdout)
+    assert report["quality"]["samples"] == Folded.parse(result.stdout).total
+
+
+def test_at_is_one_minute(query):
+    result = query("--at", "2020-02-02 03:12:41")
+    assert "60.0 s from 2020-02-02 03:12:00" in result.stdout and f"{A_MINUTE:,} samples" in result.stdout
+    assert result.stderr == ""
+    assert folded(query, "--at", "2020-02-02 03:12").share("main", "work", "heavy") == pytest.approx(0.75, abs=0.05)
+
+
+def test_ranges_round_outwards_and_cross_segments(query):
+    assert folded(query, "--since", "2020-02-02 03:14:05", "--until", "03:15:55").total == 2 * A_MINUTE
+
+
+def test_partly_covered(query):
+    result = query("--since", "2020-02-02 03:20", "--until", "04:20")
+    assert "only partly covered: history has 15m00s of 1h00m" in result.stderr
+    assert "03:20:00 to 2020-02-02 03:30:00\n" in result.stderr
+    assert "04:00:00 to 2020-02-02 04:05:00\n" in result.stderr
+
+
+def test_not_covered(query, tmp_path):
+    result = query("--at", "2020-02-02 03:45", "-o", "out.svg", status=1)
+    assert "no history covers 2020-02-02 03:45:00" in result.stderr
+    assert "03:00:00 to 2020-02-02 03:30:00\n" in result.stderr
+    assert not (tmp_path / "out.svg").exists()
+
+
+@pytest.mark.parametrize("flags, processes", [
+    ("-a", 4), ("-p 1000,1002", 2), ("-t 1003", 1), ("-C 0-2", 3), ("--comm work*", 4), ("--comm nginx", 0),
+    ("--unit worker1", 1), ("--unit worker1.service", 1), ("--unit system.slice", 4), ("--unit worker1 -p 1002", 0),
+    ("--cgroup /", 4), ("--cgroup system.slice/", 4), ("--cgroup /system", 0), ("--container 0a1b", 0),
+    ("--cgroup /sys/fs/cgroup/system.slice/worker2.service", 1), ("--only pid!=1000", 3)])
+def test_target_flags_filter(query, flags, processes):
+    assert folded(query, "--at", "2020-02-02 03:12", *flags.split()).total == A_MINUTE / CPUS * processes
+
+
+def test_every_output_agrees(query, smolder, tmp_path):
+    names = ["a.folded", "a.smol", "a.pb.gz", "a.svg", "a.html", "a.txt", "a.json"]
+    query("--at", "2020-02-02 03:12", "--by", "unit", *(word for name in names for word in ("-o", name)))
+    drawn = query("--at", "2020-02-02 03:12", "--by", "unit", "--format", "folded").stdout
+    assert drawn == (tmp_path / "a.folded").read_text()
+    for name in ["a.smol", "a.pb.gz"]:
+        assert smolder("render", name, "--by", "unit", "--format", "folded").stdout == drawn
+
+
+def test_a_damaged_segment_costs_one_window_and_is_named(query, smolder, history):
+    segment = sorted(history.glob("*.smol"))[0]
+    content = bytearray(segment.read_bytes())
+    content[-70] ^= 1
+    segment.write_bytes(content)
+    result = query("--since", "2020-02-02 03:00", "--until", "03:30", "--format", "folded")
+    assert Folded.parse(result.stdout).total == 30 * A_MINUTE - A_MINUTE / 6
+    assert f"{segment.name}: the file is damaged" in result.stderr
+    assert "the file is damaged" in smolder("render", segment).stderr
+    assert query("--at", "2020-02-02 03:20").stderr == ""
+
+
+@pytest.mark.parametrize("content", [b"", b"\x89SM", bytes(5000), b"text\n" * 1000])
+def test_a_destroyed_segment_harms_no_other(query, history, content):
+    segment = sorted(history.glob("*.smol"))[0]
+    segment.write_bytes(content)
+    result = query("--since", "2020-02-02 03:00", "--until", "03:30", "--format", "folded")
+    assert Folded.parse(result.stdout).total == 15 * A_MINUTE
+    assert "only partly covered" in result.stderr
+    assert (segment.name in result.stderr) == bool(content)
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    ("--since soon", 2, "is not a time"), ("--at 1m --since 2m", 2, "--at cannot"), ("03:12", 2, "unexpected"),
+    ("--container web", 2, "not a container's id"), ("--state-dir missing", 1, "cannot read the history"),
+    ("--state-dir .", 1, "history is empty"), ("--socket missing", 1, "--state-dir")])
+def test_mistakes(smolder, arguments, status, message):
+    assert message in smolder("query", *arguments.split(), status=status).stderr
+
+
+def test_through_the_daemon(smolder, spawn, workload, history, can_sample):
+    busy = spawn(workload("split.c"), 600000)
+    with Daemon(history, "-p", busy.pid, "--window", "1h", "--retain", "10000w") as daemon:
+        def ask(*arguments, **options):
+            return smolder("query", *arguments, env={**UTC, "SMOLDER_SOCKET": str(daemon.socket)}, **options)
+        daemon.wait_for_samples(20)
+        assert folded(ask, "-p", busy.pid).count("main", "work") >= 15
+        assert folded(ask, "--at", "2020-02-02 03:12", "-C", "0-99", "--by", "unit,pid").under(
+            "worker1.service", "1001").total == A_MINUTE / CPUS
+        assert "only partly covered" in ask("--since", "1d").stderr
+        assert "History covers" in ask("--at", "2020-02-02 03:45", status=1).stderr
