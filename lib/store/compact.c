@@ -44,8 +44,6 @@ static struct error *merge_run(struct smol_reader *reader, size_t first, size_t 
     double share = (double)(extent.end - extent.start) / (double)length;
     size_t max_nodes = share < 1 ? (size_t)(MAX_NODES * share) : MAX_NODES;
     profile_condense(&merged, max_nodes > FEWEST_NODES ? max_nodes : FEWEST_NODES, window);
-    vector_for_each (row, &window->rows)
-        row->time = extent.start;
     return NULL;
 }
 
@@ -60,7 +58,7 @@ static struct error *rewrite(struct smol_reader *reader, int fd, struct segment 
 {
     SCOPED(smol_writer_deinit) struct smol_writer writer;
     smol_writer_init(&writer);
-    writer.spare_tables = true;
+    writer.for_history = true;
     SCOPED(sink_deinit) struct sink sink;
     sink_init_memory(&sink);
     int64_t length = window_lengths[result->tier];

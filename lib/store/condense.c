@@ -3,15 +3,13 @@
 #include <math.h>
 
 #include "lib/base/scope.h"
-#include "lib/profile/merge.h"
 
 struct weighted_stack {
     double weight;
     stack_id stack;
 };
 
-/* Makes @copier leave addresses behind, where a name stands for them. */
-static void strip_addresses(struct profile_copier *copier)
+void condense_addresses(struct profile_copier *copier)
 {
     for (frame_id id = 1; id < copier->from->frames.count; id++) {
         struct frame frame = copier->from->frames.items[id];
@@ -28,7 +26,7 @@ static void merge_frames(const struct profile *from, struct profile *to)
     profile_merge_header(to, from);
     SCOPED(profile_copier_deinit) struct profile_copier copier;
     profile_copier_init(&copier, to, from);
-    strip_addresses(&copier);
+    condense_addresses(&copier);
     for (size_t i = 0; i < from->rows.count; i++) {
         struct row row = from->rows.items[i];
         row.stack = profile_copy_stack(&copier, row.stack);

@@ -1,10 +1,13 @@
 /* Makes a window small enough to keep or send. Every total, by label and by innermost frame, stays. */
 #pragma once
 
-#include "lib/profile/profile.h"
+#include "lib/profile/merge.h"
 
 /* Stands for the calls that were left out of a rare stack. */
 #define FRAME_NAME_PRUNED "[pruned]"
+
+/* Makes a new @copier leave addresses behind, where a name stands for them. */
+void condense_addresses(struct profile_copier *copier);
 
 /*
  * Copies @from into @to, which is new, without addresses, so that frames which share a function and

@@ -237,7 +237,7 @@ static int start_segment(struct history *history, struct span span)
     vector_push(&history->segments, segment);
     history->slot = span_slot(span, SEGMENT_LENGTH);
     smol_writer_init(&history->writer);
-    history->writer.spare_tables = true;
+    history->writer.for_history = true;
     return 0;
 }
 
@@ -245,12 +245,13 @@ static int write_window(struct history *history, const struct profile *window)
 {
     SCOPED(profile_deinit) struct profile condensed;
     profile_init(&condensed);
-    profile_condense(window, WINDOW_MAX_NODES, &condensed);
-    vector_for_each (row, &condensed.rows)
-        row->time = row->time ? row->time : condensed.spans.items[0].start;
+    if (window->stacks.nodes.count > WINDOW_MAX_NODES) {
+        profile_condense(window, WINDOW_MAX_NODES, &condensed);
+        window = &condensed;
+    }
     SCOPED(sink_deinit) struct sink blocks;
     sink_init_memory(&blocks);
-    smol_writer_add(&history->writer, &condensed, &blocks);
+    smol_writer_add(&history->writer, window, &blocks);
     struct segment *segment = open_segment(history);
     int code = append_whole(history->fd, segment->size, &blocks);
     if (!code) {

@@ -3,6 +3,7 @@
 #include "lib/base/scope.h"
 #include "lib/profile/merge.h"
 #include "lib/store/columns.h"
+#include "lib/store/condense.h"
 #include "lib/store/smol.h"
 
 struct draft {
@@ -14,6 +15,15 @@ struct placed_row {
     struct row row;
     size_t source;
 };
+
+struct row_run {
+    struct row first;
+    size_t rows;
+};
+
+_Static_assert(offsetof(struct row, stack) < offsetof(struct row, labels) &&
+                   offsetof(struct row, labels) < offsetof(struct row, time) && sizeof(struct row) == 16,
+               "sort_rows() depends on this layout");
 
 static void draft_init(struct draft *draft)
 {
@@ -171,62 +181,96 @@ static void draft_description(struct draft *draft, struct profile_copier *copier
     end_section(draft, PART_SUMMARY, SECTION_NOTES);
 }
 
-static int compare_groups(const struct row *left, const struct row *right)
+static bool in_same_group(const struct row *left, const struct row *right)
 {
-    return left->time != right->time ? COMPARE(left->time, right->time)
-                                     : COMPARE(left->labels, right->labels);
+    return left->time == right->time && left->labels == right->labels;
 }
 
-static int compare_rows(const void *left_item, const void *right_item)
+/*
+ * By time, labels and stack, which is the order of a row's bytes as one little-endian number. A big
+ * host's window has tens of thousands of rows, and they differ in only three or four of those bytes.
+ */
+static void sort_rows(struct placed_row *rows, size_t count)
 {
-    const struct row *left = left_item, *right = right_item;
-    int order = compare_groups(left, right);
-    return order ? order : COMPARE(left->stack, right->stack);
+    uint8_t differing[sizeof(struct row)] = {0};
+    for (size_t i = 1; i < count; i++)
+        for (size_t byte = 0; byte < sizeof(differing); byte++)
+            differing[byte] |= ((const uint8_t *)&rows[i])[byte] ^ ((const uint8_t *)rows)[byte];
+    SCOPED_FREE struct placed_row *spare = memory_resize(NULL, count, sizeof(*spare));
+    for (size_t byte = 0; byte < sizeof(differing); byte++) {
+        if (!differing[byte])
+            continue;
+        size_t places[UINT8_MAX + 2] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[((const uint8_t *)&rows[i])[byte] + 1]++;
+        for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            spare[places[((const uint8_t *)&rows[i])[byte]]++] = rows[i];
+        memcpy(rows, spare, count * sizeof(*rows));
+    }
 }
 
-static void draft_rows(struct draft *draft, struct profile_copier *copier)
+/* Returns the window's rows with the file's ids, sorted. Some may now be equal. The caller frees them. */
+static struct placed_row *place_rows(struct profile_copier *copier, bool for_history)
 {
     const struct profile *window = copier->from;
-    size_t count = window->rows.count, width = window->value_count;
-    SCOPED_VECTOR(struct placed_row) rows = {0};
-    vector_for_each (row, &window->rows) {
-        stack_id stack = profile_copy_stack(copier, row->stack);
-        vector_push(&rows, (struct placed_row){{stack, profile_copy_labels(copier, row->labels), row->time},
-                                               (size_t)(row - window->rows.items)});
+    int64_t start = profile_extent(window).start;
+    struct placed_row *rows = memory_resize(NULL, window->rows.count, sizeof(*rows));
+    for (size_t i = 0; i < window->rows.count; i++) {
+        struct row row = window->rows.items[i];
+        row.stack = profile_copy_stack(copier, row.stack);
+        row.labels = profile_copy_labels(copier, row.labels);
+        row.time = for_history ? start : row.time;
+        rows[i] = (struct placed_row){row, i};
     }
-    vector_sort(&rows, compare_rows);
+    sort_rows(rows, window->rows.count);
+    return rows;
+}
 
-    SCOPED_VECTOR(size_t) starts = {0};
-    SCOPED_FREE double *values = memory_allocate(count * width, sizeof(double));
-    SCOPED_VECTOR(double) totals = {0};
+static void draft_groups(struct draft *draft, const struct row_run *groups, size_t count)
+{
+    put(draft, count);
+    struct row previous = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct row *row = &rows.items[i].row;
-        bool starts_group = i == 0 || compare_groups(row, &rows.items[i - 1].row) != 0;
+        put(draft, zigzag_encode((uint64_t)groups[i].first.time - (uint64_t)previous.time));
+        put(draft, zigzag_encode((uint64_t)groups[i].first.labels - previous.labels));
+        put(draft, groups[i].rows);
+        previous = groups[i].first;
+    }
+    end_section(draft, PART_SUMMARY, SECTION_GROUPS);
+}
+
+static void draft_rows(struct draft *draft, const struct profile *window, const struct placed_row *rows)
+{
+    size_t count = 0, width = window->value_count;
+    SCOPED_VECTOR(struct row_run) groups = {0};
+    SCOPED_FREE double *values = memory_allocate(window->rows.count * width, sizeof(double));
+    SCOPED_VECTOR(double) totals = {0};
+    for (size_t i = 0; i < window->rows.count; i++) {
+        const struct row *row = &rows[i].row;
+        bool starts_group = i == 0 || !in_same_group(row, &rows[i - 1].row);
         if (starts_group) {
-            vector_push(&starts, i);
-            vector_resize(&totals, starts.count * width);
+            vector_push(&groups, (struct row_run){*row, 0});
+            vector_resize(&totals, groups.count * width);
         }
-        put(draft, row->stack - (starts_group ? 0 : rows.items[i - 1].row.stack));
+        stack_id step = row->stack - (starts_group ? 0 : rows[i - 1].row.stack);
+        if (starts_group || step) {
+            put(draft, step);
+            groups.items[groups.count - 1].rows++;
+            count++;
+        }
         for (size_t value = 0; value < width; value++) {
-            values[i * width + value] = profile_row_values(window, rows.items[i].source)[value];
-            totals.items[totals.count - width + value] += values[i * width + value];
+            double amount = profile_row_values(window, rows[i].source)[value];
+            values[(count - 1) * width + value] += amount;
+            totals.items[totals.count - width + value] += amount;
         }
     }
     end_section(draft, PART_DETAIL, SECTION_ROWS);
     columns_write(values, count, width, &draft->section);
     end_section(draft, PART_DETAIL, SECTION_VALUES);
-
-    put(draft, starts.count);
-    struct row previous = {0};
-    for (size_t group = 0; group < starts.count; group++) {
-        struct row row = rows.items[starts.items[group]].row;
-        put(draft, zigzag_encode((uint64_t)row.time - (uint64_t)previous.time));
-        put(draft, zigzag_encode((uint64_t)row.labels - previous.labels));
-        put(draft, (group + 1 < starts.count ? starts.items[group + 1] : count) - starts.items[group]);
-        previous = row;
-    }
-    end_section(draft, PART_SUMMARY, SECTION_GROUPS);
-    columns_write(totals.items, starts.count, width, &draft->section);
+    draft_groups(draft, groups.items, groups.count);
+    columns_write(totals.items, groups.count, width, &draft->section);
     end_section(draft, PART_SUMMARY, SECTION_TOTALS);
 }
 
@@ -247,7 +291,10 @@ void smol_writer_add(struct smol_writer *writer, const struct profile *window, s
     SCOPED(profile_copier_deinit) struct profile_copier copier;
     profile_copier_init(&copier, &writer->tables, window);
     draft_description(&rows, &copier);
-    draft_rows(&rows, &copier);
+    if (writer->for_history)
+        condense_addresses(&copier);
+    SCOPED_FREE struct placed_row *placed = place_rows(&copier, writer->for_history);
+    draft_rows(&rows, window, placed);
 
     bool first = !writer->windows++;
     if (first) {
@@ -263,7 +310,7 @@ void smol_writer_add(struct smol_writer *writer, const struct profile *window, s
         writer->written = sizes;
     }
     write_block(writer, BLOCK_WINDOW, span, &rows, sink);
-    if (first && writer->spare_tables)
+    if (first && writer->for_history)
         write_block(writer, BLOCK_TABLES, (struct span){0}, &tables, sink);
     if (first || span.start < writer->extent.start)
         writer->extent.start = span.start;

@@ -16,7 +16,11 @@ struct smol_writer {
     uint64_t size; /* Of the file so far. */
     struct span extent;
     size_t windows;
-    bool spare_tables; /* Write the first tables twice, as every later window depends on them. */
+    /*
+     * Leave addresses out, give every row its window's time, and write the first tables twice,
+     * as most later windows depend on them.
+     */
+    bool for_history;
     ZSTD_CCtx *compressor;
 };
 

@@ -18,8 +18,9 @@ def measure(name, most, command):
     with tempfile.TemporaryDirectory() as folder:
         result = json.loads(run(BUILD / "tests/bench/replay_collector", folder, *command, timeout=600).stdout)
     for when, costs in result.items():
-        print(f"{name}, {when}: collecting {costs['collecting']:.1%}, naming {costs['naming']:.1%} and saving "
-              f"{costs['saving']:.1%} of a core; 0.1 s of events took at most {costs['longest_drain']:.3f} s; "
+        print(f"{name}, {when}: collecting {costs['collecting']:.1%}, naming {costs['naming']:.1%} and "
+              f"saving {costs['saving']:.1%} of a core; "
+              f"0.1 s of events took at most {costs['longest_drain']:.3f} s; "
               f"{costs['kept']:,} of {costs['replayed']:,} samples kept, {costs['truncated']:,} truncated")
     later = result["later"]
     met = (later["collecting"] + later["naming"] + later["saving"] < most

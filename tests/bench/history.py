@@ -1,4 +1,4 @@
-"""What history costs on disk and to query, for the distribution's python3. Exits with 1 if a target is missed.
+"""What history costs on disk and to query, for Debian's python3. Exits with 1 if a target is missed.
 
 Real samples are recorded once, at a high rate, and dealt out to 2 and to 64 CPUs by fill_history.
 """
@@ -16,7 +16,7 @@ from support.programs import run
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 START = 1798156800
 HOUR = 3600
-MOST_BYTES_A_DAY = 100e6
+MOST_MB_A_DAY = 100
 DISK_BUDGET = 1 << 30
 
 
@@ -38,7 +38,8 @@ def fill(pool, folder, cpus, seconds):
 
 def query(folder, first_hour, hours):
     since = START + first_hour * HOUR
-    return SMOLDER, "query", "--state-dir", folder, "--since", f"@{since}", "--until", f"@{since + hours * HOUR}"
+    until = since + hours * HOUR
+    return SMOLDER, "query", "--state-dir", folder, "--since", f"@{since}", "--until", f"@{until}"
 
 
 def check(what, value, most):
@@ -57,7 +58,7 @@ def compare_queries(name, folder, last_hour):
 
 
 def measure(pool, hours):
-    results = [check("2 CPUs, MB a day", fill(pool, "quarter", 2, HOUR // 4) * 96 / 1e6, MOST_BYTES_A_DAY / 1e6)]
+    results = [check("2 CPUs, MB a day", fill(pool, "quarter", 2, HOUR // 4) * 96 / 1e6, MOST_MB_A_DAY)]
     fill(pool, "small", 2, 10 * HOUR)
     results += compare_queries("2 CPUs", "small", 10)
     results.append(check(f"64 CPUs, MiB for {hours} hours", fill(pool, "large", 64, hours * HOUR) / 2**20,
@@ -75,8 +76,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         if not options.pool:
-            run(SMOLDER, "record", "-F", 2999, "-d", 60, "-o", "pool.smol", "--", "/usr/bin/python3",
-                WORKLOADS / "busy.py", status=None)
+            run(SMOLDER, "record", "-F", 6999, "-o", "pool.smol", "--", "prlimit", "--cpu=30",
+                "/usr/bin/python3", WORKLOADS / "busy.py", status=None)
         return not all(measure(options.pool or "pool.smol", 10 if options.quick else 48))
 
 

@@ -23,13 +23,15 @@ def traces(path):
     stacks = collections.Counter()
     for trace in re.split(r"-{11}\+-+\n", pprof("-traces", "-sample_index=samples", path))[1:-1]:
         lines = [line for line in trace.splitlines() if not re.match(r" *\w+:  ", line)]
-        stacks[tuple(line[13:].replace(" (inline)", "_[i]") for line in reversed(lines))] += int(lines[0][:10])
+        frames = [line[13:].replace(" (inline)", "_[i]") for line in reversed(lines)]
+        stacks[tuple(frames)] += int(lines[0][:10])
     return stacks
 
 
 def test_pprof_sees_the_same_stacks(smolder, tmp_path):
     smolder("render", RECORDING, "--by", "none", "-o", "a.pb.gz", "-o", "a.folded")
-    assert traces(tmp_path / "a.pb.gz") == Folded.parse((tmp_path / "a.folded").read_text().replace("_[k]", "")).stacks
+    folded = Folded.parse((tmp_path / "a.folded").read_text().replace("_[k]", ""))
+    assert traces(tmp_path / "a.pb.gz") == folded.stacks
 
 
 def test_pprof_sees_mappings_lines_and_labels(smolder, tmp_path):

@@ -21,8 +21,8 @@ def template(tmp_path_factory):
     """Covers 03:00 to 03:30 and 04:00 to 04:05, in three segments."""
     folder = tmp_path_factory.mktemp("history")
     for start, length in [("03:00", "30m"), ("04:00", "5m")]:
-        run(BUILD / "tests/bench/fill_history", STORED / "recording.smol", folder, CPUS, f"2020-02-02T{start}Z",
-            length)
+        run(BUILD / "tests/bench/fill_history", STORED / "recording.smol", folder, CPUS,
+            f"2020-02-02T{start}Z", length)
     return folder
 
 
@@ -33,7 +33,7 @@ def history(template, tmp_path):
 
 @pytest.fixture
 def query(smolder, history):
-    return lambda *arguments, **options: smolder("query", "--state-dir", history, *arguments, env=UTC, **options)
+    return lambda *words, **options: smolder("query", "--state-dir", history, *words, env=UTC, **options)
 
 
 def folded(query, *arguments):
@@ -42,10 +42,11 @@ def folded(query, *arguments):
 
 @pytest.mark.parametrize("name", ["recording", "segment"])
 def test_version_1_files_still_open(smolder, name):
-    result = smolder("render", STORED / f"{name}.smol", "--by", "comm,context,pid", "--lines", "--format", "folded")
+    path = STORED / f"{name}.smol"
+    result = smolder("render", path, "--by", "comm,context,pid", "--lines", "--format", "folded")
     assert result.stdout == (STORED / f"{name}.folded").read_text()
     assert result.stderr == ""
-    report = json.loads(smolder("render", STORED / f"{name}.smol", "--format", "json").stdout)
+    report = json.loads(smolder("render", path, "--format", "json").stdout)
     assert report["quality"]["samples"] == Folded.parse(result.stdout).total
 
 
@@ -53,7 +54,7 @@ def test_at_is_one_minute(query):
     result = query("--at", "2020-02-02 03:12:41")
     assert "60.0 s from 2020-02-02 03:12:00" in result.stdout and f"{A_MINUTE:,} samples" in result.stdout
     assert result.stderr == ""
-    assert folded(query, "--at", "2020-02-02 03:12").share("main", "work", "heavy") == pytest.approx(0.75, abs=0.05)
+    assert folded(query, "--at", "2020-02-02 03:12").share("work", "heavy") == pytest.approx(0.75, abs=0.05)
 
 
 def test_ranges_round_outwards_and_cross_segments(query):
@@ -76,7 +77,8 @@ def test_not_covered(query, tmp_path):
 
 @pytest.mark.parametrize("flags, processes", [
     ("-a", 4), ("-p 1000,1002", 2), ("-t 1003", 1), ("-C 0-2", 3), ("--comm work*", 4), ("--comm nginx", 0),
-    ("--unit worker1", 1), ("--unit worker1.service", 1), ("--unit system.slice", 4), ("--unit worker1 -p 1002", 0),
+    ("--unit worker1", 1), ("--unit worker1.service", 1), ("--unit system.slice", 4),
+    ("--unit worker1 -p 1002", 0),
     ("--cgroup /", 4), ("--cgroup system.slice/", 4), ("--cgroup /system", 0), ("--container 0a1b", 0),
     ("--cgroup /sys/fs/cgroup/system.slice/worker2.service", 1), ("--only pid!=1000", 3)])
 def test_target_flags_filter(query, flags, processes):
@@ -115,7 +117,8 @@ def test_a_destroyed_segment_harms_no_other(query, history, content):
 
 
 @pytest.mark.parametrize("arguments, status, message", [
-    ("--since soon", 2, "is not a time"), ("--at 1m --since 2m", 2, "--at cannot"), ("03:12", 2, "unexpected"),
+    ("--since soon", 2, "is not a time"), ("--at 1m --since 2m", 2, "--at cannot"),
+    ("03:12", 2, "unexpected"),
     ("--container web", 2, "not a container's id"), ("--state-dir missing", 1, "cannot read the history"),
     ("--state-dir .", 1, "history is empty"), ("--socket missing", 1, "--state-dir")])
 def test_mistakes(smolder, arguments, status, message):
@@ -124,7 +127,7 @@ def test_mistakes(smolder, arguments, status, message):
 
 def test_through_the_daemon(smolder, spawn, workload, history, can_sample):
     busy = spawn(workload("split.c"), 600000)
-    with Daemon(history, "-p", busy.pid, "--window", "1h", "--retain", "10000w") as daemon:
+    with Daemon(history, "-p", busy.pid, "--window", "10m", "--retain", "5000w") as daemon:
         def ask(*arguments, **options):
             return smolder("query", *arguments, env={**UTC, "SMOLDER_SOCKET": str(daemon.socket)}, **options)
         daemon.wait_for_samples(20)

@@ -80,7 +80,8 @@ static struct reading read_range(int64_t start, int64_t end)
     assert_succeeds(history_read(folder, &(struct smol_selection){.range = {start, end}}, &profile));
     int64_t windows = (int64_t)profile_total(&profile, 0) / STACKS;
     assert_true(profile_total(&profile, 0) == (double)(windows * STACKS));
-    return (struct reading){windows * WINDOW, profile_extent(&profile), profile.spans.count, profile.notes.count};
+    return (struct reading){windows * WINDOW, profile_extent(&profile), profile.spans.count,
+                            profile.notes.count};
 }
 
 static struct history_survey survey(void)
@@ -263,7 +264,8 @@ TEST(readers_never_see_half_of_an_append_or_a_compaction)
 
 TEST(kills_never_lose_a_saved_window)
 {
-    _Atomic int64_t *saved = mmap(NULL, sizeof(*saved), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    _Atomic int64_t *saved =
+        mmap(NULL, sizeof(*saved), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int64_t covered = 0;
     unsigned dice = 1;
     for (int round = 0; round < 200; round++) {

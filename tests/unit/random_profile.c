@@ -20,8 +20,8 @@ static unsigned below(struct generator *generator, unsigned limit)
 
 static string_id random_name(struct generator *generator)
 {
-    static const char *const stems[] = {"main", "a b",  "std::map<int, char>::at(int)", "<&\"'>", "größe",
-                                        "%s%n", "x;y\n", "\xff\xc3"};
+    static const char *const stems[] = {
+        "main", "a b", "std::map<int, char>::at(int)", "<&\"'>", "größe", "%s%n", "x;y\n", "\xff\xc3"};
     unsigned choices = ARRAY_LENGTH(stems) - (generator->features & WITH_HISTORY  ? 0
                                               : generator->features & WITH_PLACES ? 1
                                                                                   : 2);
@@ -110,7 +110,8 @@ static void describe_header(const struct profile *profile, struct sink *sink)
 {
     for (size_t i = 0; i < profile->value_count; i++)
         sink_printf(sink, "value %s/%s%s\n", profile_string(profile, profile->value_types[i].name),
-                    profile_string(profile, profile->value_types[i].unit), i == profile->default_value ? "*" : "");
+                    profile_string(profile, profile->value_types[i].unit),
+                    i == profile->default_value ? "*" : "");
     vector_for_each (span, &profile->spans)
         sink_printf(sink, "span %" PRId64 " %" PRId64 "\n", span->start, span->end);
     vector_for_each (attribute, &profile->attributes)
@@ -119,8 +120,9 @@ static void describe_header(const struct profile *profile, struct sink *sink)
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         sink_printf(sink, "counter %" PRIu64 "\n", profile->quality[counter]);
     vector_for_each (note, &profile->notes)
-        sink_printf(sink, "note %d %s %s %s %" PRIu64 "\n", note->counter, profile_string(profile, note->subject),
-                    profile_string(profile, note->cause), profile_string(profile, note->remedy), note->count);
+        sink_printf(sink, "note %d %s %s %s %" PRIu64 "\n", note->counter,
+                    profile_string(profile, note->subject), profile_string(profile, note->cause),
+                    profile_string(profile, note->remedy), note->count);
 }
 
 static char *describe_row(const struct profile *profile, size_t index, enum profile_features features)
@@ -171,7 +173,8 @@ static char *describe_profile(const struct profile *profile, enum profile_featur
     return sink_take(&sink, NULL);
 }
 
-void assert_same_profile(const struct profile *left, const struct profile *right, enum profile_features features)
+void assert_same_profile(const struct profile *left, const struct profile *right,
+                         enum profile_features features)
 {
     SCOPED_FREE char *left_text = describe_profile(left, features);
     SCOPED_FREE char *right_text = describe_profile(right, features);

@@ -16,4 +16,5 @@ enum profile_features {
 /* Initializes @profile. */
 void random_profile(struct profile *profile, unsigned seed, enum profile_features features);
 
-void assert_same_profile(const struct profile *left, const struct profile *right, enum profile_features features);
+void assert_same_profile(const struct profile *left, const struct profile *right,
+                         enum profile_features features);

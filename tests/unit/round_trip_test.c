@@ -81,7 +81,8 @@ TEST(pprof_mends_broken_utf8)
     SCOPED(sink_deinit) struct sink bytes;
     export_bytes(&written, "pprof", &bytes);
     assert_succeeds(import_bytes(&bytes, &read));
-    assert_true(string_table_find(&read.strings, "a\xef\xbf\xbd") && string_table_find(&read.strings, "f\xef\xbf\xbd"));
+    assert_true(string_table_find(&read.strings, "a\xef\xbf\xbd") &&
+                string_table_find(&read.strings, "f\xef\xbf\xbd"));
 }
 
 TEST(a_changed_pprof_is_refused_or_drawn)

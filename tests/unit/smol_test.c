@@ -22,7 +22,7 @@ static void write_segment(struct sink *file)
     sink_init_memory(file);
     SCOPED(smol_writer_deinit) struct smol_writer writer;
     smol_writer_init(&writer);
-    writer.spare_tables = true;
+    writer.for_history = true;
     for (int i = 1; i <= WINDOWS; i++) {
         SCOPED(profile_deinit) struct profile window;
         fixture_profile_init(&window);
@@ -37,7 +37,8 @@ static void write_segment(struct sink *file)
     smol_write_end(writer.size, writer.extent, 0, file);
 }
 
-static struct error *read_bytes(const struct sink *file, struct smol_selection selection, struct profile *profile)
+static struct error *read_bytes(const struct sink *file, struct smol_selection selection,
+                                struct profile *profile)
 {
     profile_init(profile);
     return smol_read(file->bytes, file->length, "f", &selection, profile);
@@ -59,7 +60,8 @@ TEST(a_range_takes_whole_windows)
     SCOPED(sink_deinit) struct sink file;
     write_segment(&file);
     SCOPED(profile_deinit) struct profile profile;
-    assert_succeeds(read_bytes(&file, (struct smol_selection){.range = {29 * SECOND, 40 * SECOND}}, &profile));
+    assert_succeeds(
+        read_bytes(&file, (struct smol_selection){.range = {29 * SECOND, 40 * SECOND}}, &profile));
     assert_folded(&profile, "a;main;shared 2\nb;main;own2 10\nb;main;own3 10\n");
     assert_int_equal(profile.rows.count, 3);
     assert_int_equal(profile.spans.count, 2);
@@ -205,7 +207,8 @@ TEST(forged_contents_never_harm_the_reader)
         sink_init_memory(&file);
         smol_write(&written, &file);
         rewrite(&file, change_a_byte, seed, &forged);
-        struct error *error = read_bytes(&forged, (struct smol_selection){.totals_only = seed % 5 == 0}, &read);
+        struct error *error =
+            read_bytes(&forged, (struct smol_selection){.totals_only = seed % 5 == 0}, &read);
         caught += error || read.notes.count > 1;
         if (!error)
             free(fixture_export(&read, seed % 8 ? "folded" : "svg", ""));
@@ -242,7 +245,8 @@ TEST(pruning_keeps_hot_stacks_totals_and_self_costs)
     profile_init(&condensed);
     profile_condense(&window, 8, &condensed);
     assert_in_range(condensed.stacks.nodes.count, 1, 9);
-    assert_folded(&condensed, "a;main;[pruned];malloc 100\na;main;hot;deep;leaf 1000\nb;main;[pruned];free 100\n");
+    assert_folded(&condensed,
+                  "a;main;[pruned];malloc 100\na;main;hot;deep;leaf 1000\nb;main;[pruned];free 100\n");
     assert_int_equal(condensed.notes.count, 1);
 }
 

@@ -33,9 +33,24 @@ TEST(every_form_of_time)
 {
     assert_int_equal(at("@1798168320.25"), 1798168320 * SECOND + SECOND / 4);
     static const char *const same[] = {
-        "04:12", "4:12:00", " 04:12 ", "03:12Z", "03:12 UTC", "today 04:12", "2026-12-25 04:12:00", "2026-12-25T04:12",
-        "2026-12-25T03:12:00Z", "2026-12-25t03:12:00.000z", "2026-12-24T21:42:00-05:30", "2026-12-25 05:12 +0200",
-        "2026-12-25T05:12:00 02:00", "3h48m", "-3h48m", "228 minutes ago", "13680", "now-228m",
+        "04:12",
+        "4:12:00",
+        " 04:12 ",
+        "03:12Z",
+        "03:12 UTC",
+        "today 04:12",
+        "2026-12-25 04:12:00",
+        "2026-12-25T04:12",
+        "2026-12-25T03:12:00Z",
+        "2026-12-25t03:12:00.000z",
+        "2026-12-24T21:42:00-05:30",
+        "2026-12-25 05:12 +0200",
+        "2026-12-25T05:12:00 02:00",
+        "3h48m",
+        "-3h48m",
+        "228 minutes ago",
+        "13680",
+        "now-228m",
     };
     for (size_t i = 0; i < ARRAY_LENGTH(same); i++)
         check_time(NOW, same[i], "@1798168320");
@@ -58,8 +73,9 @@ TEST(summer_time_changes)
 
 TEST(bad_times_are_refused)
 {
-    static const char *const bad[] = {"", "soon", "24:00", "3:1", "03:12pm", "03:12 CET", "2026-02-30", "2026-13-01",
-                                      "2026-12-25T", "12/25/2026", "@", "@-5", "@1x", "+10m", "yesterdayx"};
+    static const char *const bad[] = {"",          "soon",       "24:00",      "3:1",         "03:12pm",
+                                      "03:12 CET", "2026-02-30", "2026-13-01", "2026-12-25T", "12/25/2026",
+                                      "@",         "@-5",        "@1x",        "+10m",        "yesterdayx"};
     int64_t time;
     for (size_t i = 0; i < ARRAY_LENGTH(bad); i++)
         assert_fails_with(parse_time(bad[i], at(NOW), &time), "is not a time");
@@ -75,13 +91,15 @@ TEST(ranges)
     check_range((struct time_range_options){.until = "03:12"}, "2026-12-25 03:07:00", "2026-12-25 03:12:00");
     check_range((struct time_range_options){.since = "23:50", .until = "00:10"}, "2026-12-24 23:50:00",
                 "2026-12-25 00:10:00");
-    check_range((struct time_range_options){.since = "yesterday 03:00", .until = "04:00"}, "2026-12-24 03:00:00",
-                "2026-12-24 04:00:00");
+    check_range((struct time_range_options){.since = "yesterday 03:00", .until = "04:00"},
+                "2026-12-24 03:00:00", "2026-12-24 04:00:00");
     struct time_range range;
-    assert_fails_with(time_range_resolve(&(struct time_range_options){.since = "1m", .until = "2m"}, at(NOW), &range),
-                      "not before its end");
-    assert_fails_with(time_range_resolve(&(struct time_range_options){.since = "1m", .at = "2m"}, at(NOW), &range),
-                      "--at cannot be used");
+    assert_fails_with(
+        time_range_resolve(&(struct time_range_options){.since = "1m", .until = "2m"}, at(NOW), &range),
+        "not before its end");
+    assert_fails_with(
+        time_range_resolve(&(struct time_range_options){.since = "1m", .at = "2m"}, at(NOW), &range),
+        "--at cannot be used");
 }
 
 int main(void)
