@@ -37,17 +37,14 @@ export class CallsPanel {
         const { profile, now, unit, base } = costs;
         /** @param {number} amount */
         const portion = (amount) => `${formatAmount(amount, unit)} (${formatShare(amount, base)})`;
-        const origin = profile.origin(id);
+        const origin = profile.origin(id) ? `, in ${profile.origin(id)}` : "";
         this.element.replaceChildren(
             block(
                 "subject",
                 element("h2", { class: "name" }, swatch(profile.colors[id]), profile.names[id]),
                 button("Zoom to it", "Zoom to this function's widest frame", () => this.actions.open(id)),
             ),
-            block(
-                "muted",
-                `Total ${portion(now.total[id])}, self ${portion(now.self[id])}${origin ? `, in ${origin}` : ""}`,
-            ),
+            block("muted", `Total ${portion(now.total[id])}, self ${portion(now.self[id])}${origin}`),
             this.list(costs, measure, id, "callers"),
             this.list(costs, measure, id, "callees"),
         );

@@ -26,14 +26,20 @@ function counterBase(quality, counter) {
 }
 
 /**
+ * @param {Quality} quality
+ * @param {Counter} counter
+ */
+function counterShare(quality, counter) {
+    return formatShare(quality[counter], counterBase(quality, counter));
+}
+
+/**
  * The few words that stand in the header.
  * @param {Quality} quality
  */
 export function qualityVerdict(quality) {
     const faults = COUNTERS.map(([counter]) => counter).filter((counter) => quality[counter] > 0);
-    const words = faults.map(
-        (counter) => `${formatShare(quality[counter], counterBase(quality, counter))} ${counter}`,
-    );
+    const words = faults.map((counter) => `${counterShare(quality, counter)} ${counter}`);
     const remarks = quality.notes.filter((note) => !note.counter).length;
     if (remarks) words.push(remarks === 1 ? "1 note" : `${remarks} notes`);
     return {
@@ -68,18 +74,16 @@ function openDialog(host, title, ...content) {
  */
 export function openQuality(host, quality) {
     const counters = COUNTERS.flatMap(([counter, meaning]) => [
-        element(
-            "dt",
-            {},
-            `${formatNumber(quality[counter])} ${counter} (${formatShare(quality[counter], counterBase(quality, counter))})`,
-        ),
+        element("dt", {}, `${formatNumber(quality[counter])} ${counter} (${counterShare(quality, counter)})`),
         element("dd", { class: "muted" }, meaning),
     ]);
     const notes = quality.notes.map(({ counter, module, count, cause, remedy }) => {
-        const subject = `${counter ?? "note"}${module ? ` in ${module}` : ""}${count ? ` (${formatNumber(count)})` : ""}`;
+        const subject = [counter ?? "note", module && `in ${module}`, count && `(${formatNumber(count)})`]
+            .filter(Boolean)
+            .join(" ");
         return block("note", element("strong", {}, subject), `: ${cause}`, block("muted", remedy ?? ""));
     });
-    const summary = `${formatNumber(quality.samples)} samples were kept. These counts cover the whole recording, whatever the view.`;
+    const summary = `${formatNumber(quality.samples)} samples were kept in the whole recording, whatever the view.`;
     openDialog(host, "Quality", element("p", {}, summary), element("dl", {}, ...counters), ...notes);
 }
 
@@ -93,7 +97,7 @@ export function openHelp(host, shortcuts) {
         element("dd", {}, help),
     ]);
     const advice =
-        "A frame is as wide as its share of the profile, callees included. Click one to zoom, and go back with the browser's Back.";
+        "A frame is as wide as its share of the profile, callees included. Click to zoom, and Back undoes it.";
     openDialog(host, "Help", element("p", {}, advice), element("dl", {}, ...entries));
 }
 

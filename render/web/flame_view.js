@@ -133,7 +133,8 @@ export class FlameView {
 
     /** @param {number} offset */
     scrollTo(offset) {
-        this.spacer.style.height = `${Math.max(offset + this.scroller.clientHeight, this.spacer.offsetHeight)}px`;
+        const height = Math.max(offset + this.scroller.clientHeight, this.spacer.offsetHeight);
+        this.spacer.style.height = `${height}px`;
         this.scroller.scrollTop = this.scene?.icicle ? offset : -offset;
     }
 
@@ -224,7 +225,8 @@ export class FlameView {
             tooltip.prepend(block("muted", `The widest of ${formatNumber(tile.crowd)} narrow frames:`));
         const above = event.clientY - tooltip.offsetHeight - 14;
         const below = event.clientY + 18;
-        tooltip.style.left = `${Math.max(Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8), 0)}px`;
+        const left = Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 8);
+        tooltip.style.left = `${Math.max(left, 0)}px`;
         tooltip.style.top = `${below + tooltip.offsetHeight > innerHeight ? above : below}px`;
     }
 

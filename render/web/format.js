@@ -36,7 +36,8 @@ export function formatShort(amount, unit) {
     if (!ladder || !amount) return formatNumber(amount);
     let step = ladder.findIndex(([name]) => name === unit);
     for (; Math.abs(amount) >= ladder[step][1] && step + 1 < ladder.length; step++) amount /= ladder[step][1];
-    return `${Math.abs(amount) < 1000 ? shortFormat.format(amount) : formatNumber(Math.round(amount))} ${ladder[step][0]}`;
+    const number = Math.abs(amount) < 1000 ? shortFormat.format(amount) : formatNumber(Math.round(amount));
+    return `${number} ${ladder[step][0]}`;
 }
 
 /**

@@ -122,7 +122,9 @@ export class Toolbar {
     show(state, shown, dark) {
         const { unit, now, before } = shown.measure;
         const { subtitle, description } = shown.profile.data;
-        const total = `${before ? `${formatAmount(before.total[0], unit)} → ` : ""}${formatAmount(now.total[0], unit)}`;
+        const total = (before ? [before, now] : [now])
+            .map((amounts) => formatAmount(amounts.total[0], unit))
+            .join(" → ");
         this.description.title = this.description.textContent = [total, subtitle, description]
             .filter(Boolean)
             .join(" · ");

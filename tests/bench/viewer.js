@@ -13,7 +13,10 @@ function branching() {
     let seed = 1;
     const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
     const frame = (_, depth) => `function_${depth}_${random(depth < 6 ? 3 : 1430)}`;
-    return Array.from({ length: 72_000 }, () => `${Array.from({ length: 20 }, frame).join(";")} ${1 + random(50)}\n`);
+    return Array.from(
+        { length: 72_000 },
+        () => `${Array.from({ length: 20 }, frame).join(";")} ${1 + random(50)}\n`,
+    );
 }
 
 /** The worst case: one caller of a million distinct functions. */
@@ -32,7 +35,11 @@ async function measure(browser, path) {
             await page.mouse.click(box.x + box.width / 2, box.y + box.height - 45);
         },
         reset: () => page.keyboard.press("0"),
-        search: () => page.getByRole("searchbox").fill("_1.*7$").then(() => page.keyboard.press("Tab")),
+        search: () =>
+            page
+                .getByRole("searchbox")
+                .fill("_1.*7$")
+                .then(() => page.keyboard.press("Tab")),
         clear: () => page.keyboard.press("Escape"),
         reverse: () => page.keyboard.press("r"),
     };
@@ -40,7 +47,9 @@ async function measure(browser, path) {
     let spent = 0;
     for (const [name, action] of Object.entries(actions)) {
         await action();
-        await page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))");
+        await page.evaluate(
+            "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))",
+        );
         const { metrics } = await session.send("Performance.getMetrics");
         const total = metrics.find((metric) => metric.name === "TaskDuration").value;
         results[`${name} (ms)`] = Math.round((total - spent) * 1000);
@@ -57,7 +66,10 @@ try {
     const results = {};
     for (const shape of [branching, flat]) {
         const path = `${folder}/${shape.name}.html`;
-        execFileSync(`${build}/bin/smolder`, ["render", "-o", path], { input: shape().join(""), stdio: "pipe" });
+        execFileSync(`${build}/bin/smolder`, ["render", "-o", path], {
+            input: shape().join(""),
+            stdio: "pipe",
+        });
         results[shape.name] = await measure(browser, path);
     }
     console.table(results);

@@ -26,6 +26,13 @@ test("the table sorts, and is linked to the graph both ways", async ({ page }) =
     await expect(viewer.row("copy")).toContainText("30 30.00%");
     await viewer.row("scan").dblclick();
     await viewer.expectFrame(0.05, 3, "scan");
+
+    const { x, y, height } = await viewer.table.boundingBox();
+    await page.mouse.move(x + 300, y - 2);
+    await page.mouse.down();
+    await page.mouse.move(x + 300, y + 100);
+    await page.mouse.up();
+    expect((await viewer.table.boundingBox()).height, "the border drags").toBeLessThan(height - 90);
 });
 
 test("callers and callees", async ({ page }) => {
