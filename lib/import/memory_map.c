@@ -31,8 +31,7 @@ bool memory_map_add_line(struct memory_map *map, struct slice line)
     return true;
 }
 
-/* The path comes from the input, so it may name a FIFO or a device. */
-static int open_regular(const char *path)
+int memory_map_open_regular(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0)
@@ -93,7 +92,7 @@ struct error *memory_map_finish(struct memory_map *map, const uint64_t *returns,
     vector_sort(&map->mappings, compare_starts);
     if (!options->binary || options->isolated)
         return NULL;
-    SCOPED_FD int fd = open_regular(options->binary);
+    SCOPED_FD int fd = memory_map_open_regular(options->binary);
     if (fd < 0)
         return error_from_errno(errno, "cannot open %s", options->binary);
     SCOPED(elf_image_deinit) struct elf_image image;
@@ -160,7 +159,7 @@ static void open_mapping(struct memory_map *map, struct mapped_code *mapping)
     const char *mapped = profile_string(importer->profile, mapping->path);
     const char *path = mapping->path == map->program ? importer->options->binary : mapped;
     bool is_file = *mapped != '[' && !importer->options->isolated;
-    SCOPED_FD int fd = is_file ? open_regular(path) : -1;
+    SCOPED_FD int fd = is_file ? memory_map_open_regular(path) : -1;
     SCOPED(elf_image_deinit) struct elf_image image = {0};
     mapping->start_address = mapping->offset;
     bool fits = fd >= 0 && elf_image_init(&image, fd) && place_mapping(mapping, &image) &&

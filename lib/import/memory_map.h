@@ -33,4 +33,7 @@ frame_id memory_map_frame(struct memory_map *map, uint64_t address);
 /* True if the file that was mapped from @path has been opened and accepted. */
 bool memory_map_has_file(const struct memory_map *map, const char *path);
 
+/* A path that comes from an input may name a FIFO or a device. Returns -1 for those too. */
+int memory_map_open_regular(const char *path);
+
 void memory_map_deinit(struct memory_map *map);

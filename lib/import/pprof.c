@@ -1,4 +1,4 @@
-/* profile.proto, as Go, gperftools' pprof, Parca and Smolder itself write it. */
+/* profile.proto, as Go, tcmalloc, Parca and Smolder itself write it. */
 #include "lib/pprof/pprof.h"
 
 #include <inttypes.h>
@@ -7,6 +7,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/import/formats.h"
+#include "lib/import/pprof_names.h"
 #include "lib/pprof/wire.h"
 
 enum {
@@ -309,7 +310,7 @@ static struct error *read_pprof(struct importer *importer)
     function_map_deinit(&parser.functions);
     location_map_deinit(&parser.locations);
     if (!parser.fault)
-        return NULL;
+        return pprof_name_frames(importer);
     return error_remedy(importer_error(importer, "this pprof profile is damaged: %s", parser.fault),
                         "Fetch or copy it again, in binary mode.");
 }

@@ -67,6 +67,36 @@ def test_reads_what_pprof_writes(smolder, tmp_path, zipped):
     assert copy.stacks == original.stacks
 
 
+def message(**fields):
+    """Encodes fields given as f1=number or f1=bytes, or lists of those."""
+    def varint(number):
+        return bytes([number & 127 | 128]) + varint(number >> 7) if number > 127 else bytes([number])
+    encoded = b""
+    for name, values in fields.items():
+        for value in values if isinstance(values, list) else [values]:
+            key = int(name[1:]) << 3
+            if isinstance(value, bytes):
+                encoded += varint(key | 2) + varint(len(value)) + value
+            else:
+                encoded += varint(key) + varint(value)
+    return encoded
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_bare_addresses_are_named_only_by_the_right_build(smolder, workload, tmp_path, moved):
+    program, other = workload("split.c", "-no-pie"), workload("split.c")
+    address = int(re.search(r"(\w+) T heavy", run("nm", program).stdout)[1], 16)
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    (tmp_path / "bare").write_bytes(message(
+        f1=message(f1=1, f2=2), f2=message(f1=9, f2=7), f4=message(f1=9, f2=5, f3=address),
+        f3=message(f1=5, f2=0x401000, f3=0x402000, f4=0x1000, f5=3, f6=4),
+        f6=[b"", b"samples", b"count", bytes(other if moved else program), build_id.encode()]))
+    result = smolder("collapse", "bare")
+    assert result.stdout == (f"split+{address - 0x400000:#x} 7\n" if moved else "heavy 7\n")
+    assert ("--binary" in result.stderr) == moved
+    assert smolder("collapse", "bare", "--binary", program).stdout == "heavy 7\n"
+
+
 def test_a_cut_file_is_refused(smolder, tmp_path):
     smolder("render", RECORDING, "-o", "a.pb.gz")
     (tmp_path / "cut").write_bytes(gzip.decompress((tmp_path / "a.pb.gz").read_bytes())[:-5])
