@@ -144,8 +144,9 @@ void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed
     const struct profile *from = unnamed->profile;
     SCOPED(naming_deinit) struct naming naming;
     naming_init(&naming, from, named);
-    uint32_t no_file = naming_add_reason(&naming, FRAME_NAME_UNKNOWN, "the code belongs to no file",
-                                         "If it is JIT code, make its runtime write a perf map.");
+    uint32_t no_file = naming_add_reason(
+        &naming, FRAME_NAME_UNKNOWN, "the code belongs to no file",
+        "If it is JIT code, have its runtime list it: node --perf-basic-prof, or python -X perf.");
     SCOPED_VECTOR(struct wanted_frame) user = {0};
     SCOPED_VECTOR(frame_id) kernel = {0};
     for (frame_id id = 1; id < from->frames.count; id++) {

@@ -83,6 +83,7 @@ static stack_id push_user_frames(struct window *window, const struct user_stack 
         }
         /* An address outside every file names nothing, and would only keep equal stacks apart. */
         struct frame frame = {.address = module ? walked->address : 0,
+                              .name = profile_intern(profile, walked->name),
                               .module = id,
                               .kind = walked->is_generated ? FRAME_JIT : FRAME_USER};
         stack = push_frame(profile, stack, frame);
@@ -119,7 +120,7 @@ static void add_sample(struct collector *collector, const struct event *event)
     if (sample->kernel_chain_cut)
         stack = push_truncation(window, STACK_KERNEL_TOO_DEEP, NULL);
     else if (pc)
-        stack = push_user_frames(window, unwinder_walk(collector->unwinder, thread, sample));
+        stack = push_user_frames(window, unwinder_walk(collector->unwinder, thread, sample, event->time));
     stack = push_kernel_frames(&window->profile, stack, sample->kernel);
     if (stack == STACK_EMPTY)
         stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});

@@ -1,19 +1,17 @@
 #include "lib/process/module_table.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdarg.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/process/root_file.h"
 
 #define DELETED_SUFFIX " (deleted)"
 #define IDLE_LIFETIME (30 * SECOND)
@@ -85,16 +83,6 @@ static PRINTF_LIKE(1) int open_handle(const char *format, ...)
     return open(path, O_PATH | O_CLOEXEC);
 }
 
-/* Links inside the root must not lead out of it. */
-static int open_handle_in_root(int root_fd, const char *path)
-{
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    long fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-        return openat(root_fd, path + 1, O_PATH | O_CLOEXEC | O_NOFOLLOW);
-    return (int)fd;
-}
-
 static int copy_if_foreign_root(int root_fd)
 {
     struct stat theirs, ours;
@@ -142,9 +130,7 @@ static struct module *try_candidate(const struct search *search, int handle, int
     if (module)
         return module;
 
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/self/fd/%d", owned);
-    module = module_create(++table->last_serial, search->path, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
+    module = module_create(++table->last_serial, search->path, root_file_reopen(owned),
                            copy_if_foreign_root(root_fd));
     if (module->fd < 0 || (wanted->size && !build_id_equals(wanted, &module->build_id))) {
         module_release(module);
@@ -160,14 +146,13 @@ static struct module *try_candidate(const struct search *search, int handle, int
 
 static struct module *try_root(const struct search *search, int root_fd)
 {
-    return root_fd < 0 ? NULL
-                       : try_candidate(search, open_handle_in_root(root_fd, search->path), root_fd, NULL);
+    return root_fd < 0 ? NULL : try_candidate(search, root_file_find(root_fd, search->path), root_fd, NULL);
 }
 
 static struct module *open_module(const struct search *search)
 {
     const struct module_request *request = search->request;
-    SCOPED_FD int root_fd = open_handle("/proc/%d/root", request->tid);
+    SCOPED_FD int root_fd = root_file_open_root(request->tid);
     char link[96];
     snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, request->tid, request->start,
              request->end);
@@ -179,7 +164,7 @@ static struct module *open_module(const struct search *search)
     if (!module)
         module = try_candidate(search, open_handle("/proc/%d/exe", request->tid), root_fd, NULL);
     if (!module && request->relative) {
-        SCOPED_FD int relative_root_fd = open_handle("/proc/%d/root", request->relative);
+        SCOPED_FD int relative_root_fd = root_file_open_root(request->relative);
         module = try_root(search, relative_root_fd);
     }
     if (!module) {

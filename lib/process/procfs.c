@@ -57,6 +57,25 @@ pid_t procfs_process_of(pid_t tid)
     return field ? (pid_t)strtol(field + strlen("\nTgid:"), NULL, 10) : 0;
 }
 
+/* Returns the last number on the line that starts with @key, or -1. */
+static long last_number(const char *text, const char *key)
+{
+    const char *line = strstr(text, key), *end = line ? strchr(line + 1, '\n') : NULL;
+    const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
+    return tab ? strtol(tab, NULL, 10) : -1;
+}
+
+bool procfs_read_identity(pid_t tid, struct task_identity *identity)
+{
+    SCOPED_FREE char *text = read_task_file(tid, "status", SMALL_FILE);
+    if (!text)
+        return false;
+    long pid = last_number(text, "\nNStgid:");
+    *identity = (struct task_identity){(uid_t)last_number(text, "\nUid:"),
+                                       (pid_t)(pid > 0 ? pid : last_number(text, "\nTgid:"))};
+    return true;
+}
+
 void procfs_list_threads(pid_t pid, struct id_list *tids)
 {
     char path[32];

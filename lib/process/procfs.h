@@ -26,6 +26,13 @@ bool procfs_read_status(pid_t tid, struct task_status *status);
 /* Returns the pid of the process that @tid belongs to, or 0. */
 pid_t procfs_process_of(pid_t tid);
 
+struct task_identity {
+    uid_t user;          /* That owns the files that it makes. */
+    pid_t innermost_pid; /* As its process knows itself, inside its container. */
+};
+
+bool procfs_read_identity(pid_t tid, struct task_identity *identity);
+
 void procfs_list_threads(pid_t pid, struct id_list *tids);
 
 /* Adds the descendants of all @pids to them. */

@@ -8,6 +8,7 @@ struct unwinder {
     struct rule_cache rules;
     struct libunwind_stepper *libunwind;
     struct trunk_map trunks;
+    struct jit_names jit;
     struct user_stack result;
 };
 
@@ -25,6 +26,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     rule_cache_deinit(&unwinder->rules);
     libunwind_stepper_destroy(unwinder->libunwind);
     trunk_map_deinit(&unwinder->trunks);
+    jit_names_deinit(&unwinder->jit);
     free(unwinder);
 }
 
@@ -56,7 +58,7 @@ static enum stack_end walk_sample(struct unwinder *unwinder, const struct thread
 }
 
 const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct thread *thread,
-                                       const struct sample *sample)
+                                       const struct sample *sample, int64_t time)
 {
     struct user_stack *result = &unwinder->result;
     struct walk walk = {
@@ -64,6 +66,9 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
         .libunwind = unwinder->libunwind,
         .libunwind_only = unwinder->method == UNWIND_LIBUNWIND,
         .space = &thread->process->space,
+        .jit = unwinder->live ? &unwinder->jit : NULL,
+        .thread = thread,
+        .time = time,
         .interrupted = true,
         .frames = result->frames,
         .capacity = MAX_USER_FRAMES,
@@ -80,4 +85,5 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
 void unwinder_sweep(struct unwinder *unwinder, int64_t now)
 {
     rule_cache_sweep(&unwinder->rules, now);
+    jit_names_sweep(&unwinder->jit, now);
 }

@@ -39,6 +39,7 @@ struct user_frame {
     struct module *module; /* NULL in anonymous or unmapped memory. */
     uint64_t address;      /* Its ELF address, or else its run-time one. A caller's is inside its call. */
     bool is_generated;     /* In anonymous memory. */
+    const char *name;      /* Of generated code, if its runtime lists it. */
 };
 
 struct user_stack {
@@ -61,7 +62,7 @@ uint64_t unwinder_sampled_address(const struct sample *sample);
 
 /* @sample has registers. The result lasts until the next walk. */
 const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct thread *thread,
-                                       const struct sample *sample);
+                                       const struct sample *sample, int64_t time);
 
 /* Call it about once a second, to keep the caches within their budgets. */
 void unwinder_sweep(struct unwinder *unwinder, int64_t now);

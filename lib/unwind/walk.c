@@ -1,5 +1,7 @@
 #include "lib/unwind/walk.h"
 
+#include "lib/base/text.h"
+
 enum {
     FRAME_RECORD_BYTES = 16
 };
@@ -39,7 +41,9 @@ bool walk_enter_frame(struct walk *walk)
         address += !walk->interrupted;
     if (walk->rule.kind == RULE_STACK_BASE)
         walk->rule.kind = RULE_ROOT;
-    walk->frames[walk->count++] = (struct user_frame){mapping->module, address, !mapping->module};
+    const char *name =
+        walk->jit && !mapping->module ? jit_names_find(walk->jit, walk->thread, address, walk->time) : NULL;
+    walk->frames[walk->count++] = (struct user_frame){mapping->module, address, !mapping->module, name};
     return true;
 }
 
@@ -134,8 +138,25 @@ static enum step_result step_by_frame_pointer(struct walk *walk)
     return STEP_DONE;
 }
 
+/*
+ * CPython's trampolines make one call from a frame of two words, and most versions set no frame
+ * pointer. In one that was interrupted, there is no telling how much of that frame is there.
+ */
+static enum step_result step_over_trampoline(struct walk *walk)
+{
+    const struct registers *registers = &walk->registers;
+    if (registers_has(registers, ARCH_FP) && registers->values[ARCH_FP] == registers->values[ARCH_SP])
+        return step_by_frame_pointer(walk);
+    struct rule rule = {.cfa_offset = FRAME_RECORD_BYTES, .cfa_register = ARCH_SP};
+    rule.saved[SAVED_RA] = -(int16_t)sizeof(uint64_t);
+    return walk->interrupted ? STEP_FAILED : step_by_rule(walk, &rule);
+}
+
 static enum step_result step_without_entry(struct walk *walk)
 {
+    const char *name = walk->frames[walk->count - 1].name;
+    if (name && text_starts_with(name, "py::"))
+        return step_over_trampoline(walk);
     int depth = walk->interrupted && has_file(walk->mapping) ? frameless_depth(walk) : -1;
     if (depth >= 0) {
         struct rule rule = {.cfa_offset = depth, .cfa_register = ARCH_SP};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/unwind/libunwind_step.h"
+#include "lib/unwind/runtime/jit_names.h"
 #include "lib/unwind/unwinder.h"
 
 struct walk {
@@ -10,6 +11,9 @@ struct walk {
     bool libunwind_only;
     const struct address_space *space;
     struct stack_copy stack;
+    struct jit_names *jit; /* NULL in a replay. */
+    const struct thread *thread;
+    int64_t time;
 
     /* The current frame. */
     struct registers registers;

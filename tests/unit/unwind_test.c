@@ -88,8 +88,8 @@ static void assert_walkers_agree(const char *command)
         } else if (event->sample.registers) {
             struct thread *thread =
                 process_table_thread(collector_processes(collector), event->pid, event->tid);
-            const struct user_stack *ours = unwinder_walk(cached, thread, &event->sample);
-            const struct user_stack *theirs = unwinder_walk(reference, thread, &event->sample);
+            const struct user_stack *ours = unwinder_walk(cached, thread, &event->sample, event->time);
+            const struct user_stack *theirs = unwinder_walk(reference, thread, &event->sample, event->time);
             samples++;
             complete += ours->end == STACK_COMPLETE;
             if (!are_equal(ours, theirs) && different++ < 5) {
