@@ -21,8 +21,8 @@ include(cmake/Bpf.cmake)
 # Lowest layer first: docs/architecture.md says what each may use.
 foreach(module
     lib/base
-    lib/profile lib/pprof lib/elf lib/http
-    lib/source lib/process lib/store symbolize render
+    lib/profile lib/elf lib/http
+    lib/source lib/process lib/pprof lib/store symbolize render
     lib/import lib/export lib/explain lib/unwind
     lib/collect
     daemon cli)

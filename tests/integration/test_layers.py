@@ -7,8 +7,8 @@ from support.paths import ROOT
 
 LAYERS = [
     ["lib/base"],
-    ["lib/profile", "lib/pprof", "lib/elf", "lib/http"],
-    ["lib/source", "lib/process", "lib/store", "symbolize", "render"],
+    ["lib/profile", "lib/elf", "lib/http"],
+    ["lib/source", "lib/process", "lib/pprof", "lib/store", "symbolize", "render"],
     ["lib/import", "lib/export", "lib/explain", "lib/unwind"],
     ["lib/collect"],
     ["daemon", "cli"],
