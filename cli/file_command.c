@@ -9,6 +9,7 @@ struct error *file_command_parse(struct file_command *command, const char *usage
     const struct option_group groups[] = {
         own ? *own : (struct option_group){0},
         {"Input", input_option_specs, &command->input, false},
+        {"Stacks of perf and jstack", collapse_option_specs, &command->input, false},
         {"View", view_option_specs, &command->view, false},
         {"Output", output_option_specs, &command->output, false},
         {"Drawing (as in flamegraph.pl, and may be abbreviated)", drawing_option_specs,

@@ -21,10 +21,10 @@ static struct slice take_map(struct slice *line)
 {
     struct slice rest = slice_trim_start(*line);
     if (!slice_starts_with(rest, "@") || !slice_find_byte(rest, '['))
-        return (struct slice){0};
+        return slice_of("");
     struct slice name = slice_take_until(&rest, '[');
     if (slice_find_byte(name, ' '))
-        return (struct slice){0};
+        return slice_of("");
     *line = rest;
     return name;
 }

@@ -21,10 +21,16 @@ static bool is_count(struct slice line)
     return slice_is_digits(slice_trim_start(line));
 }
 
+static bool names_code(struct slice line)
+{
+    struct slice word = slice_take_word(&line);
+    return slice_starts_with(word, "0x") || slice_find_byte(word, '`');
+}
+
+/* Other keys of the aggregation, and the frames of ustack helpers, are any indented text. */
 static bool is_frame(struct slice line)
 {
-    struct slice rest = line, word = slice_take_word(&rest);
-    return is_blank(*line.text) || slice_starts_with(word, "0x") || slice_find_byte(word, '`');
+    return is_blank(*line.text) || names_code(line);
 }
 
 static bool is_certain_frame(struct slice line)
@@ -52,11 +58,16 @@ static struct slice drop_parameters(struct slice name)
 static struct error *read_dtrace(struct importer *importer)
 {
     profile_add_value_type(importer->profile, "samples", "count");
+    bool in_banner = import_head_has(&importer->head, names_code);
     for (struct slice line; importer_next_line(importer, &line);) {
         struct slice text = slice_trim_start(line);
         double count;
-        if (!text.length)
+        in_banner = in_banner && !names_code(text) && !is_count(text);
+        if (!text.length) {
+            if (in_banner)
+                importer_drop_stack(importer, 1, "it is above the first stack");
             continue;
+        }
         if (is_count(text) && slice_to_number(text, &count)) {
             importer_add_stack(importer, count);
         } else if (is_probe_report(text)) {

@@ -199,7 +199,8 @@ static void read_lines(struct parser *parser)
         if (perf_header_parse(text, &header) && (header.has_time || header.event.length || after_blank))
             start_sample(parser, &header);
         else if (after_blank && !indented && !import_is_banner(text))
-            start_sample(parser, &(struct perf_header){.thread = text, .comm = text});
+            start_sample(parser, &(struct perf_header){
+                                     .thread = text, .comm = text, .rest = slice_from(text, text.length)});
         else if (!indented || !importer->frames.count) /* Otherwise a source line, from -F +srcline. */
             importer_skip(importer, "it is neither a sample nor a frame");
     }

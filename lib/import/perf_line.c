@@ -98,7 +98,7 @@ static bool parse_without_time(struct perf_header *header, const struct slice *w
 
 bool perf_header_parse(struct slice line, struct perf_header *header)
 {
-    *header = (struct perf_header){0};
+    *header = (struct perf_header){.rest = slice_from(line, line.length)};
     struct slice words[MAX_WORDS], rest = line;
     size_t count = 0;
     for (; count < MAX_WORDS && rest.length; count++) {

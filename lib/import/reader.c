@@ -56,7 +56,7 @@ static uint32_t wide_unit(const struct reader *reader, size_t offset)
 static void decode_wide(struct reader *reader)
 {
     struct reader_buffer *wide = &reader->wide;
-    make_room(&reader->content, 2 * (wide->end - wide->start));
+    make_room(&reader->content, 2 * (wide->end - wide->start) + 1);
     for (size_t left; (left = wide->end - wide->start) >= 2; wide->start += 2) {
         uint32_t code = wide_unit(reader, 0);
         bool is_high = (code & 0xfc00) == 0xd800;
@@ -100,6 +100,7 @@ static void fill_to(struct reader *reader, size_t size)
 void reader_init(struct reader *reader, int fd, const char *name)
 {
     *reader = (struct reader){.fd = fd, .name = name, .line_end = '\n'};
+    make_room(&reader->content, CHUNK_SIZE);
     fill_to(reader, 2);
     struct slice head = reader_peek(reader);
     if (slice_starts_with(head, "\x1f\x8b")) {

@@ -56,13 +56,16 @@ static struct error *read_stap(struct importer *importer)
 {
     profile_add_value_type(importer->profile, "samples", "count");
     bool native = import_head_has(&importer->head, is_native_frame);
-    for (struct slice line; importer_next_text(importer, &line);) {
+    for (struct slice whole; importer_next_line(importer, &whole);) {
+        struct slice line = slice_trim_start(whole);
         double count;
+        if (!line.length)
+            continue;
         if (is_count(line) && slice_to_number(line, &count))
             importer_add_stack(importer, count);
         else if (is_native_frame(line))
             importer_push_name(importer, native_name(line));
-        else if (is_address(line) || (!native && is_bare_frame(line)))
+        else if (is_address(line) || (!native && is_bare_frame(whole)))
             importer_push_name(importer, line);
         else
             importer_skip(importer, "it is neither a frame nor a count");

@@ -62,7 +62,10 @@ static char find_separator(struct slice line, const char *title)
 
 bool table_has_title(struct slice line, const char *title)
 {
-    return find_separator(line, title) != 0;
+    struct slice rest = line;
+    double count;
+    bool is_folded_stack = slice_to_number(slice_take_last_word(&rest), &count);
+    return !is_folded_stack && find_separator(line, title) != 0;
 }
 
 /* The first number that can be read in one way only settles it for the file. */

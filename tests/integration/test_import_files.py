@@ -98,6 +98,19 @@ def test_a_banner_that_may_be_a_stack_is_pointed_out(smolder):
     assert smolder("collapse", input="Web Content 12\nWeb Content;b 1\n").stderr == ""
 
 
+@pytest.mark.parametrize("name", SAMPLES)
+def test_an_indented_title_is_no_frame(smolder, name):
+    text, expected = sample(name)
+    result = smolder("collapse", input="    Profile of the shop\n\n" + text.split(":tick-30s\n")[-1])
+    assert result.stdout == expected
+    assert "stdin:1: skipped 1 line" in result.stderr
+
+
+def test_frames_that_look_like_a_header_are_frames(smolder):
+    text = "Level;Function Name;Function Stack;f 1\n"
+    assert smolder("collapse", input=text).stdout == text
+
+
 def test_names_that_end_in_numbers(smolder):
     assert smolder("collapse", input="a;thread 1 5\na;b 2\na;thread 1 5\n").stdout == "a;b 2\na;thread 1 10\n"
     numbered = "a;thread 1 5\n" * 30 + "a;b 2\n"

@@ -49,12 +49,23 @@ def test_perf_layouts(smolder, text, expected):
     assert (result.stdout, result.stderr) == (expected, "")
 
 
+def test_perf_never_takes_a_frame_for_the_one_that_it_guessed(smolder):
+    callers = ["f+0x1 (/a)", "ff+0x1 (/a)", "f (/a)", "f+0x1g (/a)", "int f (/a)", "[unknown] (/a)",
+               "[unknown] (/b)", "[unknown] (/ab)"]
+    text = "".join(f"a 1 1.0: cycles:\n\t{1:16x} leaf (/a)\n\t{2:16x} {place}\n\n" for place in callers)
+    assert lines(smolder("collapse", input=text)) == [
+        "a;[a];leaf 1", "a;[ab];leaf 1", "a;[b];leaf 1", "a;f+0x1g;leaf 1", "a;f;leaf 2", "a;ff;leaf 1",
+        "a;int f;leaf 1"]
+
+
 def test_perf_says_when_it_leaves_out_events(smolder):
     result = smolder("collapse", input=TWO_EVENTS)
     assert result.stdout == "a;f 7\n"
     assert "left out the samples of page-faults (1)" in result.stderr
     assert smolder("collapse", "--event-filter=page-faults", input=TWO_EVENTS).stdout == "a;g 3\n"
     assert smolder("collapse", "--event-filter=cycles", input=TWO_EVENTS).stdout == "a;f 7\n"
+    drawn = smolder("render", "--event-filter=page-faults", "--format=folded", input=TWO_EVENTS)
+    assert drawn.stdout == "a;g 3\n"
     refusal = smolder("collapse", "--event-filter=cyc", input=TWO_EVENTS, status=1)
     assert "cycles:ppp (1), page-faults (1)" in refusal.stderr
 
