@@ -121,6 +121,30 @@ TEST(windows_are_readable_at_once_and_after_a_restart)
     assert_int_equal(survey().covered.count, 2);
 }
 
+TEST(a_huge_window_is_capped_and_keeps_its_total)
+{
+    SCOPED(profile_deinit) struct profile window, read;
+    fixture_profile_init(&window);
+    for (uint32_t i = 0; i < 40000; i++) {
+        stack_id stack = STACK_EMPTY;
+        const uint32_t lines[] = {1, 2 + i % 200, 2 + i / 200, 1};
+        for (size_t depth = 0; depth < ARRAY_LENGTH(lines); depth++) {
+            struct frame frame = {.name = profile_intern(&window, "f"), .line = lines[depth], .address = 1};
+            stack = stack_trie_push(&window.stacks, stack, profile_add_frame(&window, &frame));
+        }
+        profile_add_row(&window, (struct row){.stack = stack}, (double[]){1, 1});
+    }
+    profile_add_span(&window, (struct span){START, START + WINDOW});
+    struct history *history = open_history((struct history_limits){0});
+    assert_succeeds(history_append(history, &window));
+    history_close(history);
+    profile_init(&read);
+    assert_succeeds(history_read(folder, NULL, &read));
+    assert_in_range(read.stacks.nodes.count, 30000, 65537);
+    assert_true(profile_total(&read, 0) == 40000);
+    assert_int_equal(read.rows.items[0].time, START);
+}
+
 TEST(a_second_writer_is_refused)
 {
     struct history *first = open_history((struct history_limits){0}), *second;
@@ -299,6 +323,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(windows_are_readable_at_once_and_after_a_restart),
+        IN_FOLDER(a_huge_window_is_capped_and_keeps_its_total),
         IN_FOLDER(a_second_writer_is_refused),
         IN_FOLDER(a_torn_tail_is_reported_then_dropped),
         IN_FOLDER(a_failed_write_loses_only_its_window),

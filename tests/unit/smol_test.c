@@ -1,5 +1,6 @@
 /* The .smol format under damage and forgery, and condensing. */
 #include <errno.h>
+#include <xxhash.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
@@ -93,6 +94,16 @@ TEST(the_memory_limit_holds)
     struct error *error = read_bytes(&file, (struct smol_selection){.memory_limit = 100}, &profile);
     assert_true(error && error->code == ENOMEM);
     error_destroy(error);
+}
+
+TEST(a_later_version_is_refused)
+{
+    SCOPED(sink_deinit) struct sink file;
+    write_segment(&file);
+    file.bytes[8] = SMOL_VERSION + 1;
+    memcpy(file.bytes + 12, &(uint32_t){(uint32_t)XXH64(file.bytes, 12, 0)}, 4);
+    SCOPED(profile_deinit) struct profile profile;
+    assert_fails_with(read_bytes(&file, (struct smol_selection){0}, &profile), "version 2");
 }
 
 /* Nothing may be misnamed: a line is either true, or says that it is damaged. */
@@ -256,6 +267,7 @@ int main(void)
         cmocka_unit_test(a_range_takes_whole_windows),
         cmocka_unit_test(totals_come_by_window_and_label),
         cmocka_unit_test(the_memory_limit_holds),
+        cmocka_unit_test(a_later_version_is_refused),
         cmocka_unit_test(any_damaged_byte_is_reported_and_costs_at_most_one_window),
         cmocka_unit_test(any_cut_is_reported_and_keeps_the_windows_before_it),
         cmocka_unit_test(unknown_blocks_and_sections_are_skipped),
