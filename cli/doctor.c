@@ -8,6 +8,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
 #include "lib/collect/recorder.h"
+#include "lib/source/bpf_access.h"
 #include "lib/source/perf_attributes.h"
 #include "lib/source/perf_ring.h"
 
@@ -145,5 +146,6 @@ struct error *command_doctor(int argc, char **argv, int *exit_status)
     *exit_status = check_events() ? EXIT_SUCCESS : EXIT_FAILURE;
     check_limits();
     check_files();
+    report("BPF", "limited", bpf_access_check("--off-cpu"), "built in, and the kernel has BTF");
     return NULL;
 }

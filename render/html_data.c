@@ -63,7 +63,7 @@ static void write_frames(struct packer *packer)
         order[id] = id;
     qsort_r(order + 1, count - 1, sizeof(*order), compare_frames, (void *)profile);
 
-    const struct palette *palette = palette_find(packer->drawing->colors);
+    const struct palette *palette = palette_choose(packer->drawing->colors, profile);
     SCOPED(string_table_deinit) struct string_table origins;
     string_table_init(&origins);
     json_begin_array(&packer->json, "names");
@@ -85,6 +85,10 @@ static void write_frames(struct packer *packer)
         json_string(&packer->json, NULL, origin->text);
     json_end_array(&packer->json);
     json_bool(&packer->json, "coloredByKind", palette_shows_kinds(palette));
+    json_number(&packer->json, "userColor",
+                palette_color(palette, &(struct frame){.kind = FRAME_USER}, "", false, 128));
+    json_number(&packer->json, "kernelColor",
+                palette_color(palette, &(struct frame){.kind = FRAME_KERNEL}, "", false, 128));
 }
 
 /* The page can switch values, so a stack needs a box if it has any of them. */

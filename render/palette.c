@@ -34,6 +34,7 @@ struct subject {
     const struct frame *frame;
     const char *name;
     bool waker;
+    enum family usual; /* The palette's own. */
 };
 
 struct palette {
@@ -56,10 +57,10 @@ static enum family choose_by_kind(struct subject subject)
     if (is_inlined(subject))
         return AQUA;
     if (subject.frame->kind == FRAME_KERNEL)
-        return SKY;
+        return subject.usual == IO ? ORANGE : SKY;
     if (subject.frame->kind == FRAME_JIT)
         return GREEN;
-    return subject.frame->flags & FRAME_NAMELESS ? SAND : EMBER;
+    return subject.frame->flags & FRAME_NAMELESS ? SAND : subject.usual;
 }
 
 static bool is_java_name(const char *name)
@@ -138,6 +139,20 @@ const struct palette *palette_find(const char *name)
     return NULL;
 }
 
+const struct palette *palette_choose(const char *name, const struct profile *profile)
+{
+    static const struct palette by_profile_kind[] = {
+        {"off-cpu", "#f8f9fd", IO, choose_by_kind},
+        {"wall", "#fcfcf6", YELLOW, choose_by_kind},
+        {"heap", "#f7fcf7", MEMORY, choose_by_kind},
+        {"event", "#fdf9f9", RED, choose_by_kind},
+    };
+    for (size_t i = 0; !name && i < ARRAY_LENGTH(by_profile_kind); i++)
+        if (text_equals(profile_attribute(profile, ATTRIBUTE_KIND), by_profile_kind[i].name))
+            return &by_profile_kind[i];
+    return palette_find(name);
+}
+
 bool palette_shows_kinds(const struct palette *palette)
 {
     return palette->choose == choose_by_kind;
@@ -188,8 +203,9 @@ static color blend(color from, color to, double share)
 color palette_color(const struct palette *palette, const struct frame *frame, const char *name, bool waker,
                     uint32_t shade)
 {
-    enum family family =
-        palette->choose ? palette->choose((struct subject){frame, name, waker}) : palette->family;
+    enum family family = palette->choose
+                             ? palette->choose((struct subject){frame, name, waker, palette->family})
+                             : palette->family;
     if (text_equals(name, "-") || text_equals(name, "--"))
         family = GREY;
     return blend(families[family].top, families[family].bottom, (shade & 0xff) / 255.0);

@@ -13,6 +13,9 @@ struct palette;
 
 /* NULL names the default, "kind". Returns NULL for an unknown name. */
 const struct palette *palette_find(const char *name);
+/* The palette called @name, or if that is NULL, the one for the kind of profile. */
+const struct palette *palette_choose(const char *name, const struct profile *profile);
+
 bool palette_shows_kinds(const struct palette *palette);
 
 /* The name of the background that suits @palette. */

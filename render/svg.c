@@ -35,7 +35,7 @@ static const char *text_or(const char *text, const char *fallback)
 static void fill_defaults(struct svg *svg, const struct profile *profile)
 {
     struct drawing *drawing = &svg->drawing;
-    svg->palette = palette_find(drawing->colors);
+    svg->palette = palette_choose(drawing->colors, profile);
     drawing->width = number_or(drawing->width, 1200);
     drawing->frame_height = number_or(drawing->frame_height, 16);
     drawing->font_size = number_or(drawing->font_size, 12);

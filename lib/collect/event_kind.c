@@ -1,5 +1,6 @@
 /* -e: the perf source samples another event, and each sample counts for its period. */
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
@@ -18,6 +19,7 @@ struct counting {
     struct event_code code;
     uint64_t period, frequency; /* One of the two is zero. */
     double value;
+    int usual_nice;
 };
 
 static bool is_clock(struct event_code code)
@@ -95,6 +97,24 @@ static void tune(void *state, struct perf_sampling *sampling)
     sampling->is_bursty = !is_clock(counting->code);
 }
 
+/*
+ * At these rates a ring holds milliseconds, so the reader cannot wait its turn on a busy machine.
+ * A command has been forked by now and keeps its own priority. Without privileges nothing changes.
+ */
+static struct error *start(void *state)
+{
+    struct counting *counting = state;
+    counting->usual_nice = getpriority(PRIO_PROCESS, 0);
+    if (counting->period)
+        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    return NULL;
+}
+
+static void stop(void *state)
+{
+    setpriority(PRIO_PROCESS, 0, ((struct counting *)state)->usual_nice);
+}
+
 static void observe(void *state, struct event *event)
 {
     struct counting *counting = state;
@@ -119,6 +139,8 @@ const struct kind event_kind = {
     .create = create,
     .destroy = free,
     .tune = tune,
+    .start = start,
+    .stop = stop,
     .observe = observe,
     .describe = describe,
 };

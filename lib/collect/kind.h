@@ -7,10 +7,12 @@
 
 #include "lib/collect/collector.h"
 #include "lib/collect/target.h"
-#include "lib/source/perf_attributes.h"
+#include "lib/source/perf_source.h"
 
 /* Zeroed, these ask for time on the CPU. */
 struct kind_options {
+    bool off_cpu, wall;
+    int64_t min_block;
     const char *event;
     int64_t event_period;
 };
@@ -30,6 +32,7 @@ struct kind_setting {
     struct collector *collector; /* Samples go to its handler, with their own values. */
     const ino_t *cgroup;         /* The id of the target's cgroup, which a restart changes, or 0. */
     int epoll_fd;                /* Add a descriptor, edge-triggered, to have drain() called early. */
+    struct perf_source *perf_source;
 };
 
 /* Each function but the first two may be NULL. */
@@ -46,7 +49,8 @@ struct kind {
     /* Perf events are open, and the target's processes are in the collector's table. */
     struct error *(*start)(void *state);
 
-    /* Sees each of the perf source's events before the collector does. It must give samples their values. */
+    /* Sees each of the perf source's events before the collector does. Samples that it gives no values are
+     * dropped. */
     void (*observe)(void *state, struct event *event);
 
     /* Emits the kind's own events up to the time @horizon. It is called before each perf event, too. */
@@ -62,4 +66,5 @@ struct kind {
 /* Gives NULL for time on the CPU. Refuses options that contradict each other. */
 struct error *kind_choose(const struct kind_options *options, const struct kind **kind);
 
+extern const struct kind off_cpu_kind, wall_kind;
 extern const struct kind event_kind;

@@ -14,6 +14,12 @@ static struct error *set_period(void *field, const char *value)
 }
 
 const struct option_spec kind_option_specs[] = {
+    {"off-cpu", 0, NULL, "Time spent blocked or waiting to run", option_set_flag,
+     offsetof(struct kind_options, off_cpu)},
+    {"wall", 0, NULL, "Time on and off the CPU together", option_set_flag,
+     offsetof(struct kind_options, wall)},
+    {"min-block", 0, "DURATION", "With --off-cpu or --wall, drop waits shorter than this",
+     option_set_duration, offsetof(struct kind_options, min_block)},
     {"event", 'e', "EVENT", "Count a tracepoint, or a software or hardware event, by perf's name", set_event,
      offsetof(struct kind_options, event)},
     {"count", 'c', "N", "With -e, take one sample for every N events", set_period,
@@ -28,6 +34,8 @@ struct error *kind_choose(const struct kind_options *options, const struct kind 
         bool given;
         const struct kind *kind;
     } choices[] = {
+        {"--off-cpu", options->off_cpu, &off_cpu_kind},
+        {"--wall", options->wall, &wall_kind},
         {"-e", options->event, &event_kind},
     };
     const char *chosen = NULL;
@@ -41,6 +49,8 @@ struct error *kind_choose(const struct kind_options *options, const struct kind 
         chosen = choices[i].flag;
         *kind = choices[i].kind;
     }
+    if (options->min_block && !options->off_cpu && !options->wall)
+        return error_remedy(error_usage("--min-block applies only to waits"), "Add --off-cpu or --wall.");
     if (options->event_period && !options->event)
         return error_remedy(error_usage("-c needs -e"), "Name an event with -e, or set the rate with -F.");
     return NULL;

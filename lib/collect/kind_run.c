@@ -27,6 +27,8 @@ static void merge(void *context, const struct event *event)
     drain_kind(run, event->time);
     if (run->kind->observe)
         run->kind->observe(run->state, &observed);
+    if (observed.type == EVENT_SAMPLE && !observed.sample.values)
+        return;
     struct event_handler handler = collector_handler(run->setting.collector);
     handler.handle(handler.context, &observed);
 }
@@ -47,6 +49,7 @@ void kind_run_connect(struct kind_run *run, struct perf_source_options *options,
 
 struct error *kind_run_start(struct kind_run *run, struct perf_source *source)
 {
+    run->setting.perf_source = source;
     run->setting.epoll_fd = perf_source_fd(source);
     if (run->kind && run->kind->start)
         TRY(run->kind->start(run->state));

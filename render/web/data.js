@@ -14,6 +14,8 @@
  * @property {boolean} chart
  * @property {boolean} differential The values are "before" and "after".
  * @property {boolean} coloredByKind
+ * @property {number} userColor
+ * @property {number} kernelColor
  * @property {number} defaultValue
  * @property {{name: string, unit: string}[]} values
  * @property {string[]} names Of frames 1 and up, sorted.

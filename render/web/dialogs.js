@@ -108,7 +108,8 @@ export function openHelp(host, shortcuts) {
  */
 export function colorLegend(data, comparing) {
     const [red, blue] = [CHANGE_COLORS.grew[1], CHANGE_COLORS.shrank[1]];
-    const kinds = { user: 0xf69a4c, kernel: 0x89b6f0, JIT: 0x66dc60, inlined: 0x64cfce, nameless: 0xd6c1a3 };
+    const { userColor: user, kernelColor: kernel } = data;
+    const kinds = { user, kernel, JIT: 0x66dc60, inlined: 0x64cfce, nameless: 0xd6c1a3 };
     const changes = { grew: data.negate ? blue : red, shrank: data.negate ? red : blue };
     const entries = Object.entries(comparing ? changes : data.coloredByKind ? kinds : {});
     return entries.map(([label, color]) => span("", swatch(color), label));

@@ -33,13 +33,28 @@ def accepts(port):
         return client.connect_ex(("127.0.0.1", port)) == 0
 
 
-def test_nginx_under_load(record, spawn, tmp_path, record_property):
+@pytest.fixture
+def loaded_nginx(spawn, tmp_path):
+    """The arguments that record nginx while wrk loads it."""
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         port = placeholder.getsockname()[1]
     (tmp_path / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))
     nginx = spawn("/usr/sbin/nginx", "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr")
     wait_until(lambda: accepts(port), "nginx")
-    recording = record("-p", nginx.pid, "--", "wrk", "-t1", "-c16", "-d2s", f"http://127.0.0.1:{port}/")
+    return ["-p", nginx.pid, "--", "wrk", "-t1", "-c16", "-d2s", f"http://127.0.0.1:{port}/"]
+
+
+def test_nginx_waits_for_requests_and_its_master_for_signals(as_root, record, loaded_nginx):
+    recording = record("--off-cpu", "--by", "state", *loaded_nginx)
+    sleeping = recording.folded.under("sleeping")
+    assert recording.complete > 0.99
+    assert sleeping.count("main", "ngx_master_process_cycle", "sigsuspend") >= 2_000_000
+    assert sleeping.count("ngx_process_events_and_timers", "epoll_wait") > 0
+    assert sleeping.share("sigsuspend") + sleeping.share("epoll_wait") > 0.95
+
+
+def test_nginx_under_load(record, loaded_nginx, record_property):
+    recording = record(*loaded_nginx)
     record_property("complete", recording.complete)
     assert recording.folded.roots == {"nginx"}
     assert recording.complete >= 0.95

@@ -75,15 +75,14 @@ struct thread_info {
 };
 
 struct sched_info {
-    unsigned long long run_delay, last_queued;
+    unsigned long long run_delay;
 };
 
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags;
-    int pid, tgid, exit_state;
-    unsigned long nvcsw, nivcsw;
-    struct task_struct *group_leader;
+    int pid, tgid, exit_state, on_cpu;
+    struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
     struct mm_struct *mm;
     struct css_set *cgroups;
@@ -91,7 +90,12 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
 struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
     struct task_struct *task;
 };
 

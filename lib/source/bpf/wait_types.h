@@ -1,0 +1,27 @@
+/* What wait.bpf.c and its loader agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+enum wait_state {
+    WAIT_SLEEPING,
+    WAIT_DISK,
+    WAIT_STOPPED,
+    WAIT_RUNNABLE,
+};
+
+/* The detail of a struct stack_record. Times are in nanoseconds. */
+struct wait_detail {
+    __u64 length;
+    __u64 queued;    /* The last part of it, from the wake-up until there was a free CPU. */
+    __u64 threshold; /* A shorter wait was kept with a chance of length / threshold. */
+    __u32 state;     /* enum wait_state */
+    __u32 cpu;       /* The one that the thread left. */
+    __u64 resumed;   /* Otherwise the recording ended first. */
+};
+
+/* Why an id is in the target. */
+enum {
+    CHOSEN_THREAD = 1,
+    CHOSEN_PROCESS = 2,
+};
