@@ -4,8 +4,10 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
-#include "lib/collect/kind.h"
+#include "lib/base/text.h"
+#include "lib/collect/bpf_scope.h"
 #include "lib/source/event_name.h"
+#include "lib/source/syscall_source.h"
 
 enum {
     /* Faults come in short bursts, which a lower rate would miss. */
@@ -20,6 +22,8 @@ struct counting {
     uint64_t period, frequency; /* One of the two is zero. */
     double value;
     int usual_nice;
+    struct bpf_scope scope;
+    struct syscall_source *calls; /* In place of perf's samples, or NULL. */
 };
 
 static bool is_clock(struct event_code code)
@@ -63,6 +67,13 @@ static struct error *check_available(const char *name, struct event_code code)
     return NULL;
 }
 
+static bool is_every_call(const struct counting *counting)
+{
+    const char *name = counting->setting->options->event;
+    return counting->period == 1 && !counting->code.user_only && !counting->code.kernel_only &&
+           (text_starts_with(name, "syscalls:") || text_starts_with(name, "raw_syscalls:"));
+}
+
 static struct error *create(const struct kind_setting *setting, void **state)
 {
     struct counting counting = {.setting = setting,
@@ -81,13 +92,32 @@ static struct error *create(const struct kind_setting *setting, void **state)
         else
             counting.frequency = usual < highest ? usual : highest;
     }
-    *state = memcpy(memory_allocate(1, sizeof(counting)), &counting, sizeof(counting));
+    struct counting *created = *state = memory_allocate(1, sizeof(*created));
+    *created = counting;
+    bpf_scope_init(&created->scope, setting);
+    if (HAVE_BPF && is_every_call(created))
+        created->calls = syscall_source_create(counting.code.config, &created->scope.target,
+                                               setting->method != UNWIND_FRAME_POINTERS);
     return NULL;
+}
+
+static void destroy(void *state)
+{
+    struct counting *counting = state;
+    if (HAVE_BPF && counting->calls)
+        syscall_source_destroy(counting->calls);
+    bpf_target_deinit(&counting->scope.target);
+    free(counting);
 }
 
 static void tune(void *state, struct perf_sampling *sampling)
 {
     const struct counting *counting = state;
+    if (counting->calls) {
+        sampling->config = PERF_COUNT_SW_DUMMY;
+        sampling->copy_stack = false;
+        return;
+    }
     sampling->type = counting->code.type;
     sampling->config = counting->code.config;
     sampling->user_only = counting->code.user_only;
@@ -107,17 +137,47 @@ static struct error *start(void *state)
     counting->usual_nice = getpriority(PRIO_PROCESS, 0);
     if (counting->period)
         setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    if (HAVE_BPF && counting->calls)
+        return syscall_source_start(counting->calls, *counting->setting->cgroup, counting->setting->epoll_fd);
     return NULL;
 }
 
 static void stop(void *state)
 {
-    setpriority(PRIO_PROCESS, 0, ((struct counting *)state)->usual_nice);
+    struct counting *counting = state;
+    setpriority(PRIO_PROCESS, 0, counting->usual_nice);
+    if (!(HAVE_BPF && counting->calls))
+        return;
+    uint64_t lost = syscall_source_stop(counting->calls);
+    struct profile *profile = collector_profile(counting->setting->collector);
+    profile->quality[QUALITY_LOST] += lost;
+    if (lost)
+        profile_add_note(profile, QUALITY_LOST, NULL, "calls came faster than their stacks could be read",
+                         event_kind.schema.loss_remedy, lost);
+}
+
+static void add_call(void *state, const struct event *event)
+{
+    struct counting *counting = state;
+    struct event call = *event;
+    call.sample.values = (double[]){1};
+    struct event_handler handler = collector_handler(counting->setting->collector);
+    if (bpf_scope_holds(&counting->scope, event))
+        handler.handle(handler.context, &call);
+}
+
+static void drain(void *state, int64_t horizon)
+{
+    struct counting *counting = state;
+    if (HAVE_BPF && counting->calls)
+        syscall_source_drain(counting->calls, horizon, *counting->setting->cgroup,
+                             (struct event_handler){add_call, counting});
 }
 
 static void observe(void *state, struct event *event)
 {
     struct counting *counting = state;
+    bpf_scope_observe(&counting->scope, event);
     if (event->type != EVENT_SAMPLE)
         return;
     counting->value = (double)(counting->period > 1 ? counting->period : event->sample.period);
@@ -137,7 +197,8 @@ const struct kind event_kind = {
     .schema = {.values = {{"events", "count"}},
                .loss_remedy = "Take fewer samples with -c N, or smaller ones with --call-graph fp."},
     .create = create,
-    .destroy = free,
+    .destroy = destroy,
+    .drain = drain,
     .tune = tune,
     .start = start,
     .stop = stop,

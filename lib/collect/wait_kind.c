@@ -9,7 +9,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
-#include "lib/collect/attach.h"
+#include "lib/collect/bpf_scope.h"
 #include "lib/source/wait_source.h"
 
 static const char *const state_names[] = {[WAIT_SLEEPING] = "sleeping",
@@ -20,9 +20,8 @@ static const char *const state_names[] = {[WAIT_SLEEPING] = "sleeping",
 struct waiting {
     const struct kind_setting *setting;
     struct wait_source *source;
-    struct id_list pids, tids;
-    bool before_exec; /* The command's process is still a copy of Smolder. */
-    bool is_sampled;  /* Some waits stand for others. */
+    struct bpf_scope scope;
+    bool is_sampled; /* Some waits stand for others. */
     int64_t started_at, stopped_at;
     double running_time; /* Of the latest sample on the CPU. */
     double switch_remainder;
@@ -45,8 +44,7 @@ static void emit(struct waiting *waiting, struct event *event, enum wait_state s
 static void add_wait(void *context, struct event *event, const struct wait *wait)
 {
     struct waiting *waiting = context;
-    const struct id_list *cpus = &waiting->setting->target->cpus;
-    if (waiting->before_exec || (cpus->count && !id_list_has(cpus, event->cpu)))
+    if (!bpf_scope_holds(&waiting->scope, event))
         return;
     waiting->is_sampled |= wait->weight > 1;
     double switches;
@@ -60,28 +58,19 @@ static void destroy(void *state)
 {
     struct waiting *waiting = state;
     wait_source_destroy(waiting->source);
-    id_list_deinit(&waiting->pids);
-    id_list_deinit(&waiting->tids);
+    bpf_target_deinit(&waiting->scope.target);
     error_destroy(waiting->trouble);
     free(waiting);
 }
 
 static struct error *create(const struct kind_setting *setting, void **state)
 {
-    const struct target *target = setting->target;
     struct waiting *waiting = *state = memory_allocate(1, sizeof(*waiting));
-    *waiting = (struct waiting){.setting = setting, .before_exec = setting->is_command};
-    /* Names change with each exec, so the collector is the one to match them. */
-    if (!target->names.count) {
-        attach_list_processes(target, &waiting->pids);
-        vector_for_each (tid, &target->tids)
-            id_list_add(&waiting->tids, *tid);
-    }
+    waiting->setting = setting;
+    bpf_scope_init(&waiting->scope, setting);
     struct wait_source_options options = {
         .feature = setting->options->wall ? "--wall" : "--off-cpu",
-        .pids = &waiting->pids,
-        .tids = &waiting->tids,
-        .follow_children = !target->no_children,
+        .target = &waiting->scope.target,
         .copy_stack = setting->method != UNWIND_FRAME_POINTERS,
         .shortest_wait = setting->options->min_block,
         .handle = add_wait,
@@ -102,8 +91,7 @@ static struct error *start(void *state)
 static void observe(void *state, struct event *event)
 {
     struct waiting *waiting = state;
-    if (event->type == EVENT_EXEC && id_list_has(&waiting->pids, event->pid))
-        waiting->before_exec = false;
+    bpf_scope_observe(&waiting->scope, event);
     /* The perf source runs a little longer at both ends. */
     if (event->type != EVENT_SAMPLE || event->time < waiting->started_at ||
         (waiting->stopped_at && event->time > waiting->stopped_at))

@@ -1,6 +1,7 @@
 #include "lib/profile/functions.h"
 
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
 
 struct family {
     stack_id first_child, next_sibling;
@@ -30,6 +31,18 @@ static frame_id *group_frames(const struct profile *profile)
     return functions;
 }
 
+/* Every wait ends in the scheduler, so it is the function that called it that tells waits apart. */
+static stack_id without_scheduler(const struct profile *profile, stack_id stack)
+{
+    for (stack_id caller; (caller = profile_caller(profile, stack)); stack = caller) {
+        const struct frame *leaf = profile_leaf(profile, stack);
+        const char *name = profile_string(profile, leaf->name);
+        if (leaf->kind != FRAME_KERNEL || !(strstr(name, "schedule") || text_equals(name, "context_switch")))
+            break;
+    }
+    return stack;
+}
+
 struct function_cost *profile_function_costs(const struct profile *profile, size_t value)
 {
     const struct stack_node *nodes = profile->stacks.nodes.items;
@@ -37,8 +50,11 @@ struct function_cost *profile_function_costs(const struct profile *profile, size
     SCOPED_FREE frame_id *functions = group_frames(profile);
     SCOPED_FREE double *totals = profile_self_values(profile, value);
     SCOPED_FREE struct family *families = memory_allocate(profile->stacks.nodes.count, sizeof(*families));
+    const char *kind = profile_attribute(profile, ATTRIBUTE_KIND);
+    bool has_waits = text_equals(kind, "off-cpu") || text_equals(kind, "wall");
     for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
-        costs[functions[nodes[stack].frame]].self += totals[stack];
+        stack_id owner = has_waits && totals[stack] != 0 ? without_scheduler(profile, stack) : stack;
+        costs[functions[nodes[owner].frame]].self += totals[stack];
         families[stack].next_sibling = families[nodes[stack].parent].first_child;
         families[nodes[stack].parent].first_child = stack;
     }

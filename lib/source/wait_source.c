@@ -4,8 +4,6 @@
 
 #if HAVE_BPF
 
-#include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 
 #include "lib/base/clock.h"
@@ -13,10 +11,6 @@
 #include "lib/base/text.h"
 #include "lib/source/bpf_ring.h"
 #include "wait.skel.h"
-
-enum {
-    THREADS_PER_BATCH = 128
-};
 
 struct scheduler {
     uint64_t start, end;    /* Of the kernel's functions that switch threads. Zero if they are hidden. */
@@ -54,38 +48,20 @@ static bool has_resume_tracepoint(void)
     return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 }
 
-static void choose_ids(struct wait_bpf *programs, const struct id_list *ids, uint8_t role)
-{
-    int map = bpf_map__fd(programs->maps.chosen_ids);
-    vector_for_each (id, ids) {
-        uint8_t roles = 0;
-        bpf_map_lookup_elem(map, id, &roles);
-        roles |= role;
-        bpf_map_update_elem(map, id, &roles, BPF_ANY);
-    }
-}
-
 static struct error *load(struct wait_source *source)
 {
     const struct wait_source_options *options = &source->options;
     struct wait_bpf *programs = source->programs = wait_bpf__open();
     if (!programs)
         return bpf_access_explain(options->feature, errno);
-    size_t id_count = options->pids->count + options->tids->count;
-    programs->rodata->everything = !id_count;
-    programs->rodata->follow_children = options->follow_children;
+    programs->rodata->target = bpf_target_prepare(options->target, programs->maps.chosen_ids);
     programs->rodata->copies_stacks = options->copy_stack;
-    programs->rodata->pid_namespace = bpf_access_pid_namespace();
-    programs->rodata->own_pid = getpid();
     programs->rodata->shortest_wait = (uint64_t)options->shortest_wait;
-    bpf_map__set_max_entries(programs->maps.chosen_ids, (uint32_t)id_count + 1);
     bpf_program__set_autoload(
         has_resume_tracepoint() ? programs->progs.on_finish_switch : programs->progs.on_resume, false);
     int code = wait_bpf__load(programs);
     if (code)
         return bpf_access_explain(options->feature, -code);
-    choose_ids(programs, options->pids, CHOSEN_PROCESS);
-    choose_ids(programs, options->tids, CHOSEN_THREAD);
     find_scheduler(&source->scheduler);
     return NULL;
 }
@@ -137,29 +113,13 @@ void wait_source_set_cgroup(struct wait_source *source, uint64_t id)
         source->programs->bss->wanted_cgroup = id;
 }
 
-static struct error *visit_threads(struct wait_source *source, struct bpf_link *iterator,
-                                   void (*after_batch)(void *context))
-{
-    SCOPED_FD int fd = bpf_iter_create(bpf_link__fd(iterator));
-    char marks[THREADS_PER_BATCH];
-    for (ssize_t count; fd >= 0;) {
-        if ((count = read(fd, marks, sizeof(marks))) == 0)
-            return NULL;
-        if (count < 0 && errno != EAGAIN && errno != EINTR)
-            break;
-        if (after_batch)
-            after_batch(source->options.context);
-    }
-    return error_from_errno(errno, "cannot list the threads that are blocked");
-}
-
 struct error *wait_source_start(struct wait_source *source, int epoll_fd)
 {
     struct wait_bpf *programs = source->programs;
     TRY(bpf_ring_map(&source->ring, bpf_map__fd(programs->maps.ring),
                      bpf_map__max_entries(programs->maps.ring), epoll_fd));
     programs->bss->started_at = (uint64_t)clock_monotonic();
-    return visit_threads(source, programs->links.list_threads, NULL);
+    return bpf_target_list(source->options.target, programs->maps.chosen_ids, programs->links.list_threads);
 }
 
 /* A stack that was taken as its thread resumed ends in the probe itself, which is no part of the wait. */
@@ -210,7 +170,7 @@ struct error *wait_source_stop(struct wait_source *source, void (*drain)(void *c
 {
     source->programs->bss->ended_at = (uint64_t)clock_monotonic();
     drain(source->options.context);
-    return visit_threads(source, source->programs->links.flush_threads, drain);
+    return bpf_visit_threads(source->programs->links.flush_threads, drain, source->options.context);
 }
 
 struct wait_losses wait_source_losses(const struct wait_source *source)

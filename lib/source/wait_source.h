@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "lib/base/id_list.h"
 #include "lib/source/bpf/wait_types.h"
+#include "lib/source/bpf_target.h"
 #include "lib/source/event.h"
 
 struct wait {
@@ -19,9 +19,8 @@ struct wait {
 };
 
 struct wait_source_options {
-    const char *feature;               /* The flag to name in errors. */
-    const struct id_list *pids, *tids; /* If both are empty, every thread in this pid namespace. */
-    bool follow_children;
+    const char *feature;             /* The flag to name in errors. */
+    const struct bpf_target *target; /* Must outlive the source. */
     bool copy_stack;
     int64_t shortest_wait;
     void (*handle)(void *context, struct event *sample, const struct wait *wait);

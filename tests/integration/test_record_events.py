@@ -15,9 +15,16 @@ def count(smolder, tmp_path, workload):
     return run
 
 
-def test_every_hit_of_a_tracepoint_is_counted(count):
-    recording = count("-e", GETPPID, mode="calls", times=10_000)
-    assert recording.folded.count("waits", "_start", "main", "in_calls") == recording.folded.total == 10_000
+@pytest.mark.parametrize("mode", ["calls", "burst"])
+def test_every_call_is_counted(count, mode):
+    folded = count("-e", GETPPID, mode=mode, times=10_000).folded
+    assert folded.count("waits", "_start", "main", f"in_{mode}") == folded.total == 10_000
+
+
+def test_every_hit_of_another_tracepoint_is_counted_or_reported_lost(count):
+    recording = count("-e", "exceptions:page_fault_user", mode="faults", times=10_000)
+    counted = recording.folded.count("_start", "main", "in_faults")
+    assert 0 < counted <= 10_010 and counted + recording.quality["lost"] >= 10_000
 
 
 @pytest.mark.parametrize("event, mode", [(GETPPID, "calls"), ("page-faults", "faults")])

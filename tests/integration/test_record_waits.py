@@ -50,6 +50,7 @@ def test_sleeps_locks_and_pipes_have_their_time_and_state(timed, waits):
     assert folded.count("disk", "in_vfork") > 90_000
     assert folded.count("sleeping", "in_spin") == 0
     assert not any("bpf" in frame for frame in folded.frames)
+    assert "schedule" not in recording.report["functions"][0]["function"]
     assert recording.quality["lost"] == recording.quality["truncated"] == 0
 
 

@@ -200,6 +200,12 @@ static FRAME void in_calls(void)
     }
 }
 
+static FRAME void in_burst(void)
+{
+    for (long i = 0; i < count; i++)
+        syscall(SYS_getppid);
+}
+
 static FRAME void in_faults(void)
 {
     char *pages =
@@ -224,6 +230,8 @@ int main(int argc, char **argv)
         TIMED(in_blinks);
     } else if (strcmp(mode, "calls") == 0) {
         TIMED(in_calls); /* 10,000 a second. */
+    } else if (strcmp(mode, "burst") == 0) {
+        TIMED(in_burst);
     } else if (strcmp(mode, "faults") == 0) {
         TIMED(in_faults);
     } else if (strcmp(mode, "stuck") == 0) {

@@ -2,19 +2,10 @@
  * Notes when each thread of the target leaves its CPU, and takes its stacks when it is back. They
  * have not changed meanwhile, and by then it is known whether the wait is worth a copy.
  */
-#include "lib/source/bpf/stack_capture.h"
-#include "lib/source/bpf/wait_types.h"
+#include "lib/source/bpf/thread_table.h"
 
 /* The kernel offers its helpers for stacks only under a licence that is compatible with the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
-
-enum {
-    TASK_UNINTERRUPTIBLE = 0x2,
-    TASK_STOPPED_OR_FROZEN = 0x4 | 0x8 | 0x8000,
-    TASK_DEAD = 0x80,
-    TASK_NOLOAD = 0x400,
-    MAX_CGROUP_DEPTH = 32,
-};
 
 /* A sample costs one unit, and one more for each BYTES_PER_UNIT of stack. */
 enum {
@@ -26,92 +17,16 @@ enum {
     HIGHEST_THRESHOLD = 1000000000,
 };
 
-struct thread {
-    __u64 left_at; /* Or 0. Whoever swaps it for 0 reports the wait. */
-    __u64 run_delay;
-    __u32 cpu;
-    __u8 state, chosen;
-};
-
-/* By the address of the task, which stays the same when exec changes a thread's id. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 65536);
-    __type(key, __u64);
-    __type(value, struct thread);
-} threads SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __type(key, int);
-    __type(value, __u8);
-} chosen_ids SEC(".maps");
-
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 32 << 20);
 } ring SEC(".maps");
 
-const volatile bool everything, follow_children, copies_stacks;
-const volatile __u32 pid_namespace;
-const volatile int own_pid;
+const volatile bool copies_stacks;
 const volatile __u64 shortest_wait;
 
-__u64 started_at, ended_at, wanted_cgroup;
-__u64 lost_waits, lost_time, lost_threads;
+__u64 lost_waits, lost_time;
 __u64 threshold, reviewed_at, spent;
-
-static __always_inline enum wait_state wait_state_of(unsigned int state)
-{
-    if (!state)
-        return WAIT_RUNNABLE;
-    if (state & TASK_STOPPED_OR_FROZEN)
-        return WAIT_STOPPED;
-    return (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD) ? WAIT_DISK : WAIT_SLEEPING;
-}
-
-static __always_inline __u64 run_delay_of(struct task_struct *task)
-{
-    return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
-}
-
-static __always_inline struct thread *find_thread(struct task_struct *task)
-{
-    __u64 key = (__u64)task;
-    return bpf_map_lookup_elem(&threads, &key);
-}
-
-static __always_inline void forget_thread(struct task_struct *task)
-{
-    __u64 key = (__u64)task;
-    bpf_map_delete_elem(&threads, &key);
-}
-
-static __always_inline void add_thread(struct task_struct *task, __u64 time, enum wait_state state,
-                                       __u8 chosen)
-{
-    __u64 key = (__u64)task;
-    struct thread thread = {0};
-    thread.left_at = time;
-    thread.run_delay = run_delay_of(task);
-    thread.cpu = task->thread_info.cpu;
-    thread.state = state;
-    thread.chosen = chosen;
-    if (bpf_map_update_elem(&threads, &key, &thread, BPF_NOEXIST) && !find_thread(task))
-        __sync_fetch_and_add(&lost_threads, 1);
-}
-
-static __always_inline bool is_in_wanted_cgroup(struct task_struct *task)
-{
-    __u64 wanted = wanted_cgroup;
-    if (!wanted)
-        return true;
-    struct cgroup_subsys_state *group = task_cgroup(task);
-    for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++, group = BPF_CORE_READ(group, parent))
-        if (cgroup_id(group) == wanted)
-            return true;
-    return false;
-}
 
 /* Moves the threshold so as to keep to the budget. CPUs may race here, and any outcome is unbiased. */
 static __always_inline void spend(const struct stack_record *record)
@@ -142,10 +57,8 @@ static __always_inline struct wait_detail measure(struct task_struct *task, cons
 static __always_inline struct stack_record *capture_wait(struct capture capture, void *context,
                                                          const struct wait_detail *wait)
 {
-    if (!wait->length || wait->length < shortest_wait || !is_in_wanted_cgroup(capture.task))
-        return NULL;
-    int pid = task_process_id_in(capture.task, pid_namespace), tid = task_id_in(capture.task, pid_namespace);
-    if (!pid || !tid || pid == own_pid)
+    struct thread_ids ids;
+    if (!wait->length || wait->length < shortest_wait || !identify_wanted(capture.task, &ids))
         return NULL;
     struct stack_record *record = capture_user_stack(capture, &ring);
     if (!record) {
@@ -153,8 +66,8 @@ static __always_inline struct stack_record *capture_wait(struct capture capture,
         __sync_fetch_and_add(&lost_time, wait->length > wait->threshold ? wait->length : wait->threshold);
         return NULL;
     }
-    record->pid = pid;
-    record->tid = tid;
+    record->pid = ids.pid;
+    record->tid = ids.tid;
     *(struct wait_detail *)record->detail = *wait;
     capture_kernel_stack(capture, record, context);
     return record;
@@ -208,46 +121,6 @@ SEC("kprobe")
 int on_finish_switch(void *context)
 {
     return resume(context);
-}
-
-SEC("tp_btf/sched_process_fork")
-int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
-{
-    /* A task that died as it was being listed may have left its address behind. */
-    forget_thread(child);
-    struct thread *creator = find_thread(parent);
-    if (everything ||
-        (creator && creator->chosen & CHOSEN_PROCESS && (follow_children || child->tgid == parent->tgid)))
-        add_thread(child, started_at ? bpf_ktime_get_ns() : 0, WAIT_RUNNABLE, CHOSEN_PROCESS);
-    return 0;
-}
-
-static __always_inline __u8 chosen_as(int id, __u8 role)
-{
-    __u8 *roles = bpf_map_lookup_elem(&chosen_ids, &id);
-    return roles ? *roles & role : 0;
-}
-
-/* Starts a wait for every thread. One that is running replaces it when it next leaves its CPU. */
-SEC("iter/task")
-int list_threads(struct bpf_iter__task *context)
-{
-    struct task_struct *task = context->task;
-    if (!task)
-        return 0;
-    __u8 chosen = everything ? CHOSEN_PROCESS
-                             : chosen_as(task_process_id_in(task, pid_namespace), CHOSEN_PROCESS) |
-                                   chosen_as(task_id_in(task, pid_namespace), CHOSEN_THREAD);
-    /* It may have been born since the target's descendants were listed. */
-    struct thread *parent = follow_children ? find_thread(BPF_CORE_READ(task, real_parent)) : NULL;
-    if (parent)
-        chosen |= parent->chosen & CHOSEN_PROCESS;
-    if (!chosen || task->exit_state)
-        return 0;
-    /* If it is runnable, the wait turns out to be all queueing. */
-    unsigned int state = task->__state;
-    add_thread(task, started_at, state ? wait_state_of(state) : WAIT_SLEEPING, chosen);
-    return 0;
 }
 
 /* Reports the waits that have not ended. It writes a byte for each, so that the reader can set the pace. */

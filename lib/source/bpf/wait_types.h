@@ -19,9 +19,3 @@ struct wait_detail {
     __u32 cpu;       /* The one that the thread left. */
     __u64 resumed;   /* Otherwise the recording ended first. */
 };
-
-/* Why an id is in the target. */
-enum {
-    CHOSEN_THREAD = 1,
-    CHOSEN_PROCESS = 2,
-};
