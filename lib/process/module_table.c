@@ -17,7 +17,8 @@
 #define IDLE_LIFETIME (30 * SECOND)
 
 enum {
-    MAX_IDLE_MODULES = 256
+    MAX_IDLE_MODULES = 256,
+    MAX_FILE_VERSIONS = 16384,
 };
 
 static struct module *lookup(struct module_table *table, uint64_t key)
@@ -46,6 +47,20 @@ static uint64_t build_key(const struct build_id *id)
 static uint64_t file_key(const struct stat *status)
 {
     return hash_pair(status->st_dev, status->st_ino);
+}
+
+/* Any write or replacement changes it, except within one tick of the file system's clock. */
+static uint64_t version_key(const struct stat *status)
+{
+    return hash_pair(file_key(status), hash_pair(status->st_ctim.tv_sec, status->st_ctim.tv_nsec));
+}
+
+static void remember_version(struct module_table *table, const struct stat *status, uint64_t key)
+{
+    if (table->keys.count >= MAX_FILE_VERSIONS)
+        module_key_map_deinit(&table->keys);
+    if (status->st_ctim.tv_sec > 0 && status->st_ctim.tv_sec + 2 < clock_realtime() / SECOND)
+        *module_key_map_put(&table->keys, version_key(status)) = key;
 }
 
 static uint64_t path_key(const char *path)
@@ -126,7 +141,8 @@ static struct module *try_candidate(const struct search *search, int handle, int
     if (owned < 0 || fstat(owned, &status) != 0 || !S_ISREG(status.st_mode) ||
         !could_be_mapped_file(search, link, &status))
         return NULL;
-    struct module *module = wanted->size ? NULL : lookup(table, file_key(&status));
+    const uint64_t *known = module_key_map_get(&table->keys, version_key(&status));
+    struct module *module = wanted->size ? NULL : lookup(table, known ? *known : file_key(&status));
     if (module)
         return module;
 
@@ -137,6 +153,7 @@ static struct module *try_candidate(const struct search *search, int handle, int
         return NULL;
     }
     uint64_t key = module->build_id.size ? build_key(&module->build_id) : file_key(&status);
+    remember_version(table, &status, key);
     struct module *shared = lookup(table, key);
     if (!shared)
         return remember(table, key, module);
@@ -237,4 +254,5 @@ void module_table_deinit(struct module_table *table)
     hash_map_for_each (entry, &table->modules)
         module_release(entry->value.module);
     module_map_deinit(&table->modules);
+    module_key_map_deinit(&table->keys);
 }

@@ -25,9 +25,11 @@ struct module_slot {
 };
 
 DEFINE_HASH_MAP(module_map, struct module_slot)
+DEFINE_HASH_MAP(module_key_map, uint64_t)
 
 struct module_table {
     struct module_map modules;
+    struct module_key_map keys; /* By the version of a file, so that its build id is read only once. */
     uint64_t last_serial;
     int64_t now;
 };

@@ -127,7 +127,18 @@ struct space_reader {
     pid_t tid;
     int64_t now;
     struct address_space space;
+    struct address_space *old_space;
 };
+
+/* Every process is read again after a loss. If that took long, it would cause the next loss. */
+static struct module *unchanged_module(struct space_reader *reader, const struct procfs_mapping *mapping)
+{
+    const struct mapping *old = address_space_find(reader->old_space, mapping->start);
+    struct module *module = old ? old->module : NULL;
+    bool same = module && old->start == mapping->start && old->end == mapping->end &&
+                module->status.st_ino == mapping->inode && strcmp(module->path, mapping->path) == 0;
+    return same && module_is_intact(module) ? module : NULL;
+}
 
 static void add_read_mapping(void *context, const struct procfs_mapping *mapping)
 {
@@ -140,14 +151,16 @@ static void add_read_mapping(void *context, const struct procfs_mapping *mapping
         .inode = mapping->inode,
         .mapped_at = reader->now,
     };
+    struct module *module = unchanged_module(reader, mapping);
     address_space_map(&reader->space, mapping->start, mapping->end, mapping->offset,
-                      module_table_find(&reader->table->modules, &request));
+                      module ? module : module_table_find(&reader->table->modules, &request));
 }
 
 /* Goes through @tid, since /proc/PID/maps is empty once the main thread has exited. */
 static bool read_space(struct process_table *table, struct process *process, pid_t tid)
 {
-    struct space_reader reader = {.table = table, .tid = tid, .now = clock_realtime()};
+    struct space_reader reader = {
+        .table = table, .tid = tid, .now = clock_realtime(), .old_space = &process->space};
     process->space_epoch = table->epoch;
     if (!table->live || tid <= 0 || !procfs_read_mappings(tid, add_read_mapping, &reader))
         return false;
