@@ -66,10 +66,15 @@ struct error *request_sleep(struct request *request, int64_t deadline)
 struct error *request_read_history(struct request *request, struct smol_selection selection,
                                    struct profile *profile)
 {
-    service_catch_up(request->service, selection.range.end, LONGEST_WAIT_FOR_PRESENT);
+    bool caught_up = service_catch_up(request->service, selection.range.end, LONGEST_WAIT_FOR_PRESENT);
     TRY(request_begin_work(request));
     selection.memory_limit = MAX_QUERY_BYTES;
     struct error *error = service_read(request->service, &selection, profile);
+    if (!error && !caught_up && !profile->spans.count)
+        return request_refuse(
+            request, MHD_HTTP_SERVICE_UNAVAILABLE,
+            error_remedy(error_create("smolderd is still naming the latest samples"),
+                         "Try again soon. A large debug file or a slow disk can delay it."));
     if (!error || error->code != ENOMEM)
         return error;
     error_destroy(error);

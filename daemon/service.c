@@ -124,14 +124,14 @@ bool service_is_sampling(struct service *service)
     return clock_monotonic() - sampler_report(service->sampler).polled_at < LONGEST_SILENCE;
 }
 
-void service_catch_up(struct service *service, int64_t time, int64_t timeout)
+bool service_catch_up(struct service *service, int64_t time, int64_t timeout)
 {
     /* The last slice seems to end in the future if the clock has been set back since. */
     int64_t named_until = recent_end(&service->recent);
     if (time && time <= named_until && named_until <= clock_realtime())
-        return;
+        return true;
     int64_t requested_at = sampler_request_cut(service->sampler);
-    recent_wait(&service->recent, requested_at, requested_at + timeout);
+    return recent_wait(&service->recent, requested_at, requested_at + timeout);
 }
 
 static bool has_window(const struct profile *profile, int64_t start)

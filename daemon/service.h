@@ -51,8 +51,11 @@ bool service_is_sampling(struct service *service);
 struct error *service_read(struct service *service, const struct smol_selection *selection,
                            struct profile *profile);
 
-/* Waits until the samples up to @time on the wall clock have been named. Zero stands for now. */
-void service_catch_up(struct service *service, int64_t time, int64_t timeout);
+/*
+ * Waits until the samples up to @time on the wall clock have been named. Zero stands for now.
+ * Returns false if that takes longer than @timeout.
+ */
+bool service_catch_up(struct service *service, int64_t time, int64_t timeout);
 
 /* As history_survey(), but what is covered includes the windows that are still in memory. */
 struct error *service_survey(struct service *service, struct history_survey *survey);

@@ -22,6 +22,11 @@ class Service:
     def status(self):
         return json.loads(self.run("smolder status --format json").stdout)
 
+    def wait_until_warm(self):
+        """Under emulation, naming the first window can take longer than a query waits."""
+        wait_until(lambda: (history := self.status()["history"])["saved_windows"]
+                   and not history["queued_slices"], "the first window", timeout=300)
+
     def profile(self, command, view=""):
         """What the daemon saw of a command that another user ran."""
         return Folded.parse(self.run(f"""
@@ -46,8 +51,13 @@ def service(systemd_guest, workload, tmp_path_factory):
         systemd-sysusers smolder.conf
         systemctl daemon-reload
         systemctl start smolder || {{ journalctl -u smolder >&2; exit 1; }}""")
-    yield Service(systemd_guest, systemd_guest.install(workload("split.c")))
-    systemd_guest.run("systemctl stop smolder")
+    started = Service(systemd_guest, systemd_guest.install(workload("split.c")))
+    try:
+        started.wait_until_warm()
+        yield started
+    finally:
+        print(started.journal())
+        systemd_guest.run("systemctl stop smolder")
 
 
 def test_it_names_user_and_kernel_frames_of_other_users(service):
@@ -104,6 +114,7 @@ def test_it_comes_back_after_kill_9_with_its_history(service):
     service.run(f"kill -9 {pid}")
     wait_until(lambda: service.property("MainPID") not in (pid, "0")
                and service.property("ActiveState") == "active", "a restart")
+    service.wait_until_warm()
     assert "heavy" in service.run("smolder query --since 1h").stdout
     assert service.profile(f"{service.split} 400").count("heavy")
 
