@@ -62,13 +62,15 @@ bool binary_find_debug_files(struct binary *binary, struct debug_search *search)
 {
     bool found = false;
     if (!binary_dwarf_file(binary)) {
-        int fd = debug_search_separate(search, &binary->build_id, &binary->file);
-        if (fd >= 0) {
-            bool is_first = binary->separate.fd < 0;
+        struct elf_sections separate;
+        take_file(&separate, debug_search_separate(search, &binary->build_id, &binary->file));
+        found = separate.fd >= 0 && (binary->separate.fd < 0 || elf_has_dwarf(&separate));
+        if (found) {
             forget_symbols(binary);
             close_file(&binary->separate);
-            take_file(&binary->separate, fd);
-            found = is_first || binary_dwarf_file(binary);
+            binary->separate = separate;
+        } else {
+            close_file(&separate);
         }
     }
     const struct elf_sections *dwarf = binary_dwarf_file(binary);
@@ -172,7 +174,8 @@ uint64_t binary_function_start(struct binary *binary, uint64_t address)
 
 size_t binary_memory(const struct binary *binary)
 {
-    return binary->symbols.entries.capacity * sizeof(struct symbol_entry) +
+    off_t unpacked = binary->mini_fd < 0 ? 0 : lseek(binary->mini_fd, 0, SEEK_END);
+    return (size_t)unpacked + binary->symbols.entries.capacity * sizeof(struct symbol_entry) +
            binary->plt.slots.capacity * sizeof(struct plt_slot) +
            binary->eh_frame.rows.capacity * sizeof(struct eh_frame_row) +
            (binary->file.headers.capacity + binary->separate.headers.capacity) * sizeof(Elf64_Shdr) +

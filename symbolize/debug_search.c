@@ -134,7 +134,7 @@ static void try_build_id(struct hunt *hunt)
     struct build_id_text id = build_id_format(&hunt->id);
     if (!hunt->id.size)
         return;
-    vector_for_each (directory, &search->directories)
+    vector_for_each (directory, &search->places->directories)
         try_path(hunt, -1, "%s/.build-id/%.2s/%s.debug", *directory, id.text, id.text + 2);
     try_path(hunt, search->root_fd, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id.text, id.text + 2);
 }
@@ -143,7 +143,7 @@ static void try_name(struct hunt *hunt, const char *name)
 {
     const struct debug_search *search = hunt->search;
     SCOPED_FREE char *folder = folder_of(search->path);
-    vector_for_each (directory, &search->directories) {
+    vector_for_each (directory, &search->places->directories) {
         try_path(hunt, -1, "%s/%s", *directory, name);
         try_path(hunt, -1, "%s/%s/%s", *directory, folder, name);
     }
@@ -194,13 +194,13 @@ static void try_kernel(struct hunt *hunt)
         return;
     if (!text_equals(hunt->search->path, KERNEL_MODULE_NAME)) {
         SCOPED_FREE char *tree = string_format("lib/modules/%s", system.release);
-        vector_for_each (directory, &hunt->search->directories)
+        vector_for_each (directory, &hunt->search->places->directories)
             try_module_tree(hunt, *directory, tree, 0);
         try_module_tree(hunt, SYSTEM_DIRECTORY, tree, 0);
         try_module_tree(hunt, SYSTEM_DIRECTORY "/usr", tree, 0);
         return;
     }
-    vector_for_each (directory, &hunt->search->directories) {
+    vector_for_each (directory, &hunt->search->places->directories) {
         try_path(hunt, -1, "%s/vmlinux", *directory);
         try_path(hunt, -1, "%s/boot/vmlinux-%s", *directory, system.release);
     }
@@ -212,7 +212,9 @@ static void try_kernel(struct hunt *hunt)
 
 static void try_servers(struct hunt *hunt)
 {
-    SCOPED_FREE char *path = hunt->is_done || !hunt->id.size ? NULL : debuginfod_fetch(&hunt->id);
+    SCOPED_FREE char *path = hunt->is_done || !hunt->id.size
+                                 ? NULL
+                                 : debuginfod_fetch(&hunt->id, &hunt->search->places->servers_resume_time);
     if (path)
         try_path(hunt, -1, "%s", path);
 }
@@ -228,7 +230,7 @@ int debug_search_separate(struct debug_search *search, const struct build_id *id
     } else if (id->size) {
         /* An unstripped copy, or a debug file that nothing links to. */
         const char *name = path_basename(search->path);
-        vector_for_each (directory, &search->directories) {
+        vector_for_each (directory, &search->places->directories) {
             try_path(&hunt, -1, "%s/%s.debug", *directory, name);
             try_path(&hunt, -1, "%s/%s", *directory, name);
         }
@@ -258,7 +260,7 @@ int debug_search_shared(struct debug_search *search, const struct elf_sections *
         try_path(&hunt, search->root_fd, "%s/%s", folder, name);
     try_build_id(&hunt);
     if (text_starts_with(name, SYSTEM_DIRECTORY "/"))
-        vector_for_each (directory, &search->directories)
+        vector_for_each (directory, &search->places->directories)
             try_path(&hunt, -1, "%s%s", *directory, name + strlen(SYSTEM_DIRECTORY));
     try_name(&hunt, path_basename(name));
     try_servers(&hunt);
@@ -282,7 +284,7 @@ int debug_search_split(struct debug_search *search, const char *path)
     int fd = open_split(search->root_fd, "", path);
     if (fd < 0)
         fd = open_split(search->root_fd, folder, path_basename(path));
-    vector_for_each (directory, &search->directories)
+    vector_for_each (directory, &search->places->directories)
         if (fd < 0)
             fd = open_split(-1, *directory, path_basename(path));
     return fd;

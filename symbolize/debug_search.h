@@ -7,13 +7,19 @@
 #include "lib/base/options.h"
 #include "lib/elf/sections.h"
 
-struct debug_search {
+/* Where to look, whatever the binary. */
+struct debug_places {
     struct string_list directories; /* Searched before /usr/lib/debug. */
-    int root_fd;                    /* The root folder of the binary's container, or -1. */
-    const char *path;               /* The binary's, inside that root. */
-    bool is_kernel;                 /* Then @path is "[kernel]", or a module's name in brackets. */
-    char *rejected;                 /* Out: a candidate that is from another build. The caller frees it. */
-    char *found;                    /* Out: the path of the last file found. The caller frees it. */
+    int64_t servers_resume_time;    /* For debuginfod_fetch(). */
+};
+
+struct debug_search {
+    struct debug_places *places;
+    int root_fd;      /* The root folder of the binary's container, or -1. */
+    const char *path; /* The binary's, inside that root. */
+    bool is_kernel;   /* Then @path is "[kernel]", or a module's name in brackets. */
+    char *rejected;   /* Out: a candidate that is from another build. The caller frees it. */
+    char *found;      /* Out: the path of the last file found. The caller frees it. */
 };
 
 void debug_search_deinit(struct debug_search *search);

@@ -8,6 +8,7 @@
 
 /* Profiles queue up behind a download, so a silent server must not hold it for long. */
 #define STALL_LIMIT (10 * SECOND)
+#define PAUSE_AFTER_STALL (300 * SECOND)
 
 struct download {
     long received;
@@ -29,8 +30,10 @@ static int is_stalled(debuginfod_client *client, long received, long total)
 
 #define FIND(library, function) ((typeof(function) *)dlsym(library, #function))
 
-char *debuginfod_fetch(const struct build_id *id)
+char *debuginfod_fetch(const struct build_id *id, int64_t *resume_time)
 {
+    if (clock_monotonic() < *resume_time)
+        return NULL;
     const char *urls = getenv("DEBUGINFOD_URLS");
     /* Loaded late: with curl and TLS behind it, linking it would slow every start by milliseconds. */
     void *library = urls && *urls ? dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE) : NULL;
@@ -44,6 +47,8 @@ char *debuginfod_fetch(const struct build_id *id)
         int fd = FIND(library, debuginfod_find_debuginfo)(client, id->bytes, id->size, &path);
         if (fd >= 0)
             close(fd);
+        else if (clock_monotonic() - download.last_progress > STALL_LIMIT)
+            *resume_time = clock_monotonic() + PAUSE_AFTER_STALL;
         FIND(library, debuginfod_end)(client);
     }
     dlclose(library);

@@ -103,7 +103,7 @@ static void name_group(struct kernel_frames *kernel, struct resolver *resolver, 
     struct build_id id = read_build_id(kernel, path);
     SCOPED(debug_search_deinit)
     struct debug_search search = {
-        .directories = resolver->debug_directories, .root_fd = -1, .path = path, .is_kernel = true};
+        .places = &resolver->places, .root_fd = -1, .path = path, .is_kernel = true};
     struct cached_module *module =
         module_cache_get(&resolver->cache, &id, is_core(path) ? kernel->vmlinux_fd : -1, &search);
 

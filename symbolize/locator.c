@@ -13,16 +13,15 @@ static int open_split(void *search, const char *path)
 struct error *locator_init(struct locator *locator, const char *path, struct string_list debug_directories)
 {
     int fd = open_regular_file(-1, path), failure = errno;
-    *locator = (struct locator){.real_path = realpath(path, NULL)};
+    *locator = (struct locator){.places.directories = debug_directories, .real_path = realpath(path, NULL)};
     binary_init(&locator->binary, fd, NULL);
     if (fd < 0 && failure != EINVAL)
         return error_from_errno(failure, "cannot read %s", path);
     if (locator->binary.file.fd < 0)
         return error_remedy(error_create("cannot read %s: it is not a little-endian ELF file", path),
                             "Name a program, a library, an object file or a debug file with -e.");
-    locator->search = (struct debug_search){.directories = debug_directories,
-                                            .root_fd = -1,
-                                            .path = locator->real_path ? locator->real_path : path};
+    locator->search = (struct debug_search){
+        .places = &locator->places, .root_fd = -1, .path = locator->real_path ? locator->real_path : path};
     binary_find_debug_files(&locator->binary, &locator->search);
     const struct elf_sections *dwarf = binary_dwarf_file(&locator->binary);
     if (dwarf)

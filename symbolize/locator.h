@@ -10,6 +10,7 @@
 
 struct locator {
     struct binary binary;
+    struct debug_places places;
     struct debug_search search;
     struct dwarf_index *index;      /* NULL if there is no DWARF. */
     struct range_map local_symbols; /* To the name of their source file. Read on first use. */

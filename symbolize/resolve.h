@@ -6,7 +6,7 @@
 
 /* What resolving needs, and keeps from one profile to the next. */
 struct resolver {
-    struct string_list debug_directories;
+    struct debug_places places;
     struct module_cache cache;
     struct helper helper;
     int64_t time_limit; /* For the helper, on one module of one profile. */

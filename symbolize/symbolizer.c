@@ -57,7 +57,7 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
     TRY(symbolizer_check_options(options));
     struct symbolizer *symbolizer = memory_allocate(1, sizeof(*symbolizer));
     vector_for_each (directory, &options->debug_directories)
-        vector_push(&symbolizer->resolver.debug_directories, string_copy(*directory));
+        vector_push(&symbolizer->resolver.places.directories, string_copy(*directory));
     symbolizer->resolver.time_limit =
         options->helper_time_limit ? options->helper_time_limit : DEFAULT_TIME_LIMIT;
     kernel_frames_init(&symbolizer->kernel,
@@ -73,9 +73,9 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     struct resolver *resolver = &symbolizer->resolver;
     helper_stop(&resolver->helper);
     module_cache_deinit(&resolver->cache);
-    vector_for_each (directory, &resolver->debug_directories)
+    vector_for_each (directory, &resolver->places.directories)
         free((char *)*directory);
-    vector_deinit(&resolver->debug_directories);
+    vector_deinit(&resolver->places.directories);
     kernel_frames_deinit(&symbolizer->kernel);
     free(symbolizer);
 }
@@ -108,8 +108,7 @@ static void name_module_frames(struct resolver *resolver, struct naming *naming,
     const char *path = profile_string(from, identity->path);
     struct build_id id = build_id_parse(profile_string(from, identity->build_id));
     SCOPED(debug_search_deinit)
-    struct debug_search search = {
-        .directories = resolver->debug_directories, .root_fd = files->root_fd, .path = path};
+    struct debug_search search = {.places = &resolver->places, .root_fd = files->root_fd, .path = path};
     struct cached_module *module = module_cache_get(&resolver->cache, &id, files->fd, &search);
 
     SCOPED_FREE uint64_t *addresses = memory_allocate(count, sizeof(*addresses));

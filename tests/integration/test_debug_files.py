@@ -98,6 +98,20 @@ def test_debuginfod(tmp_path, program, address, spawn, record, can_sample):
     assert chain_at(program, address, env=client("third")) == UNKNOWN
 
 
+@pytest.mark.long
+def test_a_silent_debuginfod_server_is_asked_only_once(tmp_path, record):
+    programs = [inlines.build(tmp_path, f"gcc -s -Wl,-z,{name}", name) for name in ["now", "lazy"]]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        recording = record("sh", "-c", "$0 100; $1 100", *programs, env={
+            **os.environ, "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}",
+            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"), "no_proxy": "127.0.0.1"})
+        server.setblocking(False)
+        server.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert {"now", "lazy"} <= recording.folded.roots
+
+
 def test_a_debug_file_can_be_asked_directly(tmp_path, program, address):
     inlines.split_off_debug(program, tmp_path / "program.debug")
     assert chain_at(tmp_path / "program.debug", address) == expected_chain()

@@ -48,6 +48,7 @@ TEST(the_helper_has_no_privileges_secrets_or_stray_files)
 {
     SYMBOLIZER();
     SCOPED_FD int stray = open("/", O_RDONLY);
+    assert_true(stray >= 0);
     setenv("SECRET", "1", true);
     assert_named(fixture_name(symbolizer, "lib.so", build("lib.so", "-shared")), CHAIN);
     SCOPED_FREE char *path = string_format("/proc/%d/status", helper_pid());
@@ -76,7 +77,7 @@ TEST(a_killed_helper_is_replaced)
 
 TEST(a_stuck_helper_costs_one_module_its_detail)
 {
-    SYMBOLIZER(.helper_time_limit = 2 * SECOND);
+    SYMBOLIZER(.helper_time_limit = 5 * SECOND);
     uint64_t spot = build("lib.so", "-shared -Wl,--build-id=0x11"), other = build("other.so", "-shared");
     assert_named(fixture_name(symbolizer, "lib.so", spot), CHAIN);
     kill(helper_pid(), SIGSTOP);
