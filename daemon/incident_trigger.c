@@ -7,6 +7,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
+#include "lib/collect/target.h"
 
 enum {
     CPU_TIME_VALUE = 1
@@ -46,7 +47,11 @@ const struct option_spec incident_option_specs[] = {
     {0},
 };
 
-DEFINE_HASH_MAP(time_by_cpu, double)
+struct cpu_time {
+    double sampled, softirq;
+};
+
+DEFINE_HASH_MAP(time_by_cpu, struct cpu_time)
 
 /* In percent. */
 struct load {
@@ -54,26 +59,40 @@ struct load {
     const char *softirq_cpu;
 };
 
+/*
+ * A virtual CPU takes no samples while its host runs something else. If idle time is sampled too,
+ * the samples therefore tell better than the clock how much time there was to spend.
+ */
+static double percent_of_time(double spent, double sampled, double elapsed, bool sees_idle)
+{
+    return 100 * spent / (sees_idle ? fmax(sampled, elapsed / 10) : elapsed);
+}
+
 static struct load measure(const struct profile *window, struct span span, size_t cpu_count)
 {
     const struct string_table *strings = &window->strings;
     string_id context_key = string_table_find(strings, "context"),
               cpu_key = string_table_find(strings, "cpu");
-    SCOPED(time_by_cpu_deinit) struct time_by_cpu softirqs = {0};
-    struct load load = {.softirq_cpu = ""};
+    SCOPED(time_by_cpu_deinit) struct time_by_cpu cpus = {0};
+    double elapsed = (double)(span.end - span.start), sampled = 0, busy = 0;
     for (size_t row = 0; row < window->rows.count && window->value_count > CPU_TIME_VALUE; row++) {
         labels_id labels = window->rows.items[row].labels;
         const char *context = profile_string(window, profile_label_value(window, labels, context_key));
-        double percent =
-            100 * profile_row_values(window, row)[CPU_TIME_VALUE] / (double)(span.end - span.start);
-        load.total += text_equals(context, "idle") ? 0 : percent / (double)cpu_count;
-        if (!text_equals(context, "softirq"))
-            continue;
-        string_id cpu = profile_label_value(window, labels, cpu_key);
-        double sum = *time_by_cpu_put(&softirqs, cpu) += percent;
-        if (sum > load.softirq) {
-            load.softirq = sum;
-            load.softirq_cpu = profile_string(window, cpu);
+        double time = profile_row_values(window, row)[CPU_TIME_VALUE];
+        struct cpu_time *cpu = time_by_cpu_put(&cpus, profile_label_value(window, labels, cpu_key));
+        sampled += time;
+        busy += text_equals(context, "idle") ? 0 : time;
+        cpu->sampled += time;
+        cpu->softirq += text_equals(context, "softirq") ? time : 0;
+    }
+
+    bool sees_idle = text_starts_with(profile_attribute(window, ATTRIBUTE_TARGET), TARGET_WHOLE_SYSTEM);
+    struct load load = {percent_of_time(busy, sampled, elapsed * (double)cpu_count, sees_idle), 0, ""};
+    hash_map_for_each (cpu, &cpus) {
+        double percent = percent_of_time(cpu->value.softirq, cpu->value.sampled, elapsed, sees_idle);
+        if (percent > load.softirq) {
+            load.softirq = percent;
+            load.softirq_cpu = profile_string(window, (string_id)cpu->key);
         }
     }
     return load;

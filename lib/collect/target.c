@@ -157,7 +157,7 @@ char *target_describe(const struct target *target)
     describe_one(&sink, "unit", target->unit);
     describe_one(&sink, "container", target->container);
     if (!sink.length)
-        sink_string(&sink, "the whole system");
+        sink_string(&sink, TARGET_WHOLE_SYSTEM);
     for (size_t i = 0; i < target->cpus.count; i++)
         sink_printf(&sink, "%s%d", i ? "," : " on CPU ", target->cpus.items[i]);
     return sink_take(&sink, NULL);

@@ -29,5 +29,7 @@ struct error *target_check(const struct target *target);
 /* Finds the folder of its cgroup, unit or container, or gives NULL if it names none. */
 struct error *target_locate_cgroup(const struct target *target, char **folder);
 
+#define TARGET_WHOLE_SYSTEM "the whole system"
+
 /* In words, such as "pid 812 (nginx)". The caller frees it. */
 char *target_describe(const struct target *target);

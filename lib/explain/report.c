@@ -9,6 +9,8 @@
 
 /* On a busy CPU, what grows pushes out just as much of something else. The one that grew is the cause. */
 #define WEIGHT_OF_A_FALL 0.75
+/* A flood and whatever sends it each fill a CPU. The softirq work is the one that other tools do not show. */
+#define WEIGHT_OF_SOFTIRQS 1.25
 #define SMALLEST_SOFTIRQ 0.01
 
 const char *report_keep(struct report *report, const char *text)
@@ -23,7 +25,8 @@ static double change_of(const struct finding *finding)
 
 static double importance(const struct finding *finding)
 {
-    return fmax(change_of(finding), -WEIGHT_OF_A_FALL * change_of(finding));
+    double change = change_of(finding);
+    return change < 0 ? -WEIGHT_OF_A_FALL * change : *finding->softirq ? WEIGHT_OF_SOFTIRQS * change : change;
 }
 
 static int compare_findings(const void *left, const void *right)

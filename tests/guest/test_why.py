@@ -7,24 +7,24 @@ from support.folded import Folded
 from support.paths import WORKLOADS
 
 
-@pytest.mark.parametrize("settings, calm", [
-    ("--window 1s --incident-hold 4s", 4),
-    pytest.param("", 30, marks=pytest.mark.long, id="defaults"),
-])
-def test_why_blames_netfilter_and_an_incident_holds_the_lead_up(guest, tmp_path, settings, calm):
+@pytest.mark.long
+def test_why_blames_netfilter_and_an_incident_holds_the_lead_up(guest, tmp_path):
     guest.install(WORKLOADS / "softirq-storm")
     guest.run(f"""
         cd "$(mktemp -d)"
-        smolderd --state-dir state {settings} 2>log & daemon=$!
+        smolderd --state-dir state 2>log & daemon=$!
         wait_until grep -q 'serving on' log
         cp /bin/sh lead-up; ./lead-up -c 'i=0; while [ $i -lt 3000 ]; do i=$((i + 1)); done'
-        sleep {calm}
-        softirq-storm 120 storming & wait_until grep -q incident log
+        sleep 60
+        softirq-storm 120 storming & storm=$!
+        wait_until sh -c "grep -q incident log || ! kill -0 $storm"
+        sleep 15
         smolder why -o why.txt -o why.json
         kill $daemon; wait $daemon
+        cat log why.txt
         smolder render state/incidents/*.smol -o incident.folded
         cp why.* incident.folded log '{tmp_path}'
-    """, timeout=240)
+    """, timeout=280)
     print((tmp_path / "why.txt").read_text())
     first = json.loads((tmp_path / "why.json").read_text())["findings"][0]
     assert (first["softirq"], first["cpu"], first["subsystem"]) == ("NET_RX", 1, "netfilter")

@@ -46,6 +46,21 @@ TEST(one_stretch_of_load_is_one_incident_and_the_rate_is_limited)
     assert_incidents("BBcSSSSSSS", ".!.....!..");
 }
 
+TEST(time_that_the_host_took_away_does_not_hide_a_busy_guest)
+{
+    SCOPED(profile_deinit) struct profile window;
+    fixture_profile_init(&window);
+    profile_add_span(&window, (struct span){START, START + 30 * SECOND});
+    fixture_add(&window, "context=softirq,cpu=1", "work", 8e6);
+    fixture_add(&window, "context=idle,cpu=1", "idle", 2e6);
+    struct incident_trigger trigger = {0};
+    struct incident incident;
+    assert_false(incident_trigger_update(&trigger, &default_incident_settings, &window, 2, &incident));
+    profile_set_attribute(&window, ATTRIBUTE_TARGET, "the whole system");
+    assert_true(incident_trigger_update(&trigger, &default_incident_settings, &window, 2, &incident));
+    assert_contains(incident.reason, "CPU 1 spent 80%");
+}
+
 TEST(the_oldest_go_when_they_outgrow_their_cap)
 {
     SCOPED(sink_deinit) struct sink content;
@@ -69,6 +84,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_load_that_lasts_is_an_incident),
         cmocka_unit_test(one_stretch_of_load_is_one_incident_and_the_rate_is_limited),
+        cmocka_unit_test(time_that_the_host_took_away_does_not_hide_a_busy_guest),
         SYMBOL_TEST(the_oldest_go_when_they_outgrow_their_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
