@@ -89,7 +89,8 @@ static struct error *serve(struct daemon *daemon)
     announce(&daemon->service, "");
     sd_notify(false, "READY=1");
     for (struct timespec interval = timespec_of(check_interval());; check_progress(daemon)) {
-        struct pollfd waits[] = {{daemon->signal_fd, POLLIN, 0}, {daemon->service.broker.fd, POLLIN, 0}};
+        /* Only a hang-up: what the broker sends is for the collector. */
+        struct pollfd waits[] = {{daemon->signal_fd, POLLIN, 0}, {daemon->service.broker.fd, 0, 0}};
         ppoll(waits, ARRAY_LENGTH(waits), &interval, NULL);
         for (struct signalfd_siginfo signal; read(daemon->signal_fd, &signal, sizeof(signal)) > 0;) {
             if (signal.ssi_signo != SIGHUP)

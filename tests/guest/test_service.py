@@ -101,6 +101,8 @@ def test_it_follows_a_cpu_going_offline_and_online(service):
         assert service.profile(f"taskset -c 1 {service.split} 400", "--by cpu").count("heavy")
     finally:
         service.run("echo 1 >/sys/devices/system/cpu/cpu2/online")
+    # Each return has the broker open an event while the daemon runs.
+    service.run("for state in 0 1 0 1; do sleep 1.5; echo $state >/sys/devices/system/cpu/cpu2/online; done")
     wait_until(lambda: service.profile(f"taskset -c 2 {service.split} 400", "--only cpu=2").count("heavy"),
                "samples on the CPU")
     assert service.property("MainPID") == pid
