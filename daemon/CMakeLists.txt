@@ -1,6 +1,9 @@
 # Everything but main() is a library, so that unit tests can reach it.
-smolder_module(daemon USES collect explain export http store PACKAGES inih libmicrohttpd libsystemd
+smolder_module(daemon USES collect explain export http render store PACKAGES inih libmicrohttpd libsystemd
                EXCLUDE "^main\\.c$")
+file(GLOB page_modules CONFIGURE_DEPENDS web/*.js)
+smolder_embed(smolder_daemon page_modules ${page_modules})
+smolder_embed(smolder_daemon page_style web/page.css)
 
 add_executable(smolderd main.c)
 target_link_libraries(smolderd PRIVATE smolder_daemon)

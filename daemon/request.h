@@ -12,11 +12,15 @@
 
 #define PLAIN_TEXT_TYPE "text/plain; charset=utf-8"
 
+/* It needs no token: it holds no data, and a browser can send one only from a script. */
+#define PAGE_PATH "/"
+
 struct request {
     struct service *service;
     struct sink body;
-    const char *content_type; /* Plain text if NULL. */
-    unsigned status;          /* 0 for the default. */
+    const char *content_type;  /* Plain text if NULL. */
+    unsigned status;           /* 0 for the default. */
+    char security_policy[256]; /* The Content-Security-Policy, if any. */
 
     /* The server's own. */
     struct MHD_Connection *connection;

@@ -59,14 +59,14 @@ static bool has_token(struct server *server, const struct request *request)
                               matches_secret(given + strlen(scheme), server->token));
 }
 
-static struct error *check_access(const struct endpoint *endpoint, struct request *request)
+static struct error *check_access(const struct endpoint *endpoint, struct request *request, const char *path)
 {
     const char *host = header(request, MHD_HTTP_HEADER_HOST);
     if (endpoint->is_loopback && !(host && host_is_loopback(host)))
         return request_refuse(request, MHD_HTTP_FORBIDDEN,
                               error_remedy(error_create("the Host header does not name this machine"),
                                            "Use localhost, 127.0.0.1 or [::1] in the URL."));
-    if (endpoint->is_tcp && !has_token(endpoint->server, request))
+    if (endpoint->is_tcp && !text_equals(path, PAGE_PATH) && !has_token(endpoint->server, request))
         return request_refuse(
             request, MHD_HTTP_UNAUTHORIZED,
             error_remedy(error_create("the bearer token is missing or wrong"),
@@ -159,6 +159,7 @@ static void add_headers(const struct request *request, struct MHD_Response *resp
         {MHD_HTTP_HEADER_CONTENT_TYPE, request->content_type ? request->content_type : PLAIN_TEXT_TYPE},
         {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
         {"X-Content-Type-Options", "nosniff"},
+        {"Content-Security-Policy", *request->security_policy ? request->security_policy : NULL},
         /* Without it, go tool pprof does not show the text of an error. */
         {"X-Go-Pprof", status >= MHD_HTTP_BAD_REQUEST ? "1" : NULL},
         {MHD_HTTP_HEADER_WWW_AUTHENTICATE, status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},
@@ -188,9 +189,10 @@ static enum MHD_Result respond(struct request *request, struct error *error)
     return result;
 }
 
-static struct error *screen(const struct endpoint *endpoint, struct request *request, const char *method)
+static struct error *screen(const struct endpoint *endpoint, struct request *request, const char *method,
+                            const char *path)
 {
-    TRY(check_access(endpoint, request));
+    TRY(check_access(endpoint, request, path));
     return check_method(request, method);
 }
 
@@ -217,7 +219,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
                                 .admission = &server->admission,
                                 .stop_fd = server->stop_fd};
     sink_init_memory(&request->body);
-    struct error *refusal = screen(endpoint, request, method);
+    struct error *refusal = screen(endpoint, request, method, path);
     return refusal ? respond(request, refusal) : MHD_YES;
 }
 

@@ -6,9 +6,11 @@
 extern const char viewer_modules[], viewer_style[];
 
 /* Joined, the modules share one scope, so all that they need is to lose their imports. */
-void html_write_script(struct sink *sink)
+void html_write_modules(const char *modules, bool keep_exports, struct sink *sink)
 {
-    for (const char *line = viewer_modules; *line;) {
+    for (const char *line = modules; *line;) {
+        if (!keep_exports && text_starts_with(line, "export "))
+            line += strlen("export ");
         bool is_import = text_starts_with(line, "import ");
         const char *end = strchrnul(is_import ? strchrnul(line, ';') : line, '\n');
         end += *end == '\n';
@@ -16,6 +18,11 @@ void html_write_script(struct sink *sink)
             sink_write(sink, line, (size_t)(end - line));
         line = end;
     }
+}
+
+void html_write_script(struct sink *sink)
+{
+    html_write_modules(viewer_modules, true, sink);
 }
 
 void html_write_style(struct sink *sink)
