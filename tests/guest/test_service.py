@@ -64,7 +64,7 @@ def test_it_names_user_and_kernel_frames_of_other_users(service):
     assert service.run("cat /proc/sys/kernel/perf_event_paranoid").stdout == "3\n"
     service.run(f"install -D -m 700 -o nobody /usr/local/bin/{service.split} /home/private/split; "
                 "chown nobody /home/private; chmod 700 /home/private")
-    assert service.profile("/home/private/split 1000").share("_start", "main", "work", "heavy") > 0.4
+    assert service.profile("/home/private/split 1000").through("work").share("_start", "main", "heavy") > 0.5
     assert service.profile("dd if=/dev/urandom of=/dev/null bs=1M count=50").count("read", "vfs_read_[k]")
     status = service.status()
     assert status["target"] == "the whole system"
@@ -108,6 +108,7 @@ def test_it_follows_a_cpu_going_offline_and_online(service):
     assert service.property("MainPID") == pid
 
 
+@pytest.mark.long
 def test_it_comes_back_after_kill_9_with_its_history(service):
     service.profile(f"{service.split} 400")
     saved = service.status()["history"]["saved_windows"]
