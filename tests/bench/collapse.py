@@ -3,16 +3,13 @@
 Debian lacks stackcollapse-perf.pl. A twenty-fifth of its time is 2.4% of what flamegraph.pl takes
 on the folded file of the drawing benchmark, so that is the peer.
 """
-import argparse
-import os
 import random
 import sys
-import tempfile
 
 from support.paths import SMOLDER
 
 from record import check
-from render import FLAMEGRAPH, FUNCTIONS, LARGER, MOST_GROWTH, SHAPES, STACKS, draw, write_stacks
+from render import FLAMEGRAPH, FUNCTIONS, LARGER, MOST_GROWTH, SHAPES, STACKS, draw, main, write_stacks
 
 SIZE = 125_000_000
 MOST_TIME_BESIDE_PERL = 0.024
@@ -52,16 +49,5 @@ def compare(shape, quick):
     return [check(*ratio) for ratio in ratios]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shape", choices=SHAPES, action="append")
-    parser.add_argument("--quick", action="store_true", help="leave out the input of ten times the size")
-    options = parser.parse_args()
-    results = [met for shape in options.shape or SHAPES for met in compare(shape, options.quick)]
-    return 0 if all(results) else 1
-
-
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        sys.exit(main())
+    sys.exit(main(__doc__, compare))

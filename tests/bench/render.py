@@ -58,16 +58,16 @@ def compare(shape, quick):
     return [check(*ratio) for ratio in ratios]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description, compare_shape):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--shape", choices=SHAPES, action="append")
     parser.add_argument("--quick", action="store_true", help="leave out the input of ten times the size")
     options = parser.parse_args()
-    results = [met for shape in options.shape or SHAPES for met in compare(shape, options.quick)]
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        results = [met for shape in options.shape or SHAPES for met in compare_shape(shape, options.quick)]
     return 0 if all(results) else 1
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        sys.exit(main())
+    sys.exit(main(__doc__, compare))
