@@ -276,11 +276,9 @@ struct error *command_addr2line(int argc, char **argv, int *exit_status)
     const struct option_group groups[] = {
         {"Options", specs, &settings, true}, {"Debug files", search_specs, &settings, false}, {0}};
     SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
-    TRY(command_line_parse(&line, argc, argv));
-    if (line.help) {
-        usage_print(usage, groups);
+    TRY(usage_parse(&line, usage, argc, argv));
+    if (line.help)
         return NULL;
-    }
     if (settings.version) {
         puts("smolder addr2line " SMOLDER_VERSION);
         return NULL;

@@ -135,11 +135,9 @@ struct error *command_doctor(int argc, char **argv, int *exit_status)
 {
     const struct option_group groups[] = {{0}};
     SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
-    TRY(command_line_parse(&line, argc, argv));
-    if (line.help) {
-        usage_print(usage, groups);
+    TRY(usage_parse(&line, usage, argc, argv));
+    if (line.help)
         return NULL;
-    }
     if (line.operands.count)
         return error_usage("doctor takes no arguments");
     perf_raise_limits();

@@ -18,11 +18,9 @@ struct error *file_command_parse(struct file_command *command, const char *usage
     };
     command->view.any_label = true;
     struct command_line line = {.groups = own ? groups : groups + 1};
-    struct error *error = command_line_parse(&line, argc, argv);
+    struct error *error = usage_parse(&line, usage, argc, argv);
     command->paths = line.operands;
     command->help = line.help;
-    if (!error && line.help)
-        usage_print(usage, line.groups);
     return error;
 }
 

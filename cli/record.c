@@ -190,10 +190,8 @@ struct error *command_record(int argc, char **argv, int *exit_status)
         {0},
     };
     SCOPED(command_line_deinit) struct command_line line = {.groups = groups, .stop_at_operand = true};
-    TRY(command_line_parse(&line, argc, argv));
-    if (line.help) {
-        usage_print(usage, groups);
+    TRY(usage_parse(&line, usage, argc, argv));
+    if (line.help)
         return NULL;
-    }
     return record(&recording, &line.operands, exit_status);
 }

@@ -31,11 +31,9 @@ struct error *command_status(int argc, char **argv, int *exit_status)
         {0},
     };
     SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
-    TRY(command_line_parse(&line, argc, argv));
-    if (line.help) {
-        usage_print(usage, groups);
+    TRY(usage_parse(&line, usage, argc, argv));
+    if (line.help)
         return NULL;
-    }
     if (line.operands.count)
         return error_usage("unexpected argument '%s'", line.operands.items[0]);
 

@@ -3,7 +3,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
-void usage_print(const char *synopsis_and_description, const struct option_group *groups)
+static void print_help(const char *synopsis_and_description, const struct option_group *groups)
 {
     struct sink sink;
     sink_init_memory(&sink);
@@ -13,6 +13,15 @@ void usage_print(const char *synopsis_and_description, const struct option_group
     options_write_help(groups, &sink);
     SCOPED_FREE char *help = sink_take(&sink, NULL);
     fputs(help, stdout);
+}
+
+struct error *usage_parse(struct command_line *line, const char *synopsis_and_description, int argc,
+                          char **argv)
+{
+    TRY(command_line_parse(line, argc, argv));
+    if (line->help)
+        print_help(synopsis_and_description, line->groups);
+    return NULL;
 }
 
 void warning_print(struct error *warning)

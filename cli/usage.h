@@ -2,8 +2,9 @@
 
 #include "lib/base/options.h"
 
-/* Prints a command's --help on stdout. */
-void usage_print(const char *synopsis_and_description, const struct option_group *groups);
+/* As command_line_parse(), and prints the help on stdout if it was asked for. */
+struct error *usage_parse(struct command_line *line, const char *synopsis_and_description, int argc,
+                          char **argv);
 
 /* Prints "smolder: warning: ..." and its remedy on stderr, and destroys @warning, which may be NULL. */
 void warning_print(struct error *warning);

@@ -142,11 +142,9 @@ struct error *command_why(int argc, char **argv, int *exit_status)
         {0},
     };
     SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
-    TRY(command_line_parse(&line, argc, argv));
-    if (line.help) {
-        usage_print(usage, groups);
+    TRY(usage_parse(&line, usage, argc, argv));
+    if (line.help)
         return NULL;
-    }
     if (line.operands.count && line.operands.count != SIDES)
         return error_remedy(error_usage("why takes two files, or none"),
                             "Write it like: smolder why BEFORE AFTER. Quote a time that has spaces.");

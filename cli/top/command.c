@@ -161,11 +161,9 @@ struct error *command_top(int argc, char **argv, int *exit_status)
         {0},
     };
     SCOPED(command_line_deinit) struct command_line line = {.groups = groups};
-    TRY(command_line_parse(&line, argc, argv));
-    if (line.help) {
-        usage_print(usage, groups);
+    TRY(usage_parse(&line, usage, argc, argv));
+    if (line.help)
         return NULL;
-    }
     if (line.operands.count > 1)
         return error_remedy(error_usage("top browses one file"),
                             "Join several first: smolder render A B -o both.smol");
