@@ -89,6 +89,7 @@ static struct error *start(struct recording *recording, const struct string_list
         TRY(launch_prepare(&recording->launch, command->items, &original));
         if (!target_is_given(&recording->target)) {
             command_line = join_words(command);
+            recording->kind.program = command->items[0];
             id_list_add(&recording->target.pids, recording->launch.pid);
         }
     }

@@ -15,5 +15,9 @@ void render_text(const struct profile *profile, const struct drawing *drawing, s
 void render_tree(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 void render_json(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 
+/* Whether the value at that position is a heap's bytes in use. render_text() is then a leak report. */
+bool render_has_leaks(const struct profile *profile, int value);
+void render_leaks(const struct profile *profile, size_t limit, struct sink *sink);
+
 /* The first @limit rows of render_text()'s table, with nothing above them and long names cut. */
 void render_short_table(const struct profile *profile, size_t limit, struct sink *sink);

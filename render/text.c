@@ -156,9 +156,13 @@ static void write_groups(const struct profile *profile, const struct table *tabl
 
 void render_text(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
 {
+    write_heading(profile, drawing, sink);
+    if (render_has_leaks(profile, (int)profile->default_value)) {
+        render_leaks(profile, drawing->limit, sink);
+        return;
+    }
     SCOPED(table_deinit) struct table table;
     table_init(&table, profile);
-    write_heading(profile, drawing, sink);
     size_t count = table_limit(table.rows.count, drawing->limit);
     write_rows(profile, &table, count, 0, sink);
     if (count < table.rows.count)

@@ -105,12 +105,12 @@ static bool is_wanted(const struct collector *collector, const struct thread *th
     return thread->process->selected || (tids && id_list_has(tids, thread->tid));
 }
 
-static void add_sample(struct collector *collector, const struct event *event)
+bool collector_add_sample(struct collector *collector, const struct event *event, size_t *position)
 {
     const struct sample *sample = &event->sample;
     struct thread *thread = process_table_thread(&collector->processes, event->pid, event->tid);
     if (!is_wanted(collector, thread))
-        return;
+        return false;
     /* io_uring's workers belong to a process but never leave the kernel. Their pc is zero. */
     uint64_t pc = sample->registers ? unwinder_sampled_address(sample) : 0;
     process_table_prepare(&collector->processes, thread, pc, event->time);
@@ -129,9 +129,11 @@ static void add_sample(struct collector *collector, const struct event *event)
                           ? sample->period / collector->options.period
                           : 1;
     struct row row = {.stack = stack, .labels = labeller_label(&collector->labeller, thread, event)};
-    profile_add_row(&window->profile, row,
-                    sample->values ? sample->values : (double[]){(double)weight, (double)sample->period});
+    *position =
+        profile_add_row(&window->profile, row,
+                        sample->values ? sample->values : (double[]){(double)weight, (double)sample->period});
     window->profile.quality[QUALITY_SAMPLES] += weight;
+    return true;
 }
 
 static void add_mapping(struct collector *collector, const struct event *event)
@@ -187,7 +189,7 @@ static void handle(void *context, const struct event *event)
     struct process_table *processes = &collector->processes;
     switch (event->type) {
     case EVENT_SAMPLE:
-        add_sample(collector, event);
+        collector_add_sample(collector, event, &(size_t){0});
         break;
     case EVENT_MMAP:
         /* Pid 0 here is some process outside our pid namespace, and they cannot be told apart. */

@@ -36,6 +36,9 @@ void collector_destroy(struct collector *collector);
 /* For a source to feed. */
 struct event_handler collector_handler(struct collector *collector);
 
+/* As the handler does, but gives the sample's row in the open window. Returns false if it is not wanted. */
+bool collector_add_sample(struct collector *collector, const struct event *event, size_t *position);
+
 struct process_table *collector_processes(struct collector *collector);
 
 /* The open window's profile, for its counters and to add notes. */

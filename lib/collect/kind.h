@@ -15,6 +15,10 @@ struct kind_options {
     int64_t min_block;
     const char *event;
     int64_t event_period;
+    bool heap;
+    uint64_t heap_interval;
+    int64_t older_than;
+    const char *program; /* No option sets this: the first word of the command, if there is one. */
 };
 
 /* The KIND options, for a struct kind_options. */
@@ -68,3 +72,4 @@ struct error *kind_choose(const struct kind_options *options, const struct kind 
 
 extern const struct kind off_cpu_kind, wall_kind;
 extern const struct kind event_kind;
+extern const struct kind heap_kind;

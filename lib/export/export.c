@@ -65,6 +65,7 @@ struct error *export_write(const struct export_format *format, const struct prof
 {
     struct view adjusted = *view;
     adjusted.idle |= format->input == EXPORT_ARCHIVED;
+    adjusted.lines |= format->write == render_text && render_has_leaks(profile, view_value(view, profile));
     adjusted.keep_times |= drawing->flamechart;
     SCOPED(view_result_deinit) struct view_result result = {0};
     TRY((format->input == EXPORT_DISPLAYED ? view_display : view_filter)(&adjusted, profile, &result));

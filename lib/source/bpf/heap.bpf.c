@@ -1,0 +1,210 @@
+/*
+ * Keeps the table of live blocks. Whether to sample a block is decided when the allocator is
+ * entered. Its stack is taken on the return, when no probe has a trampoline on that stack.
+ */
+#include "lib/source/bpf/heap_types.h"
+#include "lib/source/bpf/stack_capture.h"
+
+/* The kernel offers its helpers for stacks only under a licence that is compatible with the GPL. */
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/* Without a fixed interval, this many blocks are taken whatever their size. */
+enum {
+    EXACT_BURST = 2000,
+    EXACT_PER_SECOND = 200,
+    EXACT_GAP = 1000000000 / EXACT_PER_SECOND,
+};
+
+enum {
+    RECORD_PC = 8, /* In perf's order. */
+    WANT_RETURN = 0,
+    SKIP_RETURN = 1,
+};
+
+/* A thread's outermost call into the allocator. */
+struct call {
+    __u64 stack_pointer, size;
+    __u64 interval;            /* Or 0 if it is not sampled. */
+    __u64 result_at;           /* Or 0 if the block is returned. */
+    __u64 old_block, old_time; /* The time is 0 unless it resizes a block of the table. */
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 16384);
+    __type(key, __u64);
+    __type(value, struct call);
+} calls SEC(".maps");
+
+/* Gives the time of each block's record. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, struct heap_key);
+    __type(value, __u64);
+} blocks SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+const volatile bool adapts, copies_stacks;
+const volatile __u32 pid_namespace;
+const volatile __u64 interval;
+
+bool running;
+__u64 exact_at, call_count, thinned, lost_to_ring, lost_to_table;
+
+static __always_inline struct heap_key key_of(__u64 address)
+{
+    return (struct heap_key){bpf_get_current_pid_tgid() >> 32, address};
+}
+
+/* Returns the time of the block's record, or 0. Most are not there, and looking takes no lock. */
+static __always_inline __u64 forget_block(__u64 address)
+{
+    struct heap_key key = key_of(address);
+    __u64 *found = bpf_map_lookup_elem(&blocks, &key);
+    __u64 time = found ? *found : 0;
+    if (time)
+        bpf_map_delete_elem(&blocks, &key);
+    return time;
+}
+
+static __always_inline bool keep_block(__u64 address, __u64 time)
+{
+    struct heap_key key = key_of(address);
+    bool kept = !bpf_map_update_elem(&blocks, &key, &time, BPF_ANY);
+    if (!kept)
+        __sync_fetch_and_add(&lost_to_table, 1);
+    return kept;
+}
+
+/* CPUs may race here. Each block carries the chance that it had, so any outcome is unbiased. */
+static __always_inline bool has_exact_allowance(void)
+{
+    const __u64 burst = (__u64)EXACT_BURST * EXACT_GAP;
+    __u64 now = bpf_ktime_get_ns(), next = exact_at;
+    if (next > now + burst)
+        return false;
+    exact_at = (next > now ? next : now) + EXACT_GAP;
+    return true;
+}
+
+static __always_inline __u64 choose_interval(__u64 size)
+{
+    if (interval == 1 || size >= interval || (adapts && has_exact_allowance()))
+        return 1;
+    if (!thinned)
+        thinned = 1;
+    return (bpf_get_prandom_u32() * interval) >> 32 < size ? interval : 0;
+}
+
+static __always_inline int enter(struct pt_regs *registers)
+{
+    __u64 role = bpf_get_attach_cookie(registers);
+    __u64 first = registers->di, second = registers->si, third = registers->dx;
+    /* The verifier allows no choice between addresses in the context. */
+    barrier_var(first);
+    barrier_var(second);
+    barrier_var(third);
+    if (!running)
+        return SKIP_RETURN;
+    __sync_fetch_and_add(&call_count, 1);
+    if (role == HEAP_FREE) {
+        forget_block(first);
+        return SKIP_RETURN;
+    }
+    __u64 thread = bpf_get_current_pid_tgid();
+    struct call call = {.stack_pointer = registers->sp, .size = first};
+    const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
+    if (outer && call.stack_pointer <= outer->stack_pointer)
+        return SKIP_RETURN;
+
+    if (role == HEAP_RESIZE) {
+        /* Another thread may be given the old address before this call returns. */
+        call.old_block = first;
+        call.old_time = forget_block(first);
+        call.size = second;
+    } else if (role == HEAP_ALLOCATE_ARRAY) {
+        call.size = first * second;
+    } else if (role == HEAP_ALIGN) {
+        call.size = second;
+    } else if (role == HEAP_ALIGN_INTO) {
+        call.result_at = first;
+        call.size = third;
+    }
+    call.interval = choose_interval(call.size);
+    /* Other calls are noted even so, or those that they make would give the block a second chance. */
+    if (!call.interval && role == HEAP_ALLOCATE_ALONE)
+        return SKIP_RETURN;
+    if (bpf_map_update_elem(&calls, &thread, &call, BPF_ANY))
+        __sync_fetch_and_add(&lost_to_table, 1);
+    return WANT_RETURN;
+}
+
+static __always_inline void record_block(const struct call *call, __u64 address)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct stack_record *record = capture_user_stack((struct capture){task, true, copies_stacks}, &ring);
+    if (!record) {
+        __sync_fetch_and_add(&lost_to_ring, 1);
+        return;
+    }
+    if (!keep_block(address, record->time)) {
+        bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+        return;
+    }
+    /* The instruction after the call may belong to the next line. */
+    record->registers[RECORD_PC]--;
+    record->user[0]--;
+    record->kernel_count = 0;
+    record->pid = task_process_id_in(task, pid_namespace);
+    record->tid = task_id_in(task, pid_namespace);
+    *(struct heap_detail *)record->detail =
+        (struct heap_detail){key_of(address), call->size, call->interval, bpf_get_smp_processor_id()};
+    capture_submit(record, &ring);
+}
+
+static __always_inline void leave(struct pt_regs *registers)
+{
+    __u64 thread = bpf_get_current_pid_tgid(), address = registers->ax;
+    const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
+    if (!outer || registers->sp <= outer->stack_pointer)
+        return;
+    struct call call = *outer;
+    bpf_map_delete_elem(&calls, &thread);
+    if (!running || registers->sp != call.stack_pointer + sizeof(__u64))
+        return;
+    if (call.result_at &&
+        ((int)address || bpf_probe_read_user(&address, sizeof(address), (void *)call.result_at)))
+        return;
+    if (address && call.interval)
+        record_block(&call, address);
+    else if (!address && call.old_time && call.size)
+        keep_block(call.old_block, call.old_time);
+}
+
+SEC("uprobe")
+int on_entry(struct pt_regs *registers)
+{
+    enter(registers);
+    return 0;
+}
+
+SEC("uretprobe")
+int on_return(struct pt_regs *registers)
+{
+    leave(registers);
+    return 0;
+}
+
+/* Where the kernel has uprobe sessions, this replaces both, and saves the trap on most returns. */
+SEC("uprobe")
+int on_session(struct pt_regs *registers)
+{
+    if (registers->ip == bpf_get_func_ip(registers))
+        return enter(registers);
+    leave(registers);
+    return 0;
+}

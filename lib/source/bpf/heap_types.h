@@ -1,0 +1,31 @@
+/* What heap.bpf.c and its loader agree on. */
+#pragma once
+
+#include <linux/types.h>
+
+/*
+ * What a probed function does with its arguments. Probes go on in this order, so that no block is
+ * recorded while its release could still be missed.
+ */
+enum heap_role {
+    HEAP_FREE,           /* (block) */
+    HEAP_RESIZE,         /* (block, size) */
+    HEAP_ALLOCATE,       /* (size) */
+    HEAP_ALLOCATE_ALONE, /* (size), and it is known to call no other probed function */
+    HEAP_ALLOCATE_ARRAY, /* (count, size) */
+    HEAP_ALIGN,          /* (alignment, size) */
+    HEAP_ALIGN_INTO,     /* (&block, alignment, size) */
+};
+
+struct heap_key {
+    __u64 process; /* Its id outside all namespaces. */
+    __u64 address;
+};
+
+/* The detail of a struct stack_record. */
+struct heap_detail {
+    struct heap_key key;
+    __u64 size;
+    __u64 interval; /* A smaller block was kept with a chance of size / interval. */
+    __u64 cpu;
+};

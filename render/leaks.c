@@ -1,0 +1,84 @@
+/* The text output of a heap: what was allocated and not freed, by stack. */
+#include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "render/describe.h"
+#include "render/render.h"
+#include "render/table.h"
+
+struct leak {
+    stack_id stack;
+    double bytes, blocks;
+};
+
+static int find_value(const struct profile *profile, const char *name)
+{
+    for (size_t i = 0; i < profile->value_count; i++)
+        if (text_equals(profile_string(profile, profile->value_types[i].name), name))
+            return (int)i;
+    return -1;
+}
+
+bool render_has_leaks(const struct profile *profile, int value)
+{
+    return value >= 0 && value == find_value(profile, "inuse_space") &&
+           find_value(profile, "inuse_objects") >= 0;
+}
+
+static int compare_leaks(const void *left_item, const void *right_item)
+{
+    const struct leak *left = left_item, *right = right_item;
+    return left->bytes != right->bytes ? COMPARE(right->bytes, left->bytes)
+                                       : COMPARE(left->stack, right->stack);
+}
+
+static void write_size(struct leak leak, struct sink *sink)
+{
+    describe_amount(leak.bytes, sink);
+    sink_string(sink, leak.bytes == 1 ? " byte in " : " bytes in ");
+    describe_amount(leak.blocks, sink);
+    sink_string(sink, leak.blocks == 1 ? " block" : " blocks");
+}
+
+static void write_stack(const struct profile *profile, stack_id stack, struct sink *sink)
+{
+    for (; stack; stack = profile_caller(profile, stack)) {
+        const struct frame *frame = profile_leaf(profile, stack);
+        const char *origin = describe_origin(profile, frame);
+        sink_string(sink, "    ");
+        sink_printable(sink, profile_string(profile, frame->name));
+        if (*origin && !frame->line) {
+            sink_string(sink, " (");
+            sink_printable(sink, origin);
+            sink_byte(sink, ')');
+        }
+        sink_byte(sink, '\n');
+    }
+}
+
+void render_leaks(const struct profile *profile, size_t limit, struct sink *sink)
+{
+    SCOPED_FREE double *bytes = profile_self_values(profile, profile->default_value);
+    SCOPED_FREE double *blocks = profile_self_values(profile, (size_t)find_value(profile, "inuse_objects"));
+    SCOPED_VECTOR(struct leak) leaks = {0};
+    struct leak total = {0};
+    for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        if (bytes[stack] == 0 && blocks[stack] == 0)
+            continue;
+        vector_push(&leaks, (struct leak){stack, bytes[stack], blocks[stack]});
+        total.bytes += bytes[stack];
+        total.blocks += blocks[stack];
+    }
+    vector_sort(&leaks, compare_leaks);
+    sink_string(sink, "Allocated and not freed: ");
+    write_size(total, sink);
+    sink_byte(sink, '\n');
+    size_t count = table_limit(leaks.count, limit);
+    for (size_t i = 0; i < count && i < leaks.count; i++) {
+        sink_byte(sink, '\n');
+        write_size(leaks.items[i], sink);
+        sink_printf(sink, " (%.2f%%)\n", percent_of(leaks.items[i].bytes, total.bytes));
+        write_stack(profile, leaks.items[i].stack, sink);
+    }
+    if (count < leaks.count)
+        sink_printf(sink, "\n%zu more stacks: --limit 0 lists them all\n", leaks.count - count);
+}

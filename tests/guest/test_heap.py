@@ -1,0 +1,26 @@
+"""record --heap on a kernel that has no uprobe sessions."""
+import pytest
+
+from support.leaks import LEAK_LINE, leaked_under, total_leaked
+
+
+@pytest.fixture
+def heap(guest, workload, tmp_path):
+    guest.install(workload("leaks.c", "-g"))
+
+    def record(arguments):
+        guest.run(f"cd '{tmp_path}'; unshare -pf --mount-proc smolder record --heap -o out.txt {arguments}")
+        return (tmp_path / "out.txt").read_text()
+    return record
+
+
+def test_five_small_leaks(heap):
+    report = heap("leaks five")
+    assert total_leaked(report) == leaked_under(report, f"five (leaks.c:{LEAK_LINE})") == (80, 5)
+
+
+@pytest.mark.long
+def test_threads_and_failing_calls_count_as_on_the_host(heap, smolder, workload, as_root):
+    exact = ["--heap-interval", "1", "--format", "text", "-o", "-"]
+    expected = smolder("record", "--heap", *exact, workload("leaks.c", "-g"), "tangle").stdout
+    assert total_leaked(heap("--heap-interval 1 leaks tangle")) == total_leaked(expected)

@@ -1,0 +1,123 @@
+"""record --heap, against known leaks and valgrind."""
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.leaks import LEAK_LINE, bytes_and_blocks, has_probes, leaked_under, total_leaked
+from support.paths import SMOLDER
+from support.programs import run, wait_until
+from support.recording import assert_explains
+
+pytestmark = pytest.mark.usefixtures("as_root")
+long = pytest.mark.long
+
+HEAP = ["record", "--heap", "--limit", "0", "-o", "out.txt"]
+EXACT = ["--heap-interval", "1"]
+THE_LEAK = f"five (leaks.c:{LEAK_LINE})"
+JEMALLOC = ["-Wl,--no-as-needed", "-ljemalloc"]
+
+
+@pytest.fixture
+def leaks(workload):
+    return workload("leaks.c", "-g")
+
+
+@pytest.fixture
+def heap(smolder, tmp_path):
+    def record(*arguments, status=0):
+        stderr = smolder(*HEAP, *arguments, status=status).stderr
+        return (tmp_path / "out.txt").read_text(), stderr
+    return record
+
+
+def test_five_small_leaks_are_exact_by_default_and_have_their_line(heap, leaks):
+    report, stderr = heap(leaks, "five")
+    assert total_leaked(report) == (80, 5)
+    assert f"80 bytes in 5 blocks (100.00%)\n    {THE_LEAK}\n    main (leaks.c:" in report
+    assert "_start" in report and "estimates" not in stderr
+
+
+def test_exact_mode_equals_valgrind(heap, leaks):
+    valgrind = run("valgrind", "--run-libc-freeres=no", leaks, "tangle").stderr
+    expected = bytes_and_blocks(valgrind.split("in use at exit")[1])
+    assert total_leaked(heap(*EXACT, leaks, "tangle")[0]) == expected
+
+
+def test_a_sampled_gigabyte_is_within_a_tenth(heap, leaks):
+    report, stderr = heap(leaks, "gigabyte")
+    assert total_leaked(report) == pytest.approx((1e9, 50_000), rel=0.1)
+    assert "estimates" in stderr
+
+
+@long
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", ["-static"]), ("musl-gcc", []), ("musl-gcc", ["-static"]),
+    ("gcc", JEMALLOC), ("gcc", ["-l:libjemalloc_pic.a", "-lm"]),
+])
+def test_other_allocators_agree_with_glibc(heap, workload, leaks, compiler, flags):
+    program = workload("leaks.c", "-g", *flags, compiler=compiler)
+    assert leaked_under(heap(program, "five")[0], THE_LEAK) == (80, 5)
+    glibc, other = (heap(*EXACT, each, "tangle")[0] for each in (leaks, program))
+    # musl has no unwind tables, so a stack ends at its strdup.
+    assert leaked_under(other, "tangle (", "strdup") == leaked_under(glibc, "tangle (")
+
+
+@long
+@pytest.mark.parametrize("flags", [[], ["-static"], JEMALLOC])
+def test_new_and_delete(heap, workload, flags):
+    assert leaked_under(heap(workload("leaks_new.cc", *flags))[0], "with_new") == (1156, 3)
+
+
+def test_an_exec_frees_the_heap_before_it(heap, leaks):
+    assert total_leaked(heap("env", "A=1", leaks, "five")[0]) == (80, 5)
+
+
+@long
+def test_older_than_hides_young_blocks(heap, leaks):
+    assert total_leaked(heap("--older-than", "2s", leaks, "late")[0]) == (80, 5)
+
+
+@long
+def test_a_child_is_followed_and_said_to_be_late(heap, leaks):
+    report, stderr = heap("-d", "3", leaks, "brood", status=143)
+    assert leaked_under(report, THE_LEAK)[1] > 0 and "came later" in stderr
+
+
+@long
+def test_a_running_container_with_its_own_copy_of_the_allocator(heap, spawn, leaks, tmp_path):
+    for file in [leaks, *(word for word in run("ldd", leaks).stdout.split() if word.startswith("/"))]:
+        copy = tmp_path / "root" / str(file).lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    outer = spawn("unshare", "--mount", "--pid", "--fork", "--root", "root", leaks, "brood")
+    wait_until(lambda: len(run("pgrep", "-s", outer.pid).stdout.split()) == 3, "the container")
+    size, blocks = leaked_under(heap("-d", "1", "-p", outer.pid)[0], THE_LEAK)
+    assert size == 16 * blocks > 0
+
+
+def test_probes_touch_only_the_target_and_die_with_smolder(spawn, leaks):
+    target, bystander = (spawn(leaks, "churn", 1, stdin=subprocess.PIPE) for _ in range(2))
+    recorder = spawn(SMOLDER, *HEAP, "-p", target.pid)
+    wait_until(lambda: has_probes(target.pid), "probes")
+    wait_until(lambda: "poll" in Path(f"/proc/{recorder.pid}/wchan").read_text(), "the recording")
+    assert not has_probes(bystander.pid)
+    recorder.kill()
+    wait_until(lambda: not has_probes(target.pid), "the probes to go")
+    assert target.poll() is None
+
+
+@long
+def test_a_stripped_static_program_is_explained(heap, workload):
+    assert "symbol table" in heap(workload("leaks.c", "-static", "-s"), "five")[1]
+
+
+@pytest.mark.parametrize("arguments, words", [
+    (["--heap", "-F", "9"], "--heap-interval"),
+    (["--heap", "--cpu", "0"], "whole processes"),
+    (["--older-than", "1"], "Add --heap"),
+    (["--heap", "--heap-interval", "0"], "between 1 and 1G"),
+])
+def test_usage_errors(smolder, arguments, words):
+    assert_explains(smolder("record", *arguments, "true", status=2).stderr, words)
