@@ -13,7 +13,7 @@
 #include "lib/source/perf_ring.h"
 
 static const char usage[] =
-    "smolder doctor\n\n"
+    "Usage: smolder doctor\n\n"
     "Checks privileges, sysctls and limits, and says how to mend each shortfall.\n"
     "It samples nothing. The exit status is 1 if not even your own processes can be sampled.";
 

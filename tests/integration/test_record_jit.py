@@ -23,7 +23,8 @@ def test_a_reused_address_has_the_name_of_its_time(record, workload):
 
 def test_the_map_is_found_inside_a_container(as_root, record, workload):
     script = 'exec 3<"$0"; mount -t tmpfs none /tmp; cp /dev/fd/3 /tmp/jit; exec /tmp/jit 2400'
-    assert_named_by_time(record("unshare", "--pid", "--mount", "--fork", "sh", "-c", script, workload("jit.c")).folded)
+    recording = record("unshare", "--pid", "--mount", "--fork", "sh", "-c", script, workload("jit.c"))
+    assert_named_by_time(recording.folded)
 
 
 def test_another_users_map_is_not_believed(as_root, record, workload):

@@ -43,9 +43,9 @@ def first_row(screen):
 
 
 def test_browses_a_file_down_to_its_callers(top, tmp_path):
-    (tmp_path / "stacks").write_text("main;load;parse;copy 50\nmain;save;copy 20\nmain;r\u00e9sum\u00e9\x1b[2J 30\n")
+    (tmp_path / "stacks").write_text("main;load;parse;copy 50\nmain;save;copy 20\nmain;caf\u00e9\x1b[2J 30\n")
     terminal = top("stacks")
-    assert first_row(terminal.shows("Functions by self time", "r\u00e9sum\u00e9")) == ["70.00%", "70.00%", "copy"]
+    assert first_row(terminal.shows("Functions by self time", "caf\u00e9")) == ["70.00%", "70.00%", "copy"]
     terminal.press("Enter")
     assert first_row(terminal.shows("Callers of copy", "save")) == ["50.00%", "50.00%", "parse"]
     terminal.press("Down", "Enter")

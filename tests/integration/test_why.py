@@ -25,7 +25,8 @@ def files(tmp_path):
 
 
 def test_two_files_are_compared_by_share(smolder, files):
-    report = json.loads(smolder("why", *files(BEFORE + "app;main;serve;audit;hash 10000\n"), "--format=json").stdout)
+    names = files(BEFORE + "app;main;serve;audit;hash 10000\n")
+    report = json.loads(smolder("why", *names, "--format=json").stdout)
     first = report["findings"][0]
     assert FINDING_KEYS <= set(first)
     assert (first["function"], first["first_new"], first["change"]) == ("hash", "audit", "new")
@@ -47,7 +48,8 @@ def draw_as_told(smolder, report, tmp_path):
 
 
 def test_the_last_line_draws_the_difference(smolder, files, tmp_path):
-    report = smolder("why", *files(BEFORE + "app;main;<b>\x1b[2J 9000\n"), "--ignore", "par.*", "-o", "-").stdout
+    names = files(BEFORE + "app;main;<b>\x1b[2J 9000\n")
+    report = smolder("why", *names, "--ignore", "par.*", "-o", "-").stdout
     assert "<b>" in report and "\x1b" not in report
     graph = draw_as_told(smolder, report, tmp_path)
     assert "render" in graph and ">parse" not in graph
