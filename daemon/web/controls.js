@@ -83,7 +83,7 @@ export class Controls {
         this.heat = choiceList("Heat map", measures, (heat) => page.change({ heat }));
         /** @type {HTMLInputElement} */
         this.filter = entryField(
-            { "aria-label": "Filter", class: "filter", placeholder: "Filter: comm=nginx*, cpu!=0" },
+            { "aria-label": "Filter", class: "filter", placeholder: "Filter, as in comm=nginx*" },
             (text) => {
                 this.filter.value = "";
                 if (text) page.addFilter(/^\w+!?=/.test(text) ? text : `${page.link.by}=*${text}*`);

@@ -13,6 +13,7 @@ import { LayerColors, Usage } from "./usage.js";
 /**
  * What the page uses of /v1/status.
  * @typedef {object} DaemonStatus
+ * @property {string} now
  * @property {string} target
  * @property {boolean} target_exited
  * @property {boolean} sampling
@@ -36,6 +37,7 @@ export class Page {
         this.palette = new LayerColors();
         this.picksBaseline = false;
         this.loadedAt = 0;
+        this.isCutOff = false;
 
         /** @type {Controls} */
         this.controls = new Controls(this);
@@ -61,6 +63,7 @@ export class Page {
 
         this.timelineLoader = new Loader(this.chart.element, (error) => {
             this.usage = null;
+            this.isCutOff = !(error instanceof Refusal && error.status < 500);
             this.complain(error);
             this.render();
         });
@@ -92,11 +95,15 @@ export class Page {
         this.profileLoader.run(profileQuery(link), (signal) => this.loadProfile(signal));
     }
 
-    /** A timeline that ends now follows the clock, the more slowly the longer it is. */
+    /** A timeline that ends now follows the clock, the more slowly the longer it is. It also outlasts a restart. */
     refresh() {
         const { usage, timelineLoader } = this;
-        if (!usage || this.link.until || document.hidden || this.chart.drag || timelineLoader.busy) return;
-        const interval = Math.max(SHORTEST_REFRESH, (usage.extent.end - usage.extent.start) / 200);
+        const isDue = this.isCutOff || (usage && !this.link.until);
+        if (!isDue || document.hidden || this.chart.drag || timelineLoader.busy) return;
+        const interval = Math.max(
+            SHORTEST_REFRESH,
+            usage ? (usage.extent.end - usage.extent.start) / 200 : 0,
+        );
         if (performance.now() - this.loadedAt < interval) return;
         timelineLoader.forget();
         timelineLoader.run(timelineQuery(this.link), (signal) => this.loadTimeline(signal));
@@ -118,14 +125,18 @@ export class Page {
 
     /** @param {AbortSignal} signal */
     async loadTimeline(signal) {
+        this.loadedAt = performance.now();
         const queries = [{ path: "v1/status", parameters: [] }, timelineQuery(this.link)];
         const [status, timeline] = await Promise.all(
             queries.map(async (query) => (await ask(query, signal)).json()),
         );
         this.status = status;
-        this.usage = new Usage(timeline, this.palette, Date.parse(status.history.covered[0]?.start));
-        this.loadedAt = performance.now();
-        this.render();
+        const history = stretchOf({ start: status.history.covered[0]?.start, end: status.now });
+        this.usage = new Usage(timeline, this.palette, history);
+        const wasCutOff = this.isCutOff;
+        this.isCutOff = false;
+        if (wasCutOff) this.update();
+        else this.render();
     }
 
     /** @param {AbortSignal} signal */

@@ -44,13 +44,15 @@ export class Usage {
     /**
      * @param {TimelineAnswer} answer
      * @param {LayerColors} palette
-     * @param {number} earliest The axis starts no sooner, so that a young history fills it.
+     * @param {import("./times.js").Stretch} history The axis stays within it, so that a young one fills it.
      */
-    constructor(answer, palette, earliest) {
+    constructor(answer, palette, history) {
         this.buckets = answer.buckets.map(stretchOf);
         this.cpus = answer.cpus;
         this.extent = stretchOf(answer);
-        if (earliest > this.extent.start && earliest < this.extent.end) this.extent.start = earliest;
+        for (const edge of /** @type {const} */ (["start", "end"]))
+            if (history[edge] > this.extent.start && history[edge] < this.extent.end)
+                this.extent[edge] = history[edge];
 
         const covered = answer.covered.map(stretchOf);
         const starts = [this.extent.start, ...covered.map(({ end }) => end)];

@@ -171,3 +171,16 @@ test("a protected address asks for the token, and then downloads every format", 
     expect(String(gunzipSync(await download(page, "pprof")))).toContain("backtrack");
     expect(String(await download(page, "smol")).slice(0, 8)).toMatch(/smol/i);
 });
+
+test("the page says when the daemon is gone, and recovers by itself", async ({ page }) => {
+    await page.clock.install();
+    await page.goto(daemon.url);
+    await settled(page);
+    await page.route("**/v1/**", (route) => route.abort());
+    await page.clock.fastForward(6000);
+    await expect(page.getByRole("alert").first()).toContainText("smolderd does not answer");
+    await page.unroute("**/v1/**");
+    await page.clock.fastForward(6000);
+    await expect(page.locator(".layer")).toHaveText([HOSTILE_NAME]);
+    await expect(page.locator(".notice")).toBeHidden();
+});
