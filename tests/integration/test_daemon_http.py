@@ -11,6 +11,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.folded import Folded
+from support.paths import BUILD, ROOT
 from support.programs import run, wait_until
 
 LIVE = "/debug/pprof/profile"
@@ -154,3 +155,14 @@ def test_stopping_does_not_wait_for_a_live_request(daemon):
         connection.request("GET", f"{LIVE}?seconds=300")
         daemon.wait_for_windows(1)
         daemon.stop()
+
+
+@pytest.mark.long
+def test_a_query_that_is_too_large_is_refused(tmp_path, busy_pid):
+    state, pool = tmp_path / "state", ROOT / "tests/data/version1/recording.smol"
+    run(BUILD / "tests/bench/fill_history", pool, state, 64, "3h", "2h")
+    with Daemon(state, "-p", busy_pid) as daemon:
+        assert "--state-dir" in daemon.get("/v1/profile?since=4h&format=smol&flamechart", status=413).text
+        chart = "/v1/profile?since=3h&until=160m&format=svg&flamechart&minwidth=0&by=pid,cpu"
+        assert "larger than 128" in daemon.get(chart, status=413).text
+        daemon.get("/v1/profile?since=4h&format=svg")
