@@ -4,6 +4,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
 
+#define USUAL_READ (3600 * SECOND)
 #define SHORTEST_READ (60 * SECOND)
 
 enum {
@@ -91,10 +92,10 @@ static struct error *add_range(struct request *request, const struct view *view,
 }
 
 /* Days of a large host do not fit a query's memory at once, so they are read in pieces that do. */
-static struct error *fill(struct request *request, const struct view *view, struct timeline *timeline)
+static struct error *fill(struct request *request, const struct view *view, struct span left,
+                          struct timeline *timeline)
 {
-    struct span left = timeline->range;
-    int64_t piece = left.end - left.start;
+    int64_t piece = USUAL_READ + (left.end - left.start) / USUAL_BUCKETS;
     while (left.start < left.end) {
         struct span range = {left.start, piece < left.end - left.start ? left.start + piece : left.end};
         struct error *error = add_range(request, view, range, timeline);
@@ -116,6 +117,16 @@ static struct error *fill(struct request *request, const struct view *view, stru
     return NULL;
 }
 
+/* A week is drawn finely while history holds only a day of it. */
+static struct error *skip_to_history(struct service *service, struct span *range)
+{
+    SCOPED(history_survey_deinit) struct history_survey survey = {0};
+    TRY(service_survey(service, &survey));
+    if (survey.covered.count && survey.covered.items[0].start > range->start)
+        range->start = survey.covered.items[0].start;
+    return NULL;
+}
+
 struct error *route_timeline(struct request *request)
 {
     SCOPED(timeline_query_deinit) struct timeline_query query = {.limit = DEFAULT_SERIES};
@@ -131,10 +142,13 @@ struct error *route_timeline(struct request *request)
         return error_remedy(error_usage("that step makes more than %d buckets", MAX_BUCKETS),
                             "Use a longer one, or leave it out.");
 
+    struct span stored = {range.start, range.end};
+    TRY(skip_to_history(request->service, &stored));
     SCOPED(timeline_deinit) struct timeline timeline;
     timeline_init(&timeline, (struct span){range.start, range.end},
-                  query.step ? query.step : choose_step(length), query.view.roots.items[0]);
-    TRY(fill(request, &query.view, &timeline));
+                  query.step ? query.step : choose_step(stored.end - stored.start),
+                  query.view.roots.items[0]);
+    TRY(fill(request, &query.view, stored, &timeline));
     request->content_type = "application/json";
     timeline_write_json(&timeline, query.limit, &request->body);
     return NULL;

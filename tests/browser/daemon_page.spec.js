@@ -70,6 +70,7 @@ test("the timeline adds up to the profile, and leaves out the gap", async () => 
         expect(Date.parse(end) <= calm.end || Date.parse(start) >= hot.start).toBe(true);
 
     expect((await daemon.json(`v1/timeline?${times}&only=comm=absent`)).series).toEqual([]);
+    expect((await daemon.json("v1/timeline?since=7d")).step_seconds).toBeLessThan(10);
     expect((await daemon.json("v1/timeline?since=3d&until=2d")).buckets).toEqual([]);
     for (const bad of [
         "by=none",
