@@ -1,4 +1,6 @@
 """record --heap, against known leaks and valgrind."""
+import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -12,6 +14,8 @@ from support.recording import assert_explains
 
 pytestmark = pytest.mark.usefixtures("as_root")
 long = pytest.mark.long
+KERNEL = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
+needs_sessions = pytest.mark.xfail(KERNEL < (6, 13), reason="every return is probed")
 
 HEAP = ["record", "--heap", "--limit", "0", "-o", "out.txt"]
 EXACT = ["--heap-interval", "1"]
@@ -68,6 +72,12 @@ def test_other_allocators_agree_with_glibc(heap, workload, leaks, compiler, flag
 @pytest.mark.parametrize("flags", [[], ["-static"], JEMALLOC])
 def test_new_and_delete(heap, workload, flags):
     assert leaked_under(heap(workload("leaks_new.cc", *flags))[0], "with_new") == (1156, 3)
+
+
+@long
+@pytest.mark.parametrize("flags", [[], pytest.param(JEMALLOC, marks=needs_sessions)])
+def test_an_impossible_new_can_still_be_caught(heap, workload, flags):
+    assert leaked_under(heap(workload("leaks_new.cc", *flags), "throw")[0], "with_new") == (1156, 3)
 
 
 def test_an_exec_frees_the_heap_before_it(heap, leaks):

@@ -21,8 +21,14 @@ extern "C" __attribute__((noinline)) void with_new()
     delete use(new Aligned);
 }
 
-int main()
+// With an argument, it first survives a new that throws.
+int main(int argc, char **)
 {
+    try {
+        if (argc > 1)
+            return use(new char[static_cast<std::size_t>(argc) << 60]) != nullptr;
+    } catch (const std::bad_alloc &) {
+    }
     with_new();
     return 0;
 }

@@ -17,6 +17,7 @@ enum {
 
 enum {
     RECORD_PC = 8, /* In perf's order. */
+    ADDRESS_BITS = 47,
     WANT_RETURN = 0,
     SKIP_RETURN = 1,
 };
@@ -134,6 +135,9 @@ static __always_inline int enter(struct pt_regs *registers)
         call.result_at = first;
         call.size = third;
     }
+    /* It must fail, and if it is jemalloc's new, its exception could not pass a probed return. */
+    if (role == HEAP_ALLOCATE && call.size >> ADDRESS_BITS)
+        return SKIP_RETURN;
     call.interval = choose_interval(call.size);
     /* Other calls are noted even so, or those that they make would give the block a second chance. */
     if (!call.interval && role == HEAP_ALLOCATE_ALONE)
