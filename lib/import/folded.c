@@ -29,6 +29,15 @@ static bool take_count(struct slice *line, double *count)
     return true;
 }
 
+/* Among the stacks, a frame such as "+" is likelier than at the top, so a banner needs more words. */
+static bool is_banner(struct slice line, bool among_stacks)
+{
+    struct slice rest = line;
+    if (among_stacks && (slice_find_byte(line, ';') || !take_count(&rest, &(double){0}) || rest.length == 1))
+        return false;
+    return import_is_banner(line);
+}
+
 /* Counts the stack lines that end in exactly one number, and in more. */
 static void survey(const struct import_head *head, size_t *single, size_t *paired)
 {
@@ -37,7 +46,7 @@ static void survey(const struct import_head *head, size_t *single, size_t *paire
     vector_for_each (item, &head->lines) {
         struct slice line = slice_trim_start(*item);
         double count;
-        if ((!nested && import_is_banner(line)) || !take_count(&line, &count))
+        if (is_banner(line, nested) || !take_count(&line, &count))
             continue;
         ++*(take_count(&line, &count) ? paired : single);
         nested |= slice_find_byte(line, ';') != NULL;
@@ -135,7 +144,7 @@ static struct error *read_columns(struct importer *importer, bool paired)
     bool nested = false;
     for (struct slice line; importer_next_text(importer, &line);) {
         double counts[2];
-        if (!nested && import_is_banner(line)) {
+        if (is_banner(line, nested)) {
             importer_skip(importer, "it is a comment, a prompt or a banner");
             continue;
         }

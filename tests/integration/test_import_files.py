@@ -92,6 +92,18 @@ def test_bad_counts_are_reported_from_the_first(smolder):
     assert "stdin:2: skipped 5 lines" in result.stderr
 
 
+@pytest.mark.parametrize("stacks", ["a;b 1\n", "a;b 1 2\n"])
+@pytest.mark.parametrize("banner", ["# total 500", "me@host:~$ sleep 30", "Thu Jan  1 09:00:00 UTC 2026"])
+def test_a_banner_below_folded_stacks_is_no_stack(smolder, stacks, banner):
+    result = smolder("collapse", input=f"{stacks}{banner}\n{stacks.replace('b', 'c')}")
+    assert result.stdout == stacks + stacks.replace("b", "c")
+    assert "stdin:2: skipped 1 line" in result.stderr
+
+
+def test_an_operator_among_folded_stacks_is_no_prompt(smolder):
+    assert smolder("collapse", input="a;b 1\n+ 2\n").stdout == "+ 2\na;b 1\n"
+
+
 def test_a_banner_that_may_be_a_stack_is_pointed_out(smolder):
     assert "stdin:1: 'Profile of host' may be a banner" in smolder(
         "collapse", input="Profile of host 12\na;b 1\n").stderr
