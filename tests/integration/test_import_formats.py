@@ -98,6 +98,17 @@ def test_gdb_counts_the_frame_of_an_opened_core_once(smolder):
     assert smolder("collapse", input=text).stdout == "main;f 1\n"
 
 
+@pytest.mark.parametrize("selection", [
+    "[Switching to thread 2 (Thread 0x7f10 (LWP 3))]\n#0  f () at a.c:1\n",
+    "(gdb) up\n#1  0x10 in main ()\n(gdb) down\n#0  f () at a.c:1\n",
+    "(gdb) frame 9\nNo frame at level 9.\n(gdb) bt\n",
+    "#1  0x10 in main ()\n",
+])
+def test_gdb_frames_that_were_only_selected_are_no_samples(smolder, selection):
+    backtrace = "#0  f () at a.c:1\n#1  0x10 in main ()\n"
+    assert smolder("collapse", input=(backtrace + selection) * 2).stdout == "main;f 2\n"
+
+
 def test_gdb_copied_from_a_terminal_or_a_web_page(smolder):
     text = "#0\xa0\xa0\x1b[33mf\x1b[m\xa0()\n#1\xa0 \x1b[34m0x10\x1b[m in main ()\n"
     assert smolder("collapse", input=text).stdout == "main;f 1\n"
