@@ -7,6 +7,7 @@
  *     , nginx]: 9
  */
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
 #include "lib/import/formats.h"
 #include "lib/import/perf_line.h"
 
@@ -14,6 +15,7 @@ struct entry {
     bool open, wanted;
     stack_id root;
     size_t keys;
+    size_t first_depth; /* Of the key's first stack, once that has ended. */
 };
 
 /* Takes "@name[" and returns the name with its '@', or nothing. */
@@ -44,11 +46,38 @@ static void add_keys(struct importer *importer, struct entry *entry, struct slic
     }
 }
 
+static bool enters_kernel(const struct profile *profile, frame_id frame)
+{
+    static const char *const prefixes[] = {
+        "entry_SYSCALL", "entry_SYSENTER", "entry_INT80", "asm_exc_", "asm_sysvec_", "asm_common_interrupt",
+        "asm_int80_",    "ret_from_fork",  "el0t_",       "el0_sync", "el0_irq"};
+    for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
+        if (text_starts_with(profile_string(profile, profile->frames.items[frame].name), prefixes[i]))
+            return true;
+    return false;
+}
+
+/* Only the names tell "ustack, kstack" from "kstack, ustack". Either way, user code calls the kernel. */
+static void put_kernel_innermost(struct importer *importer, size_t first_depth)
+{
+    frame_id *frames = importer->frames.items;
+    size_t count = importer->frames.count;
+    if (!first_depth || first_depth >= count || !enters_kernel(importer->profile, frames[count - 1]) ||
+        enters_kernel(importer->profile, frames[first_depth - 1]))
+        return;
+    SCOPED_FREE frame_id *user = memory_allocate(first_depth, sizeof(*user));
+    memcpy(user, frames, first_depth * sizeof(*user));
+    memmove(frames, frames + first_depth, (count - first_depth) * sizeof(*frames));
+    memcpy(frames + count - first_depth, user, first_depth * sizeof(*user));
+}
+
 /* Reads the part of a line that lies outside any stack, and that may end the entry. */
 static void read_keys(struct importer *importer, struct entry *entry, struct slice text)
 {
     char *close = slice_ends_with(text, ",") ? NULL : slice_find_last_byte(text, ']');
     add_keys(importer, entry, close ? slice_between(text.text, close) : text);
+    if (!entry->first_depth)
+        entry->first_depth = importer->frames.count;
     if (!close)
         return;
     entry->open = false;
@@ -57,6 +86,7 @@ static void read_keys(struct importer *importer, struct entry *entry, struct sli
     if (!entry->wanted)
         return;
     if (slice_take_prefix(&value, "]:") && slice_to_number(slice_trim_start(value), &count)) {
+        put_kernel_innermost(importer, entry->first_depth);
         importer_add_row(importer, importer_take_stack(importer, entry->root), 0, &count);
     } else {
         importer_drop_stack(importer, 1, "its value is not a count or a sum");

@@ -120,6 +120,13 @@ def test_visual_studio_calls_are_whole_however_they_are_grouped(smolder, calls):
     assert smolder("collapse", input=text).stdout == "f 1500\n"
 
 
+@pytest.mark.parametrize("entry", ["entry_SYSCALL_64_after_hwframe", "asm_exc_page_fault", "el0t_64_sync"])
+@pytest.mark.parametrize("key", ["{kernel}, {user}, dd", "{user}, {kernel}, dd", "dd, {user}, {kernel}"])
+def test_bpftrace_stacks_come_in_either_order(smolder, key, entry):
+    key = key.format(user="\n    read+1\n    main+2\n", kernel=f"\n    c+3\n    b+4\n    {entry}+5\n")
+    assert smolder("collapse", input=f"@[{key}]: 3\n").stdout == f"dd;main;read;{entry};b;c 3\n"
+
+
 def test_bpftrace_maps_are_not_mixed(smolder):
     result = smolder("collapse", input="@bytes[\n    f+1\n]: 4096\n@calls[\n    f+1\n]: 2\n")
     assert result.stdout == "f 4096\n"
