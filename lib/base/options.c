@@ -74,16 +74,27 @@ static struct error *parse_long(struct command_line *line, const char *word, str
     return error_prefix(apply(match, value), "--%s", match.spec->name);
 }
 
-static struct error *parse_letters(struct command_line *line, const char *letters, struct arguments *rest)
+/* Perl scripts take "-title" for "--title", so it turns up in commands that were written for them. */
+static struct error *unknown_letter(const struct option_group *groups, const char *word, char letter)
 {
-    for (; *letters; letters++) {
+    struct error *error = unknown_option("-", (char[]){letter, '\0'});
+    SCOPED_FREE char *name = memory_copy(word, strcspn(word, "="));
+    struct match match = find(groups, name, 0);
+    if (!match.spec && strlen(name) > 2)
+        error_destroy(find_abbreviated(groups, name, &match));
+    return match.spec ? error_remedy(error, "Write --%s, with two dashes.", match.spec->name) : error;
+}
+
+static struct error *parse_letters(struct command_line *line, const char *word, struct arguments *rest)
+{
+    for (const char *letters = word; *letters; letters++) {
         struct match match = find(line->groups, NULL, *letters);
         if (!match.spec && *letters == 'h') {
             line->help = true;
             continue;
         }
         if (!match.spec)
-            return unknown_option("-", (char[]){*letters, '\0'});
+            return unknown_letter(line->groups, word, *letters);
         if (!match.spec->value_name) {
             TRY(apply(match, NULL));
             continue;

@@ -113,6 +113,7 @@ def test_nameattr_notes_and_encoding(smolder, tmp_path):
     (["--colors", "pink"], "unknown palette"), (["--bgcolors", "#12"], "unknown background"),
     (["--width", "nan"], "not a number"), (["--minwidth", "-1"], "not a number"),
     (["--font", "x"], "ambiguous"), (["--foc", "x"], "unknown option"),
+    (["-title", "x"], "Write --title, with two"), (["-color=java"], "Write --colors, with two"),
     (["--encoding", 'x"'], "cannot write SVG"),
     (["--value", "bytes"], "no value 'bytes'"), (["--by", "colour"], "no label 'colour'")])
 def test_bad_usage(smolder, flags, message):
