@@ -69,9 +69,13 @@ static stack_id push_truncation(struct window *window, enum stack_end end, struc
     return push_frame(&window->profile, STACK_EMPTY, marker);
 }
 
-static stack_id push_user_frames(struct window *window, const struct user_stack *user)
+static stack_id push_user_frames(struct window *window, const struct process *process,
+                                 const struct user_stack *user)
 {
     struct profile *profile = &window->profile;
+    for (size_t i = 0; i < user->notes.count; i++)
+        profile_add_note(profile, QUALITY_SAMPLES, process->comm, user->notes.items[i].cause,
+                         user->notes.items[i].remedy, 1);
     struct module *module = user->frames[user->count - 1].module;
     module_id id = window_add_module(window, module);
     stack_id stack = user->end == STACK_COMPLETE ? STACK_EMPTY : push_truncation(window, user->end, module);
@@ -84,6 +88,9 @@ static stack_id push_user_frames(struct window *window, const struct user_stack 
         /* An address outside every file names nothing, and would only keep equal stacks apart. */
         struct frame frame = {.address = module ? walked->address : 0,
                               .name = profile_intern(profile, walked->name),
+                              .file = profile_intern(profile, walked->file),
+                              .line = walked->line,
+                              .flags = walked->is_inlined ? FRAME_INLINED : 0,
                               .module = id,
                               .kind = walked->is_generated ? FRAME_JIT : FRAME_USER};
         stack = push_frame(profile, stack, frame);
@@ -120,7 +127,8 @@ bool collector_add_sample(struct collector *collector, const struct event *event
     if (sample->kernel_chain_cut)
         stack = push_truncation(window, STACK_KERNEL_TOO_DEEP, NULL);
     else if (pc)
-        stack = push_user_frames(window, unwinder_walk(collector->unwinder, thread, sample, event->time));
+        stack = push_user_frames(window, thread->process,
+                                 unwinder_walk(collector->unwinder, thread, sample, event->time));
     stack = push_kernel_frames(&window->profile, stack, sample->kernel);
     if (stack == STACK_EMPTY)
         stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});

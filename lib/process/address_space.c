@@ -42,6 +42,7 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t end
     while (last < count && space->mappings.items[last].start < end)
         last++;
 
+    space->files_mapped += module != NULL;
     struct mapping pieces[3];
     size_t piece_count = 0;
     if (first < last && space->mappings.items[first].start < start) {

@@ -11,6 +11,7 @@ struct mapping {
 
 struct address_space {
     VECTOR(struct mapping) mappings;
+    uint64_t files_mapped; /* Grows with each, so that a change is cheap to notice. */
 };
 
 /* Maps @module from its file @offset, over whatever was there. The kernel never reports an munmap. */

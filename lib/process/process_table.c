@@ -165,6 +165,7 @@ static bool read_space(struct process_table *table, struct process *process, pid
     if (!table->live || tid <= 0 || !procfs_read_mappings(tid, add_read_mapping, &reader))
         return false;
     address_space_deinit(&process->space);
+    reader.space.files_mapped += process->space.files_mapped;
     process->space = reader.space;
     return true;
 }

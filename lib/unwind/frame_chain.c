@@ -1,6 +1,6 @@
 #include "lib/unwind/frame_chain.h"
 
-#include <sys/uio.h>
+#include "lib/unwind/runtime/runtime.h"
 
 enum {
     MAX_TRUNKS = 4096,
@@ -10,27 +10,17 @@ enum {
     RETRY_EVERY = 64
 };
 
-static size_t read_live(pid_t tid, uint64_t address, void *bytes, size_t size)
-{
-    /* A read stops at an unmapped page only between two pieces. */
-    size_t first = 4096 - address % 4096 < size ? 4096 - address % 4096 : size;
-    char *remote = (char *)address; // NOLINT(*-int-to-ptr)
-    struct iovec to = {bytes, size}, from[] = {{remote, first}, {remote + first, size - first}};
-    ssize_t count = process_vm_readv(tid, &to, 1, from, ARRAY_LENGTH(from), 0);
-    return count > 0 ? (size_t)count : 0;
-}
-
 /* The stack has moved on since the sample, but its outermost records have not. */
 static void read_trunk(const struct frame_chain *chain, const struct walk *walk, uint64_t record,
                        struct trunk *trunk)
 {
-    pid_t tid = chain->thread->tid;
+    const struct thread *thread = chain->thread;
     struct {
         uint64_t caller, return_address;
     } live = {record, 0};
     for (int steps = 0; arch_return_address(live.return_address) != walk->registers.pc; steps++) {
         record = live.caller;
-        if (steps == MAX_LIVE_RECORDS || read_live(tid, record, &live, sizeof(live)) != sizeof(live))
+        if (steps == MAX_LIVE_RECORDS || runtime_read(thread, record, &live, sizeof(live)) != sizeof(live))
             return;
     }
 
@@ -38,14 +28,15 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     struct user_frame frames[MAX_TRUNK_FRAMES + 1];
     struct walk rest = *walk;
     rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0};
-    rest.stack.size = read_live(tid, rest.stack.address, bytes, sizeof(bytes));
+    rest.stack.size = runtime_read(thread, rest.stack.address, bytes, sizeof(bytes));
     rest.registers = (struct registers){.pc = walk->registers.pc};
     registers_set(&rest.registers, ARCH_SP, rest.stack.address);
     registers_set(&rest.registers, ARCH_FP, live.caller);
+    rest.runtimes = NULL;
     rest.frames = frames;
     rest.count = 0;
     /* Any further from the root and it could be the program's own function, which may have other callers. */
-    rest.capacity = tid == chain->thread->process->pid ? MAX_TRUNK_FRAMES + 1 : MAX_TRUNK_FRAMES;
+    rest.capacity = thread->tid == thread->process->pid ? MAX_TRUNK_FRAMES + 1 : MAX_TRUNK_FRAMES;
     if (walk_run(&rest) != STACK_COMPLETE)
         return;
     for (size_t i = 1; i < rest.count; i++)
@@ -62,6 +53,7 @@ static bool enter_caller(struct walk *walk, uint64_t return_address)
     struct registers callee = walk->registers;
     walk->registers.pc = arch_return_address(return_address);
     walk->interrupted = false;
+    walk->only_pc = true;
     if (walk->count < walk->capacity && walk_enter_frame(walk))
         return true;
     walk->registers = callee;

@@ -1,6 +1,7 @@
 #include "lib/unwind/unwinder.h"
 
 #include "lib/unwind/frame_chain.h"
+#include "lib/unwind/runtime/registry.h"
 
 struct unwinder {
     enum unwind_method method;
@@ -8,7 +9,7 @@ struct unwinder {
     struct rule_cache rules;
     struct libunwind_stepper *libunwind;
     struct trunk_map trunks;
-    struct jit_names jit;
+    struct runtime_registry runtimes;
     struct user_stack result;
 };
 
@@ -26,7 +27,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     rule_cache_deinit(&unwinder->rules);
     libunwind_stepper_destroy(unwinder->libunwind);
     trunk_map_deinit(&unwinder->trunks);
-    jit_names_deinit(&unwinder->jit);
+    runtime_registry_deinit(&unwinder->runtimes);
     free(unwinder);
 }
 
@@ -57,6 +58,24 @@ static enum stack_end walk_sample(struct unwinder *unwinder, const struct thread
     return end != STACK_COMPLETE && frame_chain_continue(&chain, walk) ? STACK_COMPLETE : end;
 }
 
+static void begin_runtimes(struct walk *walk)
+{
+    for (size_t i = 0; walk->runtimes && i < walk->runtimes->count; i++) {
+        const struct attachment *attachment = &walk->runtimes->attached[i];
+        if (attachment->runtime->begin)
+            attachment->runtime->begin(attachment->state, walk);
+    }
+}
+
+static void finish_runtimes(struct walk *walk, enum stack_end *end)
+{
+    for (size_t i = 0; walk->runtimes && i < walk->runtimes->count; i++) {
+        const struct attachment *attachment = &walk->runtimes->attached[i];
+        if (attachment->runtime->finish)
+            attachment->runtime->finish(attachment->state, walk, end);
+    }
+}
+
 const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct thread *thread,
                                        const struct sample *sample, int64_t time)
 {
@@ -66,16 +85,23 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
         .libunwind = unwinder->libunwind,
         .libunwind_only = unwinder->method == UNWIND_LIBUNWIND,
         .space = &thread->process->space,
-        .jit = unwinder->live ? &unwinder->jit : NULL,
+        .runtimes = unwinder->live ? runtime_registry_find(&unwinder->runtimes, thread, time) : NULL,
+        .sample = sample,
         .thread = thread,
         .time = time,
         .interrupted = true,
         .frames = result->frames,
         .capacity = MAX_USER_FRAMES,
+        .notes = &result->notes,
     };
     arch_load_registers(&walk.registers, sample->registers);
     walk.stack = (struct stack_copy){walk.registers.values[ARCH_SP], sample->stack, sample->stack_size};
+    result->notes.count = 0;
+    begin_runtimes(&walk);
     result->end = walk_sample(unwinder, thread, sample, &walk);
+    finish_runtimes(&walk, &result->end);
+    if (walk.overflowed)
+        result->end = STACK_TOO_DEEP;
     if (!walk.count)
         result->frames[walk.count++] = (struct user_frame){0};
     result->count = walk.count;
@@ -85,5 +111,5 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
 void unwinder_sweep(struct unwinder *unwinder, int64_t now)
 {
     rule_cache_sweep(&unwinder->rules, now);
-    jit_names_sweep(&unwinder->jit, now);
+    runtime_registry_sweep(&unwinder->runtimes, now);
 }

@@ -28,6 +28,7 @@ enum stack_end {
     STACK_INVALID,
     STACK_32_BIT,
     STACK_KERNEL_TOO_DEEP,
+    STACK_RUNTIME_FRAME,
     STACK_END_COUNT,
 };
 
@@ -38,12 +39,25 @@ enum {
 struct user_frame {
     struct module *module; /* NULL in anonymous or unmapped memory. */
     uint64_t address;      /* Its ELF address, or else its run-time one. A caller's is inside its call. */
-    bool is_generated;     /* In anonymous memory. */
-    const char *name;      /* Of generated code, if its runtime lists it. */
+    bool is_generated;     /* In anonymous memory, or interpreted. */
+    bool is_inlined;       /* Into the next frame. */
+
+    /* What a runtime knows of it. A frame with a name is not looked up in its module. */
+    uint32_t line;
+    const char *name, *file;
+};
+
+/* What runtimes have to say about a sample's process, for the quality report. */
+struct stack_notes {
+    struct stack_note {
+        const char *cause, *remedy;
+    } items[4];
+    size_t count;
 };
 
 struct user_stack {
     enum stack_end end;
+    struct stack_notes notes;
     size_t count;
     struct user_frame frames[MAX_USER_FRAMES]; /* Innermost first. */
 };

@@ -1,6 +1,6 @@
 #include "lib/unwind/walk.h"
 
-#include "lib/base/text.h"
+#include "lib/unwind/runtime/registry.h"
 
 enum {
     FRAME_RECORD_BYTES = 16
@@ -23,6 +23,20 @@ static bool is_planted(const struct rule *rule)
     return rule->kind == RULE_SIGNAL || rule->kind == RULE_STACK_BASE;
 }
 
+static void offer_frame(struct walk *walk)
+{
+    walk->owner = NULL;
+    walk->failure = STACK_COMPLETE;
+    for (size_t i = 0; walk->runtimes && i < walk->runtimes->count; i++) {
+        const struct attachment *attachment = &walk->runtimes->attached[i];
+        if (attachment->runtime->enter && attachment->runtime->enter(attachment->state, walk)) {
+            walk->owner = attachment;
+            walk->rule = (struct rule){.kind = RULE_NONE};
+            return;
+        }
+    }
+}
+
 bool walk_enter_frame(struct walk *walk)
 {
     uint64_t address = code_address(walk);
@@ -41,13 +55,36 @@ bool walk_enter_frame(struct walk *walk)
         address += !walk->interrupted;
     if (walk->rule.kind == RULE_STACK_BASE)
         walk->rule.kind = RULE_ROOT;
-    const char *name =
-        walk->jit && !mapping->module ? jit_names_find(walk->jit, walk->thread, address, walk->time) : NULL;
-    walk->frames[walk->count++] = (struct user_frame){mapping->module, address, !mapping->module, name};
+    walk->frames[walk->count++] =
+        (struct user_frame){.module = mapping->module, .address = address, .is_generated = !mapping->module};
+    offer_frame(walk);
     return true;
 }
 
-static enum step_result step_by_rule(struct walk *walk, const struct rule *rule)
+void walk_insert_frame(struct walk *walk, size_t position, struct user_frame frame)
+{
+    if (walk->count == walk->capacity) {
+        walk->overflowed = true;
+        if (position >= walk->count)
+            return;
+        walk->count--;
+    }
+    memmove(walk->frames + position + 1, walk->frames + position, (walk->count - position) * sizeof(frame));
+    walk->frames[position] = frame;
+    walk->count++;
+}
+
+void walk_note(struct walk *walk, const char *cause, const char *remedy)
+{
+    struct stack_notes *notes = walk->notes;
+    for (size_t i = 0; i < notes->count; i++)
+        if (notes->items[i].cause == cause)
+            return;
+    if (notes->count < ARRAY_LENGTH(notes->items))
+        notes->items[notes->count++] = (struct stack_note){cause, remedy};
+}
+
+enum step_result walk_step_by_rule(struct walk *walk, const struct rule *rule)
 {
     static const uint8_t numbers[] = {ARCH_SAVED_REGISTERS};
     struct registers *registers = &walk->registers;
@@ -118,7 +155,7 @@ static int frameless_depth(struct walk *walk)
  * In code that keeps no frame pointer, the register may still hold that of some function further
  * up. Following it would skip frames and yet reach the root, so the record has to fit the call.
  */
-static enum step_result step_by_frame_pointer(struct walk *walk)
+enum step_result walk_step_by_frame_pointer(struct walk *walk)
 {
     struct registers *registers = &walk->registers;
     uint64_t record = registers->values[ARCH_FP], caller_record, return_address;
@@ -138,39 +175,24 @@ static enum step_result step_by_frame_pointer(struct walk *walk)
     return STEP_DONE;
 }
 
-/*
- * CPython's trampolines make one call from a frame of two words, and most versions set no frame
- * pointer. In one that was interrupted, there is no telling how much of that frame is there.
- */
-static enum step_result step_over_trampoline(struct walk *walk)
-{
-    const struct registers *registers = &walk->registers;
-    if (registers_has(registers, ARCH_FP) && registers->values[ARCH_FP] == registers->values[ARCH_SP])
-        return step_by_frame_pointer(walk);
-    struct rule rule = {.cfa_offset = FRAME_RECORD_BYTES, .cfa_register = ARCH_SP};
-    rule.saved[SAVED_RA] = -(int16_t)sizeof(uint64_t);
-    return walk->interrupted ? STEP_FAILED : step_by_rule(walk, &rule);
-}
-
 static enum step_result step_without_entry(struct walk *walk)
 {
-    const char *name = walk->frames[walk->count - 1].name;
-    if (name && text_starts_with(name, "py::"))
-        return step_over_trampoline(walk);
     int depth = walk->interrupted && has_file(walk->mapping) ? frameless_depth(walk) : -1;
     if (depth >= 0) {
         struct rule rule = {.cfa_offset = depth, .cfa_register = ARCH_SP};
         rule.saved[SAVED_RA] = depth ? -(int16_t)sizeof(uint64_t) : SAVED_UNCHANGED;
-        return step_by_rule(walk, &rule);
+        return walk_step_by_rule(walk, &rule);
     }
-    return walk->rule.kind == RULE_FRAME_POINTER ? step_by_frame_pointer(walk) : STEP_FAILED;
+    return walk->rule.kind == RULE_FRAME_POINTER ? walk_step_by_frame_pointer(walk) : STEP_FAILED;
 }
 
 static enum step_result step(struct walk *walk)
 {
+    if (walk->owner)
+        return walk->owner->runtime->step(walk->owner->state, walk);
     switch (walk->rule.kind) {
     case RULE_SIMPLE:
-        return walk->libunwind_only ? step_by_libunwind(walk) : step_by_rule(walk, &walk->rule);
+        return walk->libunwind_only ? step_by_libunwind(walk) : walk_step_by_rule(walk, &walk->rule);
     case RULE_COMPLEX:
     case RULE_SIGNAL: {
         /* The rule has a return address, so one of zero is damage and not the root. */
@@ -188,6 +210,12 @@ static enum stack_end explain_end(const struct walk *walk, enum step_result resu
 {
     /* The kernel trims the copy a little to fit the rest of the record. */
     bool copy_was_full = walk->stack.size > STACK_COPY_LIMIT - 2048;
+    if (walk->owner && walk->failure)
+        return walk->failure;
+    if (walk->owner && result == STEP_OUTSIDE_COPY)
+        return copy_was_full ? STACK_LARGER_THAN_COPY : STACK_NOT_COPIED;
+    if (walk->owner)
+        return STACK_RUNTIME_FRAME;
     if (!walk->mapping->module)
         return STACK_GENERATED_CODE;
     if (!has_file(walk->mapping))
@@ -207,7 +235,7 @@ enum stack_end walk_run(struct walk *walk)
             return STACK_TOO_DEEP;
         uint64_t pc = walk->registers.pc, stack_pointer = walk->registers.values[ARCH_SP];
         enum step_result result = step(walk);
-        if (result == STEP_ROOT && walk->rule.kind == RULE_ROOT)
+        if (result == STEP_ROOT && (walk->owner || walk->rule.kind == RULE_ROOT))
             return STACK_COMPLETE;
         if (result != STEP_DONE)
             return explain_end(walk, result);

@@ -9,8 +9,6 @@
 #include "lib/process/root_file.h"
 #include "lib/unwind/runtime/jit_file.h"
 
-#define IDLE_LIFETIME (60 * SECOND)
-
 struct jit_process {
     int fd; /* Or -1 while it has no such file. */
     struct jit_file file;
@@ -68,42 +66,59 @@ static void catch_up(struct jit_process *process, const struct thread *thread)
         jit_file_update(&process->file, process->fd);
 }
 
-const char *jit_names_find(struct jit_names *names, const struct thread *thread, uint64_t address,
-                           int64_t time)
+/* Any process may write a map. Its file is looked for once it runs generated code. */
+static void *attach(const struct thread *thread)
 {
-    struct jit_process **slot = jit_process_map_put(&names->processes, thread->process->serial);
-    if (!*slot) {
-        *slot = memory_allocate(1, sizeof(**slot));
-        (*slot)->fd = -1;
-    }
-    struct jit_process *process = *slot;
-    if (time > process->checked_at)
-        catch_up(process, thread);
-    return process->file.is_behind ? NULL : jit_index_find(&process->file.index, address, time);
+    (void)thread;
+    struct jit_process *process = memory_allocate(1, sizeof(*process));
+    process->fd = -1;
+    return process;
 }
 
-static void destroy_process(struct jit_process *process)
+static void detach(void *state)
 {
+    struct jit_process *process = state;
     scope_close(&process->fd);
     jit_index_deinit(&process->file.index);
     free(process);
 }
 
-void jit_names_sweep(struct jit_names *names, int64_t now)
+static size_t memory(const void *state)
 {
-    SCOPED_VECTOR(uint64_t) idle = {0};
-    hash_map_for_each (entry, &names->processes)
-        if (now - entry->value->checked_at > IDLE_LIFETIME)
-            vector_push(&idle, entry->key);
-    vector_for_each (serial, &idle) {
-        destroy_process(*jit_process_map_get(&names->processes, *serial));
-        jit_process_map_remove(&names->processes, *serial);
-    }
+    const struct jit_process *process = state;
+    return sizeof(*process) + jit_index_memory(&process->file.index);
 }
 
-void jit_names_deinit(struct jit_names *names)
+static bool enter(void *state, struct walk *walk)
 {
-    hash_map_for_each (entry, &names->processes)
-        destroy_process(entry->value);
-    jit_process_map_deinit(&names->processes);
+    struct jit_process *process = state;
+    struct user_frame *frame = walk_frame(walk);
+    if (!frame->is_generated || frame->name)
+        return false;
+    if (walk->time > process->checked_at)
+        catch_up(process, walk->thread);
+    if (!process->file.is_behind)
+        frame->name = jit_index_find(&process->file.index, frame->address, walk->time);
+    return frame->name && text_starts_with(frame->name, "py::");
 }
+
+/*
+ * CPython's trampolines make one call from a frame of two words, and most versions set no frame
+ * pointer. In one that was interrupted, there is no telling how much of that frame is there.
+ */
+static enum step_result step_over_trampoline(void *state, struct walk *walk)
+{
+    (void)state;
+    const struct registers *registers = &walk->registers;
+    walk->failure = STACK_GENERATED_CODE;
+    if (registers_has(registers, ARCH_FP) && registers->values[ARCH_FP] == registers->values[ARCH_SP]) {
+        walk->rule.kind = RULE_FRAME_POINTER;
+        return walk_step_by_frame_pointer(walk);
+    }
+    struct rule rule = {.cfa_offset = 2 * sizeof(uint64_t), .cfa_register = ARCH_SP};
+    rule.saved[SAVED_RA] = -(int16_t)sizeof(uint64_t);
+    return walk->interrupted ? STEP_FAILED : walk_step_by_rule(walk, &rule);
+}
+
+const struct runtime jit_names_runtime = {
+    .attach = attach, .detach = detach, .memory = memory, .enter = enter, .step = step_over_trampoline};
