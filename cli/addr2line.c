@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <libiberty/libiberty.h>
 #include <signal.h>
 
 #include "cli/commands.h"
@@ -20,7 +21,7 @@ enum {
 struct settings {
     const char *file, *section;
     struct symbolizer_options search;
-    bool addresses, functions, inlines, demangle, basenames, pretty, version;
+    bool addresses, functions, inlines, demangle, basenames, pretty, version, help;
 };
 
 struct session {
@@ -52,6 +53,7 @@ static const struct option_spec specs[] = {
     {"section", 'j', "NAME", "Read offsets into that section", option_set_string, FIELD(section)},
     {"version", 'v', NULL, "Show the version", option_set_flag, FIELD(version)},
     {NULL, 'V', NULL, NULL, option_set_flag, FIELD(version)},
+    {NULL, 'H', NULL, NULL, option_set_flag, FIELD(help)},
     {"target", 'b', "FORMAT", NULL, option_ignore, 0},
     {"recurse-limit", 'R', NULL, NULL, option_ignore, 0},
     {"no-recurse-limit", 'r', NULL, NULL, option_ignore, 0},
@@ -70,7 +72,8 @@ static const struct option_spec search_specs[] = {
 static const char usage[] =
     "Usage: smolder addr2line [OPTION...] [ADDRESS...]\n\n"
     "Turns addresses into functions, files and lines, with GNU addr2line's options and output.\n"
-    "An ADDRESS is in hex, or is SYMBOL+OFFSET. With none, they are read from standard input, one a line.\n";
+    "An ADDRESS is in hex, or is SYMBOL+OFFSET. With none, they are read from standard input, one a line.\n"
+    "@FILE stands for the arguments in FILE.\n";
 
 static void write_name(struct session *session, const char *name)
 {
@@ -182,11 +185,10 @@ static void answer_query(struct session *session, const char *text)
 
 static struct error *flush(struct session *session)
 {
-    enum debug_problem problem = locator_problem(&session->locator);
-    if (problem && !session->has_warned) {
-        struct problem_text text = debug_problem_text(problem);
-        warning_print(
-            error_remedy(error_create("%s: %s", session->settings->file, text.cause), "%s", text.remedy));
+    struct problem_text problem = locator_problem(&session->locator);
+    if (*problem.cause && !session->has_warned) {
+        warning_print(error_remedy(error_create("%s: %s", session->settings->file, problem.cause), "%s",
+                                   problem.remedy));
         session->has_warned = true;
     }
     int failure = file_write_all(STDOUT_FILENO, session->output.bytes, session->output.length);
@@ -269,9 +271,8 @@ static void settings_deinit(struct settings *settings)
     vector_deinit(&settings->search.debug_directories);
 }
 
-struct error *command_addr2line(int argc, char **argv, int *exit_status)
+static struct error *run_command(int argc, char **argv)
 {
-    (void)exit_status;
     SCOPED(settings_deinit) struct settings settings = {.file = "a.out"};
     const struct option_group groups[] = {
         {"Options", specs, &settings, true}, {"Debug files", search_specs, &settings, false}, {0}};
@@ -279,10 +280,23 @@ struct error *command_addr2line(int argc, char **argv, int *exit_status)
     TRY(usage_parse(&line, usage, argc, argv));
     if (line.help)
         return NULL;
+    if (settings.help)
+        return usage_parse(&line, usage, 2, (char *[]){argv[0], "--help", NULL});
     if (settings.version) {
         puts("smolder addr2line " SMOLDER_VERSION);
         return NULL;
     }
     TRY(symbolizer_check_options(&settings.search));
     return run_session(&settings, &line.operands);
+}
+
+struct error *command_addr2line(int argc, char **argv, int *exit_status)
+{
+    (void)exit_status;
+    char **expanded = argv;
+    expandargv(&argc, &expanded);
+    struct error *error = run_command(argc, expanded);
+    if (expanded != argv)
+        freeargv(expanded);
+    return error;
 }

@@ -23,6 +23,7 @@
 
 enum {
     MAX_MODULE_DEPTH = 12,
+    MAX_SPLIT_DEPTH = 12,
     MAX_LINK_BYTES = 8192,
     MAX_MINI_BYTES = 64 << 20
 };
@@ -39,7 +40,7 @@ struct hunt {
 
 void debug_search_deinit(struct debug_search *search)
 {
-    free(TAKE(search->rejected));
+    free(TAKE(search->rejection));
     free(TAKE(search->found));
 }
 
@@ -83,20 +84,68 @@ static bool has_checksum(const struct elf_sections *file, uint32_t wanted)
     return checksum == wanted;
 }
 
+/* How a dwz file is referred to. The name is empty in that file itself. */
+struct shared_link {
+    char *name;
+    struct build_id id;
+};
+
+static void shared_link_deinit(struct shared_link *link)
+{
+    free(link->name);
+}
+
+/* DWARF 5 has a section of its own for this, with a checksum in place of the build id. */
+static struct shared_link read_shared_link(const struct elf_sections *file)
+{
+    const Elf64_Shdr *standard = elf_sections_find(file, ".debug_sup");
+    const Elf64_Shdr *section = standard ? standard : elf_sections_find(file, ".gnu_debugaltlink");
+    SCOPED_FREE void *bytes = elf_section_read(file, section, MAX_LINK_BYTES);
+    if (!bytes)
+        return (struct shared_link){0};
+    struct cursor fields = cursor_over(bytes, section->sh_size);
+    cursor_bytes(&fields, standard ? 3 : 0); /* The version, and whether this is the shared file. */
+    struct shared_link link = {.name = string_copy(cursor_string(&fields))};
+    if (standard)
+        fields = cursor_slice(&fields, cursor_uleb128(&fields));
+    if (fields.left && fields.left <= BUILD_ID_MAX) {
+        link.id.size = (uint8_t)fields.left;
+        memcpy(link.id.bytes, fields.next, fields.left);
+    }
+    return link;
+}
+
+static bool is_wanted_build(const struct hunt *hunt, const struct elf_sections *file)
+{
+    if (!hunt->id.size)
+        return has_checksum(file, hunt->checksum);
+    SCOPED(shared_link_deinit) struct shared_link link = read_shared_link(file);
+    struct build_id id = hunt->is_shared && link.name && !*link.name ? link.id : elf_sections_build_id(file);
+    return build_id_equals(&id, &hunt->id);
+}
+
+static void reject(struct hunt *hunt, const char *path, const char *fault)
+{
+    if (!hunt->search->rejection)
+        hunt->search->rejection = string_format("%s is %s, so it was not used", path, fault);
+}
+
 /* Takes @candidate_fd. */
 static void consider(struct hunt *hunt, int candidate_fd, const char *path)
 {
     SCOPED_FD int fd = candidate_fd;
     SCOPED(elf_sections_deinit) struct elf_sections file = {0};
-    if (fd < 0 || !elf_sections_init(&file, fd))
+    if (fd < 0)
         return;
+    if (!elf_sections_init(&file, fd) || !file.headers.count) {
+        reject(hunt, path, "damaged or cut short");
+        return;
+    }
     bool is_whole = hunt->is_shared || elf_has_dwarf(&file);
     if (!is_whole && (hunt->fd >= 0 || !elf_sections_find_type(&file, SHT_SYMTAB)))
         return;
-    struct build_id id = elf_sections_build_id(&file);
-    if (hunt->id.size ? !build_id_equals(&id, &hunt->id) : !has_checksum(&file, hunt->checksum)) {
-        if (!hunt->search->rejected)
-            hunt->search->rejected = string_copy(path);
+    if (!is_wanted_build(hunt, &file)) {
+        reject(hunt, path, "from another build");
         return;
     }
     scope_close(&hunt->fd);
@@ -241,17 +290,12 @@ int debug_search_separate(struct debug_search *search, const struct build_id *id
 
 int debug_search_shared(struct debug_search *search, const struct elf_sections *debug, bool *wanted)
 {
-    const Elf64_Shdr *section = elf_sections_find(debug, ".gnu_debugaltlink");
-    SCOPED_FREE void *bytes = elf_section_read(debug, section, MAX_LINK_BYTES);
-    *wanted = section != NULL;
-    if (!bytes)
+    SCOPED(shared_link_deinit) struct shared_link link = read_shared_link(debug);
+    const char *name = link.name;
+    *wanted = name && *name;
+    if (!*wanted || !link.id.size)
         return -1;
-    struct cursor link = cursor_over(bytes, section->sh_size);
-    const char *name = cursor_string(&link);
-    if (!link.left || link.left > BUILD_ID_MAX)
-        return -1;
-    struct hunt hunt = {.search = search, .id.size = (uint8_t)link.left, .is_shared = true, .fd = -1};
-    memcpy(hunt.id.bytes, link.next, link.left);
+    struct hunt hunt = {.search = search, .id = link.id, .is_shared = true, .fd = -1};
 
     SCOPED_FREE char *folder = folder_of(search->found ? search->found : search->path);
     if (name[0] == '/')
@@ -267,27 +311,47 @@ int debug_search_shared(struct debug_search *search, const struct elf_sections *
     return hunt.fd;
 }
 
-static int open_split(int root_fd, const char *folder, const char *name)
+struct split_hunt {
+    unsigned to_skip;
+    int fd;
+};
+
+static void try_split(struct split_hunt *hunt, int root_fd, const char *folder, const char *name)
 {
+    if (hunt->fd >= 0)
+        return;
     SCOPED_FREE char *path = string_format("%s/%s", folder, name);
     SCOPED_FD int fd = open_regular_file(root_fd, path);
     SCOPED(elf_sections_deinit) struct elf_sections file = {0};
     bool is_split =
         fd >= 0 && elf_sections_init(&file, fd) &&
         (elf_sections_find(&file, ".debug_info.dwo") || elf_sections_find(&file, ".zdebug_info.dwo"));
-    return is_split ? take_fd(&fd) : -1;
+    if (is_split && hunt->to_skip)
+        hunt->to_skip--;
+    else if (is_split)
+        hunt->fd = take_fd(&fd);
 }
 
-int debug_search_split(struct debug_search *search, const char *path)
+/* The build tree may have been moved or copied, so ever longer ends of @path are tried below @folder. */
+static void try_split_below(struct split_hunt *hunt, int root_fd, const char *folder, const char *path)
+{
+    size_t start = strlen(path);
+    for (unsigned depth = 0; start && depth < MAX_SPLIT_DEPTH; depth++) {
+        const char *slash = memrchr(path, '/', start);
+        try_split(hunt, root_fd, folder, slash ? slash + 1 : path);
+        start = slash ? (size_t)(slash - path) : 0;
+    }
+}
+
+int debug_search_split(struct debug_search *search, const char *path, unsigned skipped)
 {
     SCOPED_FREE char *folder = folder_of(search->path);
-    int fd = open_split(search->root_fd, "", path);
-    if (fd < 0)
-        fd = open_split(search->root_fd, folder, path_basename(path));
+    struct split_hunt hunt = {.to_skip = skipped, .fd = -1};
+    try_split(&hunt, search->root_fd, path[0] == '/' ? "" : ".", path);
+    try_split_below(&hunt, search->root_fd, folder, path);
     vector_for_each (directory, &search->places->directories)
-        if (fd < 0)
-            fd = open_split(-1, *directory, path_basename(path));
-    return fd;
+        try_split_below(&hunt, -1, *directory, path);
+    return hunt.fd;
 }
 
 int debug_unpack_mini(const struct elf_sections *binary)

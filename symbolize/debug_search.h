@@ -7,6 +7,8 @@
 #include "lib/base/options.h"
 #include "lib/elf/sections.h"
 
+#define DEBUG_REJECTION_REMEDY "Install the debug file of this very build."
+
 /* Where to look, whatever the binary. */
 struct debug_places {
     struct string_list directories; /* Searched before /usr/lib/debug. */
@@ -18,7 +20,7 @@ struct debug_search {
     int root_fd;      /* The root folder of the binary's container, or -1. */
     const char *path; /* The binary's, inside that root. */
     bool is_kernel;   /* Then @path is "[kernel]", or a module's name in brackets. */
-    char *rejected;   /* Out: a candidate that is from another build. The caller frees it. */
+    char *rejection;  /* Out: which candidate was of no use, and why. The caller frees it. */
     char *found;      /* Out: the path of the last file found. The caller frees it. */
 };
 
@@ -33,8 +35,8 @@ int debug_search_separate(struct debug_search *search, const struct build_id *id
 /* The file in which dwz put what @debug shares with others. Sets @wanted if there should be one. */
 int debug_search_shared(struct debug_search *search, const struct elf_sections *debug, bool *wanted);
 
-/* A .dwo file that the binary's DWARF names. Its reader checks the unit's id. */
-int debug_search_split(struct debug_search *search, const char *path);
+/* A .dwo file that the binary's DWARF names. Its reader checks the id, and has @skipped that many so far. */
+int debug_search_split(struct debug_search *search, const char *path, unsigned skipped);
 
 /* The symbols in .gnu_debugdata (MiniDebugInfo), unpacked into a file in memory. */
 int debug_unpack_mini(const struct elf_sections *binary);

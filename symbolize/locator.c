@@ -5,9 +5,9 @@
 #include "lib/base/scope.h"
 #include "symbolize/demangle.h"
 
-static int open_split(void *search, const char *path)
+static int open_split(void *search, const char *path, unsigned skipped)
 {
-    return debug_search_split(search, path);
+    return debug_search_split(search, path, skipped);
 }
 
 struct error *locator_init(struct locator *locator, const char *path, struct string_list debug_directories)
@@ -110,11 +110,13 @@ const struct dwarf_answer *locator_find(struct locator *locator, uint64_t addres
     return answer;
 }
 
-enum debug_problem locator_problem(const struct locator *locator)
+struct problem_text locator_problem(const struct locator *locator)
 {
     if (locator->binary.lacks_shared)
-        return DEBUG_LACKS_SHARED;
+        return debug_problem_text(DEBUG_LACKS_SHARED);
     if (locator->index)
-        return dwarf_index_problem(locator->index);
-    return locator->binary.file.headers.count ? DEBUG_FINE : DEBUG_DAMAGED;
+        return debug_problem_text(dwarf_index_problem(locator->index));
+    if (locator->search.rejection)
+        return (struct problem_text){locator->search.rejection, DEBUG_REJECTION_REMEDY};
+    return debug_problem_text(locator->binary.file.headers.count ? DEBUG_FINE : DEBUG_DAMAGED);
 }

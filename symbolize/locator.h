@@ -27,4 +27,5 @@ void locator_deinit(struct locator *locator);
 /* The answer has no frames if nothing is known, and lasts until the next one. */
 const struct dwarf_answer *locator_find(struct locator *locator, uint64_t address);
 
-enum debug_problem locator_problem(const struct locator *locator);
+/* The cause is empty if there is none. */
+struct problem_text locator_problem(const struct locator *locator);

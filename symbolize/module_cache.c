@@ -53,7 +53,7 @@ static void destroy_module(struct cached_module *module)
 {
     free_answers(module);
     binary_deinit(&module->binary);
-    free(module->rejected);
+    free(module->rejection);
     free(module);
 }
 
@@ -113,8 +113,8 @@ struct cached_module *module_cache_get(struct module_cache *cache, const struct 
         module_cache_start_over(cache, module);
     module->separate_identity = file_identity(module->binary.separate.fd);
     module->last_searched = module->last_used;
-    free(module->rejected);
-    module->rejected = TAKE(search->rejected);
+    free(module->rejection);
+    module->rejection = TAKE(search->rejection);
     return module;
 }
 

@@ -29,7 +29,7 @@ struct cached_module {
     uint64_t separate_identity;
     struct binary binary;
     int64_t last_used, last_searched;
-    char *rejected; /* A debug file from another build. */
+    char *rejection; /* From the last search. */
     enum debug_problem problem;
     bool demangling_failed, lookup_failed;
     int64_t failed_at; /* When the helper last failed on it, or 0. */

@@ -83,11 +83,8 @@ void naming_note_problems(struct naming *naming, const struct cached_module *mod
     if (problem) {
         struct problem_text text = debug_problem_text(problem);
         profile_add_note(profile, QUALITY_SAMPLES, path, text.cause, text.remedy, 0);
-    } else if (module->rejected && !binary_dwarf_file(&module->binary)) {
-        SCOPED_FREE char *cause =
-            string_format("%s is from another build, so it was not used", module->rejected);
-        profile_add_note(profile, QUALITY_SAMPLES, path, cause, "Install the debug file of this very build.",
-                         0);
+    } else if (module->rejection && !binary_dwarf_file(&module->binary)) {
+        profile_add_note(profile, QUALITY_SAMPLES, path, module->rejection, DEBUG_REJECTION_REMEDY, 0);
     }
 }
 

@@ -99,6 +99,21 @@ uint64_t entry_offset(struct entry *entry, enum entry_attribute attribute, const
                : cursor_u32(&value);
 }
 
+bool entry_origin(struct entry *entry, Dwarf_Die *origin)
+{
+    if (!entry_has(entry, ENTRY_ORIGIN))
+        return false;
+    Dwarf_Attribute reference = entry->attributes[ENTRY_ORIGIN];
+    /* libdw 0.188 follows the standard forms of a reference to a dwz file into the wrong file. */
+    if (reference.form == DW_FORM_ref_sup4 || reference.form == DW_FORM_ref_sup8) {
+        Dwarf_Word offset;
+        Dwarf *shared = dwarf_getalt(dwarf_cu_getdwarf(reference.cu));
+        reference.form = reference.form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+        return shared && dwarf_formudata(&reference, &offset) == 0 && dwarf_offdie(shared, offset, origin);
+    }
+    return dwarf_formref_die(&reference, origin) != NULL;
+}
+
 /* Where the ranges of one entry go. */
 struct range_reader {
     const struct unit_context *unit;

@@ -54,6 +54,9 @@ uint64_t entry_address(struct entry *entry, enum entry_attribute attribute);
 const char *entry_string(struct entry *entry, enum entry_attribute attribute);
 uint64_t entry_offset(struct entry *entry, enum entry_attribute attribute, const struct unit_context *unit);
 
+/* Returns false if the entry has no origin, or if that cannot be reached. */
+bool entry_origin(struct entry *entry, Dwarf_Die *origin);
+
 /* Adds the code that the entry covers to @map. Returns false if its list of ranges is damaged. */
 bool entry_add_ranges(struct entry *entry, const struct unit_context *unit, struct range_map *map,
                       uint32_t id);

@@ -23,8 +23,9 @@ struct dwarf_index;
 struct dwarf_sources {
     int fd;
     int shared_fd; /* The dwz file, or -1. Neither is kept. */
-    /* Returns the .dwo file at @path, which the index closes, or -1. */
-    int (*open_split)(void *context, const char *path);
+    /* Returns a file that may be the .dwo file @path, after the first @skipped, or -1. The index closes it.
+     */
+    int (*open_split)(void *context, const char *path, unsigned skipped);
     void *context;
 };
 

@@ -46,21 +46,10 @@ static uint64_t split_id_of(const struct unit_context *context)
     return id;
 }
 
-/* If @root is only a skeleton, moves the unit's context to the real entries in its .dwo file. */
-static enum debug_problem enter_split(struct unit *unit, const struct dwarf_sources *sources,
-                                      struct entry *root)
+static enum debug_problem enter_split_file(struct unit *unit, int fd, struct entry *root)
 {
     const struct unit_context *skeleton = &unit->context;
-    const char *name = entry_string(root, ENTRY_SPLIT_NAME), *folder = entry_string(root, ENTRY_FOLDER);
-    if (!name)
-        return DEBUG_FINE;
-    SCOPED_FREE char *path =
-        name[0] == '/' || !folder ? string_copy(name) : string_format("%s/%s", folder, name);
-    SCOPED_FD int fd = sources->open_split(sources->context, path);
-    if (fd < 0)
-        return DEBUG_LACKS_SPLIT;
     struct cursor addresses = dwarf_file_at(skeleton->binary, SECTION_ADDR, skeleton->addresses_base);
-    unit->split = memory_allocate(1, sizeof(*unit->split));
     enum debug_problem problem = dwarf_file_init(unit->split, fd, &addresses);
     if (problem)
         return problem;
@@ -76,9 +65,31 @@ static enum debug_problem enter_split(struct unit *unit, const struct dwarf_sour
         split.ranges_base = split.version < 5 ? entry_offset(root, ENTRY_SPLIT_RANGES_BASE, skeleton)
                                               : 4 + 2 * (uint64_t)split.offset_size;
         unit->context = split;
-        return entry_read(root, &unit->context.root) ? DEBUG_FINE : DEBUG_DAMAGED;
+        return DEBUG_FINE;
     }
+    dwarf_file_deinit(unit->split);
     return DEBUG_LACKS_SPLIT;
+}
+
+/* If @root is only a skeleton, moves the unit's context to the real entries in its .dwo file. */
+static enum debug_problem enter_split(struct unit *unit, const struct dwarf_sources *sources,
+                                      struct entry *root)
+{
+    const char *name = entry_string(root, ENTRY_SPLIT_NAME), *folder = entry_string(root, ENTRY_FOLDER);
+    if (!name)
+        return DEBUG_FINE;
+    SCOPED_FREE char *path =
+        name[0] == '/' || !folder ? string_copy(name) : string_format("%s/%s", folder, name);
+    unit->split = memory_allocate(1, sizeof(*unit->split));
+    enum debug_problem problem = DEBUG_LACKS_SPLIT;
+    /* A later build may have left its own file under that name, and must not hide the right one. */
+    for (unsigned skipped = 0; problem; skipped++) {
+        SCOPED_FD int fd = sources->open_split(sources->context, path, skipped);
+        if (fd < 0)
+            return problem;
+        problem = enter_split_file(unit, fd, root);
+    }
+    return entry_read(root, &unit->context.root) ? DEBUG_FINE : DEBUG_DAMAGED;
 }
 
 static bool read_scope(struct unit *unit, uint32_t scope, struct entry *entry)
@@ -149,8 +160,7 @@ static struct function_name name_of(struct entry *entry, struct unit_commons *co
     if (name.text)
         return name;
     Dwarf_Die origin;
-    if (hops < MAX_ORIGIN_HOPS && entry_has(entry, ENTRY_ORIGIN) &&
-        dwarf_formref_die(&entry->attributes[ENTRY_ORIGIN], &origin)) {
+    if (hops < MAX_ORIGIN_HOPS && entry_origin(entry, &origin)) {
         const struct function_name *known = function_name_map_get(&commons->names, (uintptr_t)origin.addr);
         struct entry origin_entry;
         if (known)

@@ -26,7 +26,7 @@ enum message_type {
     MESSAGE_LOOK_UP,
     /* Request and reply: names. */
     MESSAGE_DEMANGLE,
-    /* From the helper during a lookup. Request: the path of a .dwo file. Reply: that file, or none. */
+    /* From the helper during a lookup. Request: a .dwo file's path, and how many to skip. Reply: a file. */
     MESSAGE_OPEN_SPLIT,
 };
 

@@ -90,8 +90,9 @@ static enum debug_problem start(struct helper *helper, struct message *greeting,
 static enum channel_status send_split(const struct helper *helper, const struct message *request,
                                       struct debug_search *search, int64_t deadline)
 {
-    struct cursor path = message_cursor(request);
-    SCOPED_FD int fd = debug_search_split(search, cursor_string(&path));
+    struct cursor fields = message_cursor(request);
+    const char *path = cursor_string(&fields);
+    SCOPED_FD int fd = debug_search_split(search, path, (unsigned)cursor_uleb128(&fields));
     return channel_send(helper->socket, &(struct message){.type = MESSAGE_OPEN_SPLIT, .fds = {fd, -1}},
                         deadline);
 }

@@ -39,12 +39,13 @@ struct server {
     struct dwarf_answer answer;
 };
 
-static int ask_for_split(void *context, const char *path)
+static int ask_for_split(void *context, const char *path, unsigned skipped)
 {
     (void)context;
     SCOPED(message_deinit) struct message message;
     message_init(&message, MESSAGE_OPEN_SPLIT);
     message_add_text(&message, path);
+    sink_uleb128(&message.body, skipped);
     if (channel_send(HELPER_SOCKET_FD, &message, NEVER) ||
         channel_receive(HELPER_SOCKET_FD, &message, true, NEVER))
         _exit(EXIT_FAILURE);

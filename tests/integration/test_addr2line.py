@@ -47,6 +47,12 @@ def test_arguments_default_file_and_other_names(tmp_path, tools, smolder):
     assert run(tools / "addr2line", "-fi", address, address, cwd=tmp_path).stdout == answer
 
 
+def test_arguments_from_a_file_and_help(tmp_path):
+    (tmp_path / "arguments").write_text(f"-f -e '{inlines.shared_build()}'\nouter\n")
+    assert same_as_gnu("@arguments", "main", cwd=tmp_path).splitlines()[::2] == ["outer", "main"]
+    assert "--inlines" in run(ADDR2LINE, "-H").stdout == run(ADDR2LINE, "-h").stdout
+
+
 def test_demangles_as_gnu_does(tmp_path):
     program = inlines.build(tmp_path, "g++ -x c++")
     assert "outer(totals*, int)" in same_as_gnu("-fC", "-e", program, "_Z5outerP6totalsi")

@@ -123,3 +123,15 @@ def test_damaged_dwarf_keeps_the_symbol_and_says_why(tmp_path, program, address)
     result = run(ADDR2LINE, "-fi", "-e", program, hex(address))
     assert result.stdout == "outer\n??:?\n"
     assert "its DWARF is damaged" in result.stderr
+
+
+@pytest.mark.parametrize("fault", ["from another build", "damaged or cut short"])
+def test_an_unusable_debug_file_is_named(tmp_path, program, address, record, fault):
+    debug = inlines.build(tmp_path, "gcc -Wl,-z,now", "program.debug")
+    run("objcopy", "--strip-debug", f"--add-gnu-debuglink={debug}", program)
+    if "cut" in fault:
+        os.truncate(debug, 5000)
+    result = run(ADDR2LINE, "-fi", "-e", program, hex(address))
+    assert result.stdout == "outer\n??:?\n" and f"program.debug is {fault}" in result.stderr
+    recording = record(program, 100)
+    assert recording.folded.count("main", "outer", "landmark") and f"debug is {fault}" in recording.stderr

@@ -55,15 +55,18 @@ def test_without_aranges(tmp_path):
     check(tmp_path / "bare", inlines.shared_build())
 
 
-@pytest.mark.parametrize("version", [4, 5])
-def test_dwz(tmp_path, version):
+@pytest.mark.parametrize("version, flags", [(4, []), (5, []), (5, ["--dwarf-5"])])
+def test_dwz(tmp_path, version, flags):
+    def share(original, *names):
+        for name in names:
+            shutil.copy(original, tmp_path / name)
+        run("dwz", *flags, "-m", "shared.debug", *names, cwd=tmp_path)
+
     original = inlines.build(tmp_path, f"gcc -gdwarf-{version}")
-    for name in ["first", "second"]:
-        shutil.copy(original, tmp_path / name)
-    run("dwz", "-m", "shared.debug", "first", "second", cwd=tmp_path)
+    share(original, "first", "second")
     check(tmp_path / "first", original)
 
-    (tmp_path / "shared.debug").unlink()
+    share(inlines.build(tmp_path, f"g++ -x c++ -gdwarf-{version}", "other"), "third", "fourth")
     result = run(ADDR2LINE, "-fi", "-e", tmp_path / "first", hex(inlines.call_site(original)))
     assert "outer" in result.stdout.splitlines() and "dwz file" in result.stderr
 
@@ -83,6 +86,28 @@ def test_dwo_files_are_found_after_a_move_and_missed_aloud(tmp_path):
         shutil.copy(dwo, tmp_path)
     result = run(ADDR2LINE, "-fi", "-e", stale, hex(address))
     assert result.stdout.splitlines()[::2] == ["outer"] and ".dwo file" in result.stderr
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_later_build_does_not_hide_the_right_dwo_files(tmp_path, version):
+    program = inlines.build(tmp_path, f"gcc -gdwarf-{version} -gsplit-dwarf").rename(tmp_path / "released")
+    (tmp_path / "saved").mkdir()
+    for dwo in tmp_path.glob("*.dwo"):
+        shutil.copy(dwo, tmp_path / "saved")
+    inlines.build(tmp_path, f"g++ -x c++ -gdwarf-{version} -gsplit-dwarf")
+    chain = inlines.chain_at(program, inlines.call_site(program), "--debug-dir", tmp_path / "saved")
+    assert chain == inlines.expected_chain()
+
+
+@pytest.mark.parametrize("compiled_in", [".", "/gone"])
+def test_dwo_files_are_found_in_the_folders_of_a_moved_tree(tmp_path, compiled_in):
+    (tmp_path / "objects").mkdir()
+    for source in inlines.SOURCES:
+        run("gcc", "-O2", "-g", "-gsplit-dwarf", f"-fdebug-prefix-map={tmp_path}={compiled_in}", "-c", source,
+            "-o", f"objects/{source.stem}.o", cwd=tmp_path)
+    program = tmp_path / "program"
+    run("gcc", *tmp_path.glob("objects/*.o"), "-o", program)
+    assert inlines.chain_at(program, inlines.call_site(program), cwd="/") == inlines.expected_chain()
 
 
 @pytest.mark.parametrize("flags", [

@@ -30,24 +30,14 @@ def test_lines(record):
 
 
 def test_private_dwo_files_reach_the_helper(tmp_path, record):
-    program = inlines.build(tmp_path, "g++ -x c++ -gsplit-dwarf")
+    program = inlines.build(tmp_path, "g++ -x c++ -gsplit-dwarf").rename(tmp_path / "released")
+    (tmp_path / "saved").mkdir()
     for dwo in tmp_path.glob("*.dwo"):
-        dwo.chmod(0o600)
-    assert record(program, 200).folded.share(*INLINED) > 0.8
-    for dwo in tmp_path.glob("*.dwo"):
-        dwo.unlink()
+        dwo.rename(tmp_path / "saved" / dwo.name).chmod(0o600)
+    inlines.build(tmp_path, "gcc -gsplit-dwarf")
+    assert record("--debug-dir", "saved", program, 200).folded.share(*INLINED) > 0.8
     recording = record(program, 200)
     assert recording.folded.share(*PLAIN) > 0.8 and ".dwo file is missing" in recording.stderr
-
-
-def test_a_debug_file_of_another_build_is_named(tmp_path, record):
-    program = inlines.copy_to(tmp_path)
-    run("strip", "--strip-debug", program)
-    (tmp_path / "debug").mkdir()
-    inlines.build(tmp_path / "debug", "gcc -Wl,-z,now", "program.debug")
-    recording = record("--debug-dir", "debug", program, 100)
-    assert recording.folded.count(*PLAIN) and not recording.folded.count("middle_[i]")
-    assert "debug/program.debug is from another build" in recording.stderr
 
 
 def test_the_helper_drops_ambient_capabilities(build_dir, as_root):
