@@ -1,16 +1,16 @@
 #include "cli/output_plan.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 
 #include "cli/destination.h"
+#include "cli/usage.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-
-enum {
-    MAX_NAME_MAP_SIZE = 256 << 20
-};
+#include "lib/import/importer.h"
 
 static struct error *set_format(void *field, const char *value)
 {
@@ -137,10 +137,22 @@ static struct error *add_browser_output(struct output_plan *plan, const struct e
 
 static struct error *read_name_map(struct name_map *map, const char *path, const char *separator)
 {
-    SCOPED_FREE char *lines = file_read_all(path, MAX_NAME_MAP_SIZE, NULL);
-    if (!lines)
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
         return error_from_errno(errno, "cannot read %s", path);
-    return error_prefix(name_map_read(map, lines, separator), "%s", path);
+    SCOPED(reader_deinit) struct reader reader;
+    reader_init(&reader, fd, path);
+    reader_start_text(&reader);
+    for (struct slice line; reader_next_line(&reader, &line);) {
+        SCOPED_FREE char *text = memory_copy(line.text, line.length);
+        bool says_nothing = !line.length || *slice_end(line) == '\t' || import_is_banner(line);
+        if (!name_map_add_line(map, text, separator) && !says_nothing)
+            return error_remedy(error_create("%s:%" PRIu64 ": no %s follows the function's name", path,
+                                             reader.line_number, *separator == '\t' ? "tab" : separator),
+                                "Write each line like: main%s%s", *separator == '\t' ? "<TAB>" : separator,
+                                *separator == '\t' ? "title=Start<TAB>href=main.html" : "rgb(230,90,40)");
+    }
+    return TAKE(reader.failure);
 }
 
 static struct error *read_drawing_files(struct output_plan *plan)
@@ -157,6 +169,37 @@ static struct error *read_drawing_files(struct output_plan *plan)
     TRY(destination_check(PALETTE_PATH));
     return access(PALETTE_PATH, F_OK) == 0 ? read_name_map(&plan->palette, PALETTE_PATH, PALETTE_SEPARATOR)
                                            : NULL;
+}
+
+static bool writes(const struct output_plan *plan, const char *format)
+{
+    vector_for_each (output, &plan->outputs)
+        if (text_equals(output->format->name, format))
+            return true;
+    return false;
+}
+
+/* These flags change what a graph says, and not only how it looks, so nobody should think that they applied.
+ */
+static void warn_of_idle_flags(const struct output_plan *plan)
+{
+    const struct drawing *drawing = &plan->drawing;
+    const struct {
+        const char *name;
+        bool given, suits_html;
+    } flags[] = {
+        {"reverse", drawing->reverse, true},
+        {"flamechart", drawing->flamechart, true},
+        {"factor", drawing->factor > 0, true},
+        {"total", drawing->total > 0, false},
+        {"minwidth", drawing->minimum_width.given, false},
+        {"nameattr", drawing->attributes_path != NULL, false},
+        {"cp", drawing->consistent_palette, false},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(flags) && !writes(plan, "svg"); i++)
+        if (flags[i].given && !(flags[i].suits_html && writes(plan, "html")))
+            warning_print(error_create("--%s applies only to SVG%s output", flags[i].name,
+                                       flags[i].suits_html ? " and HTML" : ""));
 }
 
 struct error *output_plan_prepare(struct output_plan *plan, const struct output_options *options,
@@ -187,7 +230,10 @@ struct error *output_plan_prepare(struct output_plan *plan, const struct output_
         TRY(add_default_files(plan));
     else if (!options->paths.count && !only_opens)
         TRY(add_path(plan, "-", chosen, usual));
-    return options->open ? add_browser_output(plan, chosen) : NULL;
+    if (options->open)
+        TRY(add_browser_output(plan, chosen));
+    warn_of_idle_flags(plan);
+    return NULL;
 }
 
 void output_plan_deinit(struct output_plan *plan)

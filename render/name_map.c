@@ -1,9 +1,5 @@
 #include "render/name_map.h"
 
-#include "lib/base/text.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 void name_map_init(struct name_map *map)
 {
     *map = (struct name_map){0};
@@ -42,23 +38,14 @@ static char *find_separator(char *line, const char *separator)
     return found;
 }
 
-struct error *name_map_read(struct name_map *map, char *lines, const char *separator)
+bool name_map_add_line(struct name_map *map, char *line, const char *separator)
 {
-    if (text_starts_with(lines, BYTE_ORDER_MARK))
-        lines += strlen(BYTE_ORDER_MARK);
-    for (size_t number = 1; lines; number++) {
-        char *line = strsep(&lines, "\n");
-        line[strcspn(line, "\r")] = '\0';
-        if (!line[strspn(line, " \t")])
-            continue;
-        char *end = find_separator(line, separator);
-        if (!end)
-            return error_create("line %zu has no %s after the function's name", number,
-                                *separator == '\t' ? "tab" : separator);
-        *end = '\0';
-        name_map_set(map, line, end + strlen(separator));
-    }
-    return NULL;
+    char *end = find_separator(line, separator);
+    if (!end)
+        return false;
+    *end = '\0';
+    name_map_set(map, line, end + strlen(separator));
+    return true;
 }
 
 void name_map_write(const struct name_map *map, const char *separator, struct sink *sink)

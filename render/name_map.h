@@ -16,6 +16,6 @@ void name_map_deinit(struct name_map *map);
 const char *name_map_get(const struct name_map *map, const char *name);
 void name_map_set(struct name_map *map, const char *name, const char *text);
 
-/* One line for each name: the name, @separator and the text. Reading changes @lines. */
-struct error *name_map_read(struct name_map *map, char *lines, const char *separator);
+/* A line holds the name, @separator and the text. Adding changes @line, and fails if it has no separator. */
+bool name_map_add_line(struct name_map *map, char *line, const char *separator);
 void name_map_write(const struct name_map *map, const char *separator, struct sink *sink);

@@ -22,6 +22,20 @@ struct shown_frame {
     uint64_t random;
 };
 
+/* flamegraph.pl's files name a frame as folded text does, so "read_[k]" is not "read". The caller frees it.
+ */
+static char *folded_name(const struct shown_frame *shown)
+{
+    return string_format("%s%s", shown->name, describe_suffix(shown->frame));
+}
+
+static const char *find_attributes(const struct name_map *map, const struct shown_frame *shown)
+{
+    SCOPED_FREE char *key = map ? folded_name(shown) : NULL;
+    const char *pairs = name_map_get(map, key);
+    return pairs ? pairs : name_map_get(map, shown->name);
+}
+
 /* Returns a copy of the value of @key among tab-separated KEY=VALUE pairs, or NULL. */
 static char *find_attribute(const char *pairs, const char *key)
 {
@@ -87,14 +101,15 @@ static color choose_color(const struct svg *svg, const struct shown_frame *shown
 static void write_fill(const struct svg *svg, const struct shown_frame *shown)
 {
     struct name_map *kept = svg->flame.self_before ? NULL : svg->drawing.palette;
-    const char *fill = name_map_get(kept, shown->name);
+    SCOPED_FREE char *key = kept ? folded_name(shown) : NULL;
+    const char *fill = name_map_get(kept, key);
     char text[sizeof("rgb(255,255,255)")];
     if (!fill) {
         color rgb = choose_color(svg, shown);
         snprintf(text, sizeof(text), "rgb(%u,%u,%u)", rgb >> 16 & 0xff, rgb >> 8 & 0xff, rgb & 0xff);
         fill = text;
         if (kept)
-            name_map_set(kept, shown->name, fill);
+            name_map_set(kept, key, fill);
     }
     svg_write_attribute(svg, "fill", fill);
 }
@@ -202,8 +217,8 @@ void svg_write_frames(const struct svg *svg)
         if (box->depth) {
             shown.frame = profile_leaf(flame->profile, box->stack);
             shown.name = profile_string(flame->profile, shown.frame->name);
-            shown.attributes = name_map_get(svg->drawing.attributes, shown.name);
         }
+        shown.attributes = find_attributes(svg->drawing.attributes, &shown);
         shown.name_length = strlen(shown.name);
         if (text_ends_with(shown.name, WAKER_SUFFIX))
             shown.name_length -= strlen(WAKER_SUFFIX);

@@ -98,6 +98,28 @@ def test_cp_keeps_colours_between_graphs(draw, tmp_path):
     assert second["operator->"].color == (1, 2, 3)
 
 
+def test_files_of_names_may_mark_kernel_frames(draw, tmp_path):
+    (tmp_path / "palette.map").write_text("sys_read_[k]->rgb(1,2,3)\n")
+    (tmp_path / "attributes").write_text("sys_read_[k]\ttitle=Kernel\n")
+    frame = draw("--cp", "--nameattr=attributes")["sys_read"]
+    assert (frame.color, frame.title) == ((1, 2, 3), "Kernel")
+
+
+@pytest.mark.parametrize("encoding, line_end", [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_nameattr_however_it_was_saved(draw, smolder, tmp_path, encoding, line_end):
+    text = line_end.join(["# Links", "main\t", "", "work\ttitle=Größe"])
+    (tmp_path / "attributes").write_bytes(text.encode(encoding))
+    assert draw("--nameattr=attributes")["work"].title == "Größe"
+    (tmp_path / "attributes").write_bytes(text.replace("\tt", " t").encode(encoding))
+    assert "attributes:4: no tab" in smolder("render", "--nameattr=attributes", input=STACKS, status=1).stderr
+
+
+def test_a_flag_that_no_output_obeys_is_pointed_out(smolder):
+    assert "--reverse applies only" in smolder("render", "--reverse", "--format=folded", input=STACKS).stderr
+    warnings = smolder("render", "--reverse", "--total=200", "--format=html", input=STACKS).stderr
+    assert warnings == "smolder: warning: --total applies only to SVG output\n"
+
+
 def test_nameattr_notes_and_encoding(smolder, tmp_path):
     (tmp_path / "attributes").write_text("work\thref=page?a=1&b=2\ttitle=Busy\tclass=mine\n")
     svg = smolder("render", "--nameattr", "attributes", "--notes", "a --> b-", "--encoding", "ISO-8859-1",
