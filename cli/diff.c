@@ -71,6 +71,9 @@ static struct error *read_sides(struct comparison *comparison)
                          "%s", command->paths.items[side]));
         units[side] = describe_unit(&comparison->shown[side].profile);
     }
+    if (input_events_differ(&comparison->files[DIFF_BEFORE], &comparison->files[DIFF_AFTER]))
+        for (size_t side = DIFF_BEFORE; side <= DIFF_AFTER; side++)
+            units[side] = profile_attribute(&comparison->files[side], ATTRIBUTE_EVENT);
     if (!text_equals(units[DIFF_BEFORE], units[DIFF_AFTER]))
         warning_print(error_remedy(
             error_create("BEFORE counts %s, but AFTER counts %s", units[DIFF_BEFORE], units[DIFF_AFTER]),

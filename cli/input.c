@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <strings.h>
 
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/import/slice.h"
 #include "lib/profile/diff.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/view.h"
 
 #define FIELD(name) offsetof(struct import_options, name)
 
@@ -29,6 +32,17 @@ static struct error *clear_flag(void *field, const char *value)
     TRY(option_set_flag(field, value));
     *(bool *)field = !*(bool *)field;
     return NULL;
+}
+
+static struct error *add_state(void *field, const char *value)
+{
+    static const char *const states[] = {"RUNNABLE", "BLOCKED", "WAITING",    "TIMED_WAITING",
+                                         "NETWORK",  "NEW",     "TERMINATED", "BACKGROUND"};
+    for (size_t i = 0; i < ARRAY_LENGTH(states); i++)
+        if (strcasecmp(value, states[i]) == 0)
+            return option_add_string(field, value);
+    return error_remedy(error_usage("unknown thread state '%s'", value),
+                        "Give one of BLOCKED, WAITING, TIMED_WAITING or NETWORK to each --state.");
 }
 
 const struct option_spec input_option_specs[] = {
@@ -61,8 +75,7 @@ const struct option_spec collapse_option_specs[] = {
      FIELD(shorten_packages)},
     {"no-shorten-pkgs", 0, NULL, NULL, clear_flag, FIELD(shorten_packages)},
     {"noshorten-pkgs", 0, NULL, NULL, clear_flag, FIELD(shorten_packages)},
-    {"state", 0, "STATE", "jstack: count this thread state besides RUNNABLE", option_add_string,
-     FIELD(states)},
+    {"state", 0, "STATE", "jstack: count this thread state besides RUNNABLE", add_state, FIELD(states)},
     {0},
 };
 
@@ -98,19 +111,45 @@ static const char *default_value_name(const struct profile *profile)
     return profile_string(profile, profile->value_types[profile->default_value].name);
 }
 
-/* Values are matched by name, so a file that lacks the one to be drawn would silently count for nothing. */
-static struct error *check_addable(const struct profile *sum, const struct profile *next, const char *path)
+/* "cycles:ppp" is "cycles", and the two clocks are one. A tracepoint has a colon too: "sched:sched_switch".
+ */
+static struct slice plain_event(const struct profile *profile)
 {
-    const struct value_type *drawn = &sum->value_types[sum->default_value];
-    for (const struct value_type *type = next->value_types; type < next->value_types + next->value_count;
-         type++)
-        if (text_equals(profile_string(next, type->name), default_value_name(sum)) &&
-            text_equals(profile_string(next, type->unit), profile_string(sum, drawn->unit)) &&
-            profile_is_diff(sum) == profile_is_diff(next))
-            return NULL;
+    const char *event = profile_attribute(profile, ATTRIBUTE_EVENT), *colon = strrchr(event, ':');
+    struct slice name = slice_of(event);
+    if (colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWeb")])
+        name.length = (size_t)(colon - event);
+    return slice_equals(name, "task-clock") ? slice_of("cpu-clock") : name;
+}
+
+bool input_events_differ(const struct profile *left, const struct profile *right)
+{
+    struct slice events[] = {plain_event(left), plain_event(right)};
+    return events[0].length && events[1].length && !slice_same(events[0], events[1]);
+}
+
+static struct error *refuse_to_add(const char *path, const char *counted, const char *before)
+{
     return error_remedy(error_create("%s: it counts '%s', but the files before it count '%s'",
-                                     input_name(path), default_value_name(next), default_value_name(sum)),
+                                     input_name(path), counted, before),
                         "Read them one at a time. To add them up anyway, collapse each first.");
+}
+
+/* Values are matched by name, so a file that lacks the one to be drawn would silently count for nothing. */
+static struct error *check_addable(const struct profile *sum, const struct profile *next, const char *value,
+                                   const char *path)
+{
+    struct view view = {.value = value ? value : default_value_name(sum)};
+    TRY(view_check(&view, sum));
+    int ours = view_value(&view, sum), theirs = view_value(&view, next);
+    if (theirs < 0 || profile_is_diff(sum) != profile_is_diff(next) ||
+        !text_equals(profile_string(sum, sum->value_types[ours].unit),
+                     profile_string(next, next->value_types[theirs].unit)))
+        return refuse_to_add(path, default_value_name(next), view.value);
+    if (input_events_differ(sum, next))
+        return refuse_to_add(path, profile_attribute(next, ATTRIBUTE_EVENT),
+                             profile_attribute(sum, ATTRIBUTE_EVENT));
+    return NULL;
 }
 
 /* Positions start again in each file. Real times, which come with spans, are left alone. */
@@ -131,7 +170,7 @@ struct error *input_read(const struct import_options *options, const char *const
         SCOPED(profile_deinit) struct profile next;
         profile_init(&next);
         TRY(read_path(options, paths[i], &next));
-        TRY(check_addable(profile, &next, paths[i]));
+        TRY(check_addable(profile, &next, options->value, paths[i]));
         if (options->keep_order)
             place_after(&next, profile);
         profile_merge(profile, &next, true);

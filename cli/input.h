@@ -17,3 +17,6 @@ void input_options_deinit(struct import_options *options);
  */
 struct error *input_read(const struct import_options *options, const char *const *paths, size_t count,
                          struct profile *profile);
+
+/* True if both say which event they counted, and it is not the same one. */
+bool input_events_differ(const struct profile *left, const struct profile *right);

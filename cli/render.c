@@ -21,6 +21,7 @@ struct error *command_render(int argc, char **argv, int *exit_status)
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
     command.input.keep_order = command.output.drawing.flamechart;
+    command.input.value = command.view.value;
     TRY(input_read(&command.input, command.paths.items, command.paths.count, &profile));
     return output_plan_write(&command.plan, &profile, &command.view);
 }

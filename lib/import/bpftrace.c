@@ -36,6 +36,13 @@ static bool opens_stack(struct slice line)
     return take_map(&line).length && (!line.length || slice_ends_with(line, ","));
 }
 
+/* "@[, nginx]: 9", whose stack is empty. */
+static bool is_whole_entry(struct slice line)
+{
+    return take_map(&line).length && slice_is_digits(slice_take_last_word(&line)) &&
+           slice_ends_with(line, "]:");
+}
+
 static void add_keys(struct importer *importer, struct entry *entry, struct slice keys)
 {
     while (keys.length && entry->wanted && importer_check_depth(importer, ++entry->keys)) {
@@ -104,20 +111,24 @@ static struct slice frame_name(struct slice line)
     return name;
 }
 
-static struct slice first_map_with_stacks(const struct import_head *head)
+/* The first with stacks, or else the first. */
+static struct slice choose_map(const struct import_head *head)
 {
+    struct slice first = slice_of("");
     vector_for_each (item, &head->lines) {
         struct slice line = *item;
         if (opens_stack(line))
             return take_map(&line);
+        if (!first.length)
+            first = take_map(&line);
     }
-    return slice_of("@");
+    return first.length ? first : slice_of("@");
 }
 
 static struct error *read_bpftrace(struct importer *importer)
 {
     profile_add_value_type(importer->profile, "samples", "count");
-    struct slice chosen = first_map_with_stacks(&importer->head);
+    struct slice chosen = choose_map(&importer->head);
     SCOPED_FREE char *other = NULL;
     struct entry entry = {0};
     for (struct slice line; importer_next_text(importer, &line);) {
@@ -150,7 +161,7 @@ static struct error *read_bpftrace(struct importer *importer)
 
 static bool detect(const struct import_head *head)
 {
-    return import_head_has(head, opens_stack);
+    return import_head_has(head, opens_stack) || import_head_has(head, is_whole_entry);
 }
 
 const struct import_format bpftrace_format = {.name = "bpftrace", .detect = detect, .read = read_bpftrace};

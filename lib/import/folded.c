@@ -38,27 +38,35 @@ static bool is_banner(struct slice line, bool among_stacks)
     return import_is_banner(line);
 }
 
-/* Counts the stack lines that end in exactly one number, and in more. */
-static void survey(const struct import_head *head, size_t *single, size_t *paired)
+/* The stack lines that end in exactly one number, and in more. */
+struct survey {
+    size_t single, paired;
+    char *first_single;
+};
+
+static struct survey survey_head(const struct import_head *head)
 {
-    *single = *paired = 0;
+    struct survey survey = {0};
     bool nested = false;
     vector_for_each (item, &head->lines) {
         struct slice line = slice_trim_start(*item);
         double count;
         if (is_banner(line, nested) || !take_count(&line, &count))
             continue;
-        ++*(take_count(&line, &count) ? paired : single);
+        if (take_count(&line, &count))
+            survey.paired++;
+        else if (!survey.single++)
+            survey.first_single = line.text;
         nested |= slice_find_byte(line, ';') != NULL;
     }
+    return survey;
 }
 
 static bool detect(const struct import_head *head)
 {
-    size_t single, paired;
-    survey(head, &single, &paired);
+    struct survey survey = survey_head(head);
     /* In prose or a log, the odd line ends in a number too. */
-    if (single + paired > head->lines.count / 4)
+    if (survey.single + survey.paired > head->lines.count / 4)
         return true;
     vector_for_each (item, &head->lines) {
         struct slice line = *item;
@@ -166,12 +174,29 @@ static struct error *read_columns(struct importer *importer, bool paired)
     return NULL;
 }
 
+static void report_single_count(struct importer *importer, const char *line)
+{
+    size_t line_number = 1;
+    for (const char *at = importer->head.bytes.text; at < line; at++)
+        line_number += *at == importer->reader.line_end;
+    struct error *warning = error_create(
+        "%s:%zu: this line has one count, so names were taken to end in a number where a line has two",
+        importer->reader.name, line_number);
+    importer_warn(
+        importer,
+        error_remedy(
+            warning,
+            "If the file has two columns, mend that line. If not, add --input-format folded-single."));
+}
+
 static struct error *read_folded(struct importer *importer)
 {
-    size_t single, paired;
-    survey(&importer->head, &single, &paired);
+    struct survey survey = survey_head(&importer->head);
     /* A name may end in a number, but when nearly all do, the others are more likely damaged. */
-    return read_columns(importer, paired && single <= paired / 20);
+    bool paired = survey.paired && survey.single <= survey.paired / 20;
+    if (!paired && survey.paired > survey.single)
+        report_single_count(importer, survey.first_single);
+    return read_columns(importer, paired);
 }
 
 static struct error *read_single(struct importer *importer)

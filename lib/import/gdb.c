@@ -30,6 +30,20 @@ static struct slice make_plain(struct slice line)
     return (struct slice){line.text, length};
 }
 
+/* In a log, the next line follows the pager's question at once. */
+static struct slice drop_pager(struct slice line)
+{
+    static const char *const endings[] = {"without paging--", "to quit---"};
+    for (size_t i = 0; slice_starts_with(line, "--") && i < ARRAY_LENGTH(endings); i++) {
+        char *ending = slice_find(line, endings[i]);
+        if (!ending)
+            continue;
+        line = slice_between(ending + strlen(endings[i]), slice_end(line));
+        slice_take_prefix(&line, "c");
+    }
+    return line;
+}
+
 /* The arguments start at the first " (" outside a template's brackets. */
 static struct slice function_name(struct slice text)
 {
@@ -96,10 +110,10 @@ static void finish_backtrace(struct importer *importer, uint64_t last_level)
 static struct error *read_gdb(struct importer *importer)
 {
     profile_add_value_type(importer->profile, "samples", "count");
-    bool opened_core = false, is_selected = false;
+    bool opened_core = false, is_selected = false, has_gap = false;
     uint64_t level, previous_level = 0;
     for (struct slice line, name; importer_next_line(importer, &line);) {
-        line = make_plain(line);
+        line = drop_pager(make_plain(line));
         bool is_command = slice_take_prefix(&line, "(gdb) ");
         is_selected = is_selected && !is_command;
         if (!parse_frame(line, &level, &name)) {
@@ -122,6 +136,13 @@ static struct error *read_gdb(struct importer *importer)
                 opened_core = false;
             }
             finish_backtrace(importer, previous_level);
+        } else if (level > previous_level + 1 && importer->frames.count && !has_gap) {
+            has_gap = true;
+            importer_warn(
+                importer,
+                error_remedy(
+                    importer_error(importer, "frames are missing above this one"),
+                    "Its function is drawn as if it called the one above. Give the whole backtrace."));
         }
         previous_level = level;
         importer_push_name(importer, name);

@@ -115,6 +115,14 @@ static struct error *report_skipped(const struct importer *importer)
                         importer->first_skipped, format_count(importer->skipped).text, importer->skip_cause);
 }
 
+static bool counts_anything(const struct profile *profile)
+{
+    vector_for_each (value, &profile->values)
+        if (*value != 0)
+            return true;
+    return false;
+}
+
 static struct error *run(struct importer *importer)
 {
     const struct import_format *format;
@@ -123,7 +131,7 @@ static struct error *run(struct importer *importer)
     if (importer->skipped && !importer->reader.failure)
         importer_warn(importer, report_skipped(importer));
     /* A recording of a process that slept is whole, and its notes say why it has no rows. */
-    if (importer->profile->rows.count || importer->profile->spans.count)
+    if (counts_anything(importer->profile) || importer->profile->spans.count)
         return NULL;
     return error_remedy(
         error_create("%s: it holds no samples, read as %s", importer->reader.name, format->name),

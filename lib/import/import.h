@@ -12,6 +12,7 @@
 struct import_options {
     const char *format; /* NULL detects it. */
     const char *binary; /* The program that an input's bare addresses belong to. */
+    const char *value;  /* The one that each of several files must have. NULL is the first file's default. */
     struct symbolizer_options symbols;
     bool keep_order; /* Each row's time is its position in the input, for a flame chart. */
     bool collapsing; /* Only the stacks of the stackcollapse scripts: no labels, and kinds only on request. */

@@ -21,6 +21,7 @@ static const struct {
 
 static bool is_header(struct slice line)
 {
+    slice_take_suffix(&line, "s");
     return slice_find(line, "Self") && slice_ends_with(line, "Symbol Name");
 }
 

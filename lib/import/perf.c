@@ -31,6 +31,7 @@ struct sample {
     uint64_t period;
     bool doubtful;     /* The header could be any text, until a frame follows it. */
     bool header_frame; /* The only frame so far was on the header's own line. */
+    bool spaced;       /* A blank line follows the header, as it does every line of some saved files. */
 };
 
 struct parser {
@@ -41,7 +42,7 @@ struct parser {
     struct string_table events;
     VECTOR(uint64_t) left_out; /* Samples, for each of @events. */
     string_id event;           /* The one being read. */
-    bool has_event, has_periods;
+    bool has_event, has_periods, has_gap;
     struct sample sample;
 };
 
@@ -156,7 +157,28 @@ static void start_sample(struct parser *parser, const struct perf_header *header
         perf_cache_push(&parser->cache, &frame);
 }
 
-static bool read_frame(struct parser *parser, struct slice text, bool indented)
+/* Call before adding a frame that follows a blank line, which is stray or where a header went missing. */
+static void check_gap(struct parser *parser)
+{
+    struct importer *importer = parser->importer;
+    parser->sample.spaced |= !importer->frames.count;
+    if (parser->sample.spaced || parser->has_gap)
+        return;
+    parser->has_gap = true;
+    importer_warn(
+        importer,
+        error_remedy(
+            importer_error(importer, "this frame follows a blank line, and was added to the stack above"),
+            "If it starts another sample, put that sample's header back."));
+}
+
+/* What -F +srcline puts below a frame: "  parse.c:9" or "  libc.so.6[8f1c0]". */
+static bool is_source_line(struct slice line)
+{
+    return *line.text == ' ' && (slice_find_byte(line, ':') || slice_find_byte(line, '['));
+}
+
+static bool read_frame(struct parser *parser, struct slice text, bool indented, bool after_blank)
 {
     struct sample *sample = &parser->sample;
     struct perf_frame frame;
@@ -174,6 +196,8 @@ static bool read_frame(struct parser *parser, struct slice text, bool indented)
     if (sample->header_frame)
         parser->importer->frames.count = 0;
     sample->header_frame = false;
+    if (after_blank)
+        check_gap(parser);
     perf_cache_push(&parser->cache, &frame);
     return true;
 }
@@ -186,13 +210,15 @@ static void read_lines(struct parser *parser)
         struct slice address, place = line;
         if (parser->sample.line_number && !parser->sample.header_frame &&
             perf_take_padded_address(&place, &address)) {
+            if (after_blank)
+                check_gap(parser);
             perf_cache_push_place(&parser->cache, address, place);
             continue;
         }
         struct slice text = slice_trim_start(line);
         bool indented = text.length < line.length;
         struct perf_header header;
-        if (!text.length || read_frame(parser, text, indented))
+        if (!text.length || read_frame(parser, text, indented, after_blank))
             continue;
         if (*text.text == '#' && (text.length == 1 || is_blank(text.text[1])))
             continue;
@@ -201,7 +227,7 @@ static void read_lines(struct parser *parser)
         else if (after_blank && !indented && !import_is_banner(text))
             start_sample(parser, &(struct perf_header){
                                      .thread = text, .comm = text, .rest = slice_from(text, text.length)});
-        else if (!indented || !importer->frames.count) /* Otherwise a source line, from -F +srcline. */
+        else if (!importer->frames.count || !is_source_line(line))
             importer_skip(importer, "it is neither a sample nor a frame");
     }
     finish_sample(parser);

@@ -334,8 +334,9 @@ static bool detect(const struct import_head *head)
             return false;
         if (field.number == PPROF_SAMPLE_TYPE)
             return is_sample_type(field.bytes);
-        if (field.number == PPROF_STRING && !field.bytes.left && message.left && *message.next)
-            return true;
+        /* The empty string is also a "2" in UTF-16, where a zero is in each pair of bytes. */
+        if (field.number == PPROF_STRING && !field.bytes.left && message.left >= 2)
+            return message.next[0] && message.next[1];
     }
     return false;
 }

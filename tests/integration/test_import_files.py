@@ -70,6 +70,10 @@ def test_csv_from_a_european_spreadsheet(smolder, name, separator):
     assert smolder("collapse", input=saved.getvalue()).stdout == expected
 
 
+def test_utf16_that_starts_with_a_date_is_no_pprof(smolder):
+    assert smolder("collapse", input="2026-01-01 09:00:00\na;b 1\n".encode("utf-16-le")).stdout == b"a;b 1\n"
+
+
 def test_characters_survive_the_edges_of_buffers(smolder):
     lines = sorted(f"𝛑{number};größe 1\n" for number in range(80_000))
     assert smolder("collapse", input="".join(lines).encode("utf-16")).stdout.decode() == "".join(lines)
@@ -84,6 +88,24 @@ def test_files_and_stdin_add_up(smolder, tmp_path):
 def test_files_that_count_different_things_are_not_added(smolder):
     result = smolder("collapse", FIXTURES / "folded.txt", FIXTURES / "vtune.csv", status=1)
     assert "vtune.csv: it counts 'cpu', but the files before it count 'samples'" in result.stderr
+
+
+def test_files_of_different_events_are_not_mixed(smolder, tmp_path):
+    for event in "cycles", "cycles:ppp", "sched:sched_switch", "sched:sched_wakeup":
+        (tmp_path / event).write_text(f"a 1 1.0: 7 {event}:\n\t10 f (/a)\n")
+    assert smolder("collapse", "cycles", "cycles:ppp").stdout == "a;f 14\n"
+    files = "sched:sched_switch", "sched:sched_wakeup"
+    assert "it counts 'sched:sched_wakeup', but" in smolder("collapse", *files, status=1).stderr
+    assert "BEFORE counts sched:sched_switch, but AFTER" in smolder("diff", *files).stderr
+
+
+@pytest.mark.parametrize("command", [["collapse"], ["render", "--format=folded"]])
+def test_every_file_needs_the_chosen_value(smolder, tmp_path, command):
+    (tmp_path / "periods").write_text("a 1 1.0: 7 cycles:\n\t10 f (/a)\n")
+    (tmp_path / "folded").write_text("a;g 2\n")
+    assert smolder(*command, "--value=samples", "periods", "folded").stdout == "a;f 1\na;g 2\n"
+    refusal = smolder(*command, "--value=cpu", FIXTURES / "go.txt", "folded", status=1)
+    assert "folded: it counts 'samples', but the files before it count 'cpu'" in refusal.stderr
 
 
 def test_bad_counts_are_reported_from_the_first(smolder):
@@ -131,6 +153,10 @@ def test_names_that_end_in_numbers(smolder):
     assert result.stdout == "a;b 2\na;thread 1 150\n"
 
 
+def test_two_columns_with_a_damaged_line_are_pointed_out(smolder):
+    assert "stdin:4: this line has one count" in smolder("collapse", input="a;b 1 2\n\na;c 3 4\na;d 5").stderr
+
+
 def test_odd_bytes_in_names_keep_the_depth(smolder):
     output = smolder("collapse", input=b"a\0b;\x1b[31m;\xff;;<c> 1\n").stdout.decode()
     assert Folded.parse(output).stacks == {("a\ufffdb", "\ufffd[31m", "\ufffd", "[unknown]", "<c>"): 1}
@@ -149,6 +175,7 @@ REFUSED = {
     "found no stacks in any known format": lambda: b"Dear reader,\nthis is no profile.\n",
     "neither text nor a known binary profile": lambda: random.Random(1).randbytes(100_000),
     "it holds no samples, read as vtune": lambda: b"Function Stack,CPU Time:Self,Module\n",
+    "it holds no samples, read as folded": lambda: b"a;b 0\n",
     "the gzip data is cut short": lambda: gzip.compress(b"a;b 1\n" * 100)[:-6],
     "the gzip data is damaged": lambda: gzip.compress(b"a;b 1\n" * 100)[:-8] + b"12345678",
     "the limit of 500 times its size": bomb,

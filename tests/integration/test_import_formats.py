@@ -58,6 +58,15 @@ def test_perf_never_takes_a_frame_for_the_one_that_it_guessed(smolder):
         "a;int f;leaf 1"]
 
 
+@pytest.mark.parametrize("width", [2, 16])
+def test_perf_points_out_a_lost_header_and_a_damaged_frame(smolder, width):
+    header, frame = "a 1 1.0: cycles:\n", f"\t{16:{width}x} f (/a)\n"
+    lost = smolder("collapse", input=f"{header}{frame}\n{frame}")
+    assert "stdin:4: this frame follows a blank line" in lost.stderr
+    damaged = smolder("collapse", input=f"{header}{frame}\t?? g (/a)\n{frame}")
+    assert "stdin:3: skipped 1 line" in damaged.stderr
+
+
 def test_perf_says_when_it_leaves_out_events(smolder):
     result = smolder("collapse", input=TWO_EVENTS)
     assert result.stdout == "a;f 7\n"
@@ -91,6 +100,23 @@ def test_render_keeps_brackets_inside_templates(smolder):
 ])
 def test_jstack_flags(smolder, flags, line):
     assert line in lines(smolder("collapse", *flags, FIXTURES / "jstack.txt"))
+
+
+def test_jstack_refuses_a_state_that_no_thread_can_have(smolder):
+    result = smolder("collapse", "--state=BLOCKED,WAITING", FIXTURES / "jstack.txt", status=2)
+    assert "unknown thread state" in result.stderr
+
+
+@pytest.mark.parametrize("pager", ["--Type <RET> for more, q to quit, c to continue without paging--",
+                                   "---Type <return> to continue, or q <return> to quit---"])
+@pytest.mark.parametrize("answer", ["", "\n", "c\n"])
+def test_gdb_reads_past_its_pager(smolder, pager, answer):
+    result = smolder("collapse", input=f"#0  f ()\n{pager}{answer}#1  0x10 in main ()\n")
+    assert (result.stdout, result.stderr) == ("main;f 1\n", "")
+
+
+def test_gdb_points_out_missing_frames(smolder):
+    assert "stdin:2: frames are missing" in smolder("collapse", input="#0  f ()\n#7  main ()\n").stderr
 
 
 def test_gdb_counts_the_frame_of_an_opened_core_once(smolder):
@@ -131,6 +157,15 @@ def test_bpftrace_maps_are_not_mixed(smolder):
     result = smolder("collapse", input="@bytes[\n    f+1\n]: 4096\n@calls[\n    f+1\n]: 2\n")
     assert result.stdout == "f 4096\n"
     assert "@calls" in result.stderr
+
+
+def test_bpftrace_with_empty_stacks_only(smolder):
+    assert smolder("collapse", input="@on[, dd]: 5\n@on[, sh]: 2\n").stdout == "dd 5\nsh 2\n"
+
+
+def test_instruments_with_a_plural_header(smolder):
+    text = (FIXTURES / "instruments.txt").read_text().replace("Symbol Name", "Symbol Names")
+    assert smolder("collapse", input=text).stdout == (FIXTURES / "instruments.folded").read_text()
 
 
 def test_a_stack_that_is_cut_short_is_reported(smolder):
