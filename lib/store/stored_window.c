@@ -31,8 +31,8 @@ static string_id read_string(const struct file_tables *tables, struct cursor *se
 
 static bool read_value_types(struct stored_window *window, struct cursor section)
 {
-    window->value_count = cursor_uleb128(&section);
-    window->default_value = cursor_uleb128(&section);
+    window->value_count = section_read_count(&section);
+    window->default_value = window->value_count ? cursor_uleb128(&section) : 0;
     if (window->value_count > PROFILE_MAX_VALUES ||
         (window->default_value && window->default_value >= window->value_count))
         return false;

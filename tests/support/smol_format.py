@@ -1,0 +1,142 @@
+"""A second reader of .smol files, which follows docs/file-format.md and shares no code with Smolder."""
+import ctypes
+import itertools
+import struct
+
+zstd, xxhash = ctypes.CDLL("libzstd.so.1"), ctypes.CDLL("libxxhash.so.0")
+xxhash.XXH64.restype = ctypes.c_uint64
+TABLES, WINDOW, END = 1, 2, 3
+
+
+def checksum(content, seed=0):
+    return xxhash.XXH64(content, ctypes.c_size_t(len(content)), ctypes.c_uint64(seed))
+
+
+class Section:
+    def __init__(self, content):
+        self.content, self.at = content, 0
+
+    def take(self, size):
+        self.at += size
+        assert self.at <= len(self.content)
+        return self.content[self.at - size:self.at]
+
+    def number(self):
+        byte, = self.take(1)
+        return byte if byte < 128 else byte - 128 + 128 * self.number()
+
+    def numbers(self, count):
+        return [self.number() for _ in range(count)]
+
+    def signed(self):
+        code = self.number()
+        return -(code + 1) // 2 if code % 2 else code // 2
+
+    def text(self):
+        return self.take(self.number()).decode(errors="surrogateescape")
+
+    def double(self):
+        return struct.unpack("<d", self.take(8))[0]
+
+    def columns(self, count, items):
+        """Returns a tuple of values for each item."""
+        columns = []
+        for _ in range(count if items else 0):
+            encoding = self.number()
+            if encoding == 2:
+                base, factor = columns[self.number()], self.double()
+                columns.append([value * factor for value in base])
+            else:
+                columns.append([[self.double, self.number][encoding]() for _ in range(items)])
+        return list(zip(*columns))
+
+
+def read_blocks(content):
+    """Yields the type, the span, and the sections of both parts by their tags."""
+    assert content[:16] == (start := b"\x89SMOL\r\n\x1a\1\0\0\0") + struct.pack("<Q", checksum(start))[:4]
+    file = Section(content)
+    file.take(16)
+    while (offset := file.at) < len(content):
+        magic, kind, _, start, end, *parts, own = struct.unpack("<4sHHqqIIQIIQQ", file.take(64))
+        assert magic == b"\xf5SMB" and own == checksum(content[offset:offset + 56], offset)
+        sections = {}
+        for stored_size, size, expected in parts[:3], parts[3:]:
+            stored, plain = file.take(stored_size), ctypes.create_string_buffer(size)
+            assert checksum(stored) == expected
+            assert zstd.ZSTD_decompress(plain, ctypes.c_size_t(size), stored,
+                                        ctypes.c_size_t(stored_size)) == size
+            part = Section(plain.raw)
+            while part.at < size:
+                tag = part.number()
+                sections[tag] = Section(part.take(part.number()))
+        yield kind, (start, end), sections
+
+
+class SmolFile:
+    """`rows` holds (frames, labels, values), and each frame is a dictionary."""
+
+    def __init__(self, content):
+        self.strings, self.label_sets, self.stacks = {0: ""}, {0: {}}, {0: ()}
+        self.modules, self.frames = {0: ("", "")}, {}
+        self.rows, self.notes, self.attributes, self.samples = [], [], {}, 0
+        spans = []
+        for kind, span, sections in read_blocks(content):
+            if kind == TABLES:
+                self.read_tables(sections)
+            elif kind == WINDOW:
+                self.read_window(sections, span)
+                spans.append(span)
+            assert all(section.at == len(section.content) for section in sections.values())
+        assert (kind, span) == (END, (spans[0][0], spans[-1][1]))
+
+    def pairs(self, section):
+        return {self.strings[section.number()]: self.strings[section.number()]
+                for _ in range(section.number())}
+
+    def read_tables(self, sections):
+        ids = {}
+        for tag, section in sections.items():
+            count, first = section.numbers(2)
+            ids[tag] = range(first, first + count)
+        self.strings.update((number, sections[1].text()) for number in ids[1])
+        self.label_sets.update((number, self.pairs(sections[2])) for number in ids[2])
+        for number in ids[3]:
+            self.modules[number] = tuple(self.strings[string] for string in sections[3].numbers(2))
+        name = 0
+        for number in ids[4]:
+            name += sections[4].signed()
+            module, kind, flags, file, line, address = sections[4].numbers(6)
+            self.frames[number] = {"name": self.strings[name], "module": self.modules[module], "kind": kind,
+                                   "flags": flags, "file": self.strings[file], "line": line,
+                                   "address": address}
+        for number, distance in zip(ids[5], sections[5].numbers(len(ids[5]))):
+            self.stacks[number] = (*self.stacks[number - distance], self.frames[sections[5].number()])
+
+    def read_description(self, sections, span):
+        count, default = sections[6].numbers(2)
+        self.types = [(sections[6].text(), sections[6].text()) for _ in range(count)]
+        self.default = self.types[default][0]
+        edges = [0]
+        for _ in range(sections[7].number()):
+            edges.append(edges[-1] + sections[7].signed())
+            edges.append(edges[-1] + sections[7].number())
+        assert span == ((edges[1], max(edges)) if edges[1:] else (0, 0))
+        self.attributes.update(self.pairs(sections[8]))
+        self.samples += sections[9].numbers(sections[9].number())[0]
+        for _ in range(sections[10].number()):
+            self.notes.append(self.strings[sections[10].numbers(5)[2]])
+
+    def read_window(self, sections, span):
+        self.read_description(sections, span)
+        groups, labels = [], 0
+        for _ in range(sections[11].number()):
+            sections[11].signed()
+            labels += sections[11].signed()
+            groups.append((self.label_sets[labels], sections[11].number()))
+        totals = sections[12].columns(len(self.types), len(groups))
+        values = iter(sections[14].columns(len(self.types), sum(rows for _, rows in groups)))
+        for (labels, rows), total in zip(groups, totals):
+            group = list(itertools.islice(values, rows))
+            assert tuple(map(sum, zip(*group))) == total
+            for stack, row in zip(itertools.accumulate(sections[13].numbers(rows)), group):
+                self.rows.append((self.stacks[stack], labels, dict(zip(dict(self.types), row))))
