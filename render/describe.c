@@ -56,7 +56,7 @@ void describe_profile(const struct profile *profile, struct sink *sink)
     const char *frequency = profile_attribute(profile, ATTRIBUTE_FREQUENCY);
     write_part(sink, &started, " at ", frequency);
     if (*frequency)
-        sink_string(sink, " Hz");
+        sink_string(sink, text_equals(frequency, FREQUENCY_MIXED) ? " rates" : " Hz");
 
     time_t start = profile_extent(profile).start / SECOND;
     int64_t duration = sampled_time(profile);

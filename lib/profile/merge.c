@@ -1,6 +1,7 @@
 #include "lib/profile/merge.h"
 
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
 
 void profile_copier_init(struct profile_copier *copier, struct profile *to, const struct profile *from)
 {
@@ -85,6 +86,32 @@ static int copy_value_type(struct profile *to, const struct profile *from, size_
                                   profile_string(from, from->value_types[value].unit));
 }
 
+/* A count of samples would make whatever ran at the higher rate look larger. */
+static void weigh_by_time(struct profile *profile)
+{
+    profile_set_attribute(profile, ATTRIBUTE_FREQUENCY, FREQUENCY_MIXED);
+    for (size_t value = 0; value < profile->value_count; value++)
+        if (text_equals(profile_string(profile, profile->value_types[value].name), "cpu")) {
+            profile->default_value = value;
+            profile_add_note(profile, QUALITY_SAMPLES, NULL,
+                             "its parts were sampled at different rates, so the default value is CPU time",
+                             "With --value samples, the faster parts count for too much.", 0);
+        }
+}
+
+void profile_merge_attribute(struct profile *to, const char *key, const char *value)
+{
+    const char *known = profile_attribute(to, key);
+    if (!*known)
+        profile_set_attribute(to, key, value);
+    else if (!*value || text_equals(known, value))
+        return;
+    else if (text_equals(key, ATTRIBUTE_TARGET))
+        profile_set_attribute(to, key, "several targets");
+    else if (text_equals(key, ATTRIBUTE_FREQUENCY))
+        weigh_by_time(to);
+}
+
 void profile_merge_header(struct profile *to, const struct profile *from)
 {
     if (!to->value_count)
@@ -93,11 +120,9 @@ void profile_merge_header(struct profile *to, const struct profile *from)
         copy_value_type(to, from, value);
     vector_for_each (span, &from->spans)
         profile_add_span(to, *span);
-    vector_for_each (attribute, &from->attributes) {
-        const char *key = profile_string(from, attribute->key);
-        if (!*profile_attribute(to, key))
-            profile_set_attribute(to, key, profile_string(from, attribute->value));
-    }
+    vector_for_each (attribute, &from->attributes)
+        profile_merge_attribute(to, profile_string(from, attribute->key),
+                                profile_string(from, attribute->value));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         to->quality[counter] += from->quality[counter];
     vector_for_each (note, &from->notes)

@@ -23,7 +23,13 @@ stack_id profile_copy_stack(struct profile_copier *copier, stack_id stack);
 labels_id profile_copy_labels(struct profile_copier *copier, labels_id labels);
 
 /*
- * Adds all but the rows: value types, spans, quality, and the attributes that @to lacks.
+ * Adds an attribute of samples that join @to, after their value types. The first value stays, but two
+ * targets become "several targets". Two frequencies become FREQUENCY_MIXED, and CPU time the default value.
+ */
+void profile_merge_attribute(struct profile *to, const char *key, const char *value);
+
+/*
+ * Adds all but the rows: value types, spans, quality and attributes.
  * In a new profile, each value type keeps its position.
  */
 void profile_merge_header(struct profile *to, const struct profile *from);

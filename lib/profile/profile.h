@@ -93,9 +93,11 @@ struct quality_note {
 /* Attributes that describe a profile. All are optional. */
 #define ATTRIBUTE_KIND "kind"           /* cpu, off-cpu, wall, heap or event */
 #define ATTRIBUTE_EVENT "event"         /* cpu-clock */
-#define ATTRIBUTE_FREQUENCY "frequency" /* In Hz. */
+#define ATTRIBUTE_FREQUENCY "frequency" /* In Hz, or FREQUENCY_MIXED. */
 #define ATTRIBUTE_TARGET "target"       /* In words: "the whole system", "pid 812 (nginx)". */
 #define ATTRIBUTE_HOST "host"
+
+#define FREQUENCY_MIXED "mixed"
 
 struct profile {
     struct string_table strings;

@@ -122,11 +122,9 @@ static void merge_description(const struct stored_window *window, const struct p
 {
     vector_for_each (span, &window->spans)
         profile_add_span(profile, *span);
-    vector_for_each (attribute, &window->attributes) {
-        const char *key = profile_string(tables, attribute->key);
-        if (!*profile_attribute(profile, key))
-            profile_set_attribute(profile, key, profile_string(tables, attribute->value));
-    }
+    vector_for_each (attribute, &window->attributes)
+        profile_merge_attribute(profile, profile_string(tables, attribute->key),
+                                profile_string(tables, attribute->value));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         profile->quality[counter] += window->quality[counter];
     vector_for_each (note, &window->notes)
