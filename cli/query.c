@@ -5,6 +5,7 @@
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
+#include "render/quality_report.h"
 
 static const char usage[] =
     "Usage: smolder query [--since TIME] [--until TIME] [--at TIME] [OPTION...]\n\n"
@@ -22,6 +23,21 @@ static void select_for_outputs(const struct output_plan *plan, const struct view
     vector_for_each (output, &plan->outputs)
         if (output->format->input != EXPORT_DISPLAYED)
             selection->labels_for = NULL;
+}
+
+/* Every profile has some truncated and nameless samples. Other notes bear on how to read this one. */
+static void print_quality_if_unusual(const struct profile *profile)
+{
+    bool unusual = false;
+    vector_for_each (note, &profile->notes)
+        unusual |= note->counter != QUALITY_TRUNCATED && note->counter != QUALITY_NAMELESS &&
+                   !smol_note_is_damage(profile, note);
+    if (!unusual)
+        return;
+    SCOPED(sink_deinit) struct sink report;
+    sink_init_fd(&report, STDERR_FILENO);
+    quality_report_write(profile, &report);
+    error_destroy(sink_flush(&report, "the report"));
 }
 
 struct error *command_query(int argc, char **argv, int *exit_status)
@@ -60,5 +76,6 @@ struct error *command_query(int argc, char **argv, int *exit_status)
     profile_init(&profile);
     TRY(fetch_range(&source, &selection, &profile));
     fetch_print_warnings(&profile, selection.range, now);
+    print_quality_if_unusual(&profile);
     return output_plan_write(&plan, &profile, &view);
 }

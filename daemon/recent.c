@@ -92,12 +92,15 @@ const struct profile *recent_close_window(struct recent *recent)
     return TAKE(recent->open);
 }
 
-void recent_drop_oldest(struct recent *recent)
+void recent_drop_oldest(struct recent *recent, size_t count, struct history_mark saved)
 {
     SCOPED_LOCK(&recent->lock);
     struct profile_list *unsaved = &recent->unsaved;
-    profile_destroy(unsaved->items[0]);
-    memmove(unsaved->items, unsaved->items + 1, --unsaved->count * sizeof(*unsaved->items));
+    for (; count; count--) {
+        profile_destroy(unsaved->items[0]);
+        memmove(unsaved->items, unsaved->items + 1, --unsaved->count * sizeof(*unsaved->items));
+    }
+    recent->saved = saved;
 }
 
 bool recent_wait(struct recent *recent, int64_t time, int64_t deadline)
@@ -125,13 +128,14 @@ static void copy_window(const struct profile *window, struct span range, struct 
     vector_push(copies, copy);
 }
 
-void recent_copy(struct recent *recent, struct span range, struct profile_list *copies)
+struct history_mark recent_copy(struct recent *recent, struct span range, struct profile_list *copies)
 {
     SCOPED_LOCK(&recent->lock);
     vector_for_each (window, &recent->unsaved)
         copy_window(*window, range, copies);
     if (recent->open)
         copy_window(recent->open, range, copies);
+    return recent->saved;
 }
 
 struct span recent_extent(struct recent *recent)

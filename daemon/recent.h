@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "daemon/slice_queue.h"
+#include "lib/store/history.h"
 
 /* Gathers the slices that start from @from up to @until, which are monotonic. */
 struct subscription {
@@ -34,6 +35,7 @@ struct recent {
     int64_t end;       /* The same on the wall clock. */
     struct profile *open;
     struct profile_list unsaved; /* Oldest first. */
+    struct history_mark saved;   /* Up to here, history holds none of these windows. */
     struct subscription *subscriptions;
 };
 
@@ -46,7 +48,9 @@ void recent_add(struct recent *recent, const struct slice *slice, struct profile
 
 /* Moves the open window to the end of @unsaved and returns it, or NULL if there is none. */
 const struct profile *recent_close_window(struct recent *recent);
-void recent_drop_oldest(struct recent *recent);
+
+/* Forgets the @count oldest unsaved windows. Those that history took, it took before @saved. */
+void recent_drop_oldest(struct recent *recent, size_t count, struct history_mark saved);
 
 /* For any thread. */
 
@@ -54,8 +58,8 @@ void recent_drop_oldest(struct recent *recent);
 bool recent_wait(struct recent *recent, int64_t time, int64_t deadline);
 int64_t recent_end(struct recent *recent);
 
-/* Copies each window that overlaps @range. */
-void recent_copy(struct recent *recent, struct span range, struct profile_list *copies);
+/* Copies each window that overlaps @range, and returns the mark up to which history has the rest. */
+struct history_mark recent_copy(struct recent *recent, struct span range, struct profile_list *copies);
 
 /* From the start of the oldest window to the end of the open one, or zeroes. */
 struct span recent_extent(struct recent *recent);

@@ -6,6 +6,7 @@
 #include "daemon/server.h"
 #include "daemon/threads.h"
 #include "lib/profile/merge.h"
+#include "lib/store/coverage.h"
 
 #define LONGEST_SILENCE (10 * SECOND)
 
@@ -134,24 +135,17 @@ bool service_catch_up(struct service *service, int64_t time, int64_t timeout)
     return recent_wait(&service->recent, requested_at, requested_at + timeout);
 }
 
-static bool has_window(const struct profile *profile, int64_t start)
-{
-    vector_for_each (span, &profile->spans)
-        if (span->start == start)
-            return true;
-    return false;
-}
-
-/* A window leaves memory only once it is on disk. So memory is read first, and some may turn up twice. */
+/* The windows in memory may reach the disk meanwhile. The mark keeps them from counting twice. */
 struct error *service_read(struct service *service, const struct smol_selection *selection,
                            struct profile *profile)
 {
     SCOPED(profile_list_deinit) struct profile_list windows = {0};
-    recent_copy(&service->recent, selection->range, &windows);
-    TRY(history_read(service->state_directory, selection, profile));
-    vector_for_each (window, &windows)
-        if (!has_window(profile, profile_extent(*window).start))
-            profile_merge(profile, *window, selection->keep_times);
+    struct history_mark mark = recent_copy(&service->recent, selection->range, &windows);
+    TRY(history_read_to_mark(service->state_directory, mark, selection, profile));
+    vector_for_each (window, &windows) {
+        coverage_note_overlap(profile, profile_extent(*window));
+        profile_merge(profile, *window, selection->keep_times);
+    }
     return NULL;
 }
 

@@ -118,11 +118,11 @@ static void close_window(struct writer *writer)
            !(failure = history_append(writer->history, recent->unsaved.items[saved])))
         saved++;
     observe(writer, window);
-    for (size_t i = 0; i < saved; i++)
-        recent_drop_oldest(recent);
+    struct history_mark mark = history_mark(writer->history);
+    recent_drop_oldest(recent, saved, mark);
     /* Without an errno, the fault is in the window itself, and trying again would block the rest. */
     for (; unsaved_bytes(recent) > MAX_UNSAVED_BYTES || (failure && !failure->code && !dropped); dropped++)
-        recent_drop_oldest(recent);
+        recent_drop_oldest(recent, 1, mark);
     note_outcome(writer, failure, saved, dropped);
     warn_rarely(writer, history_maintain(writer->history, clock_realtime()));
     log_history_warnings(writer);
@@ -175,6 +175,7 @@ struct error *writer_create(const struct writer_options *options, struct writer 
         return error;
     }
     log_history_warnings(created);
+    created->recent->saved = history_mark(created->history);
     *writer = created;
     return NULL;
 }

@@ -5,6 +5,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
 #include "lib/store/history.h"
+#include "lib/store/segment.h"
 
 /* A daemon's answer may be this much behind the moment when it was asked for. */
 #define EDGE_SLACK SECOND
@@ -30,6 +31,21 @@ size_t coverage_join(struct span *spans, size_t count)
         else if (spans[i].end > last->end)
             last->end = spans[i].end;
     return (size_t)(last - spans) + 1;
+}
+
+void coverage_note_overlap(struct profile *profile, struct span span)
+{
+    for (size_t i = profile->spans.count; i-- > 0;) {
+        struct span other = profile->spans.items[i];
+        if (span.start - other.start > SEGMENT_LENGTH)
+            return;
+        if (other.end - span.start > COVERAGE_SLACK && span.end - other.start > COVERAGE_SLACK) {
+            profile_add_note(profile, QUALITY_SAMPLES, NULL,
+                             "the clock was set back, so part of this range was recorded twice",
+                             "The samples of both passes are counted.", 0);
+            return;
+        }
+    }
 }
 
 static char *list_spans(const struct span *spans, size_t count)

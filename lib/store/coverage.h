@@ -10,6 +10,12 @@
 /* Sorts @spans and joins those that touch or overlap. Returns how many are left. */
 size_t coverage_join(struct span *spans, size_t count);
 
+/*
+ * Call it before adding windows that cover @span. Afterwards it may not show: windows end on round
+ * times, so those of a second pass have the very spans of the first.
+ */
+void coverage_note_overlap(struct profile *profile, struct span span);
+
 /* Which slot of the clock holds the middle of @span. A minute's first window may start a moment early. */
 static inline int64_t span_slot(struct span span, int64_t slot_length)
 {

@@ -172,6 +172,12 @@ static struct segment *open_segment(const struct history *history)
     return &history->segments.items[history->segments.count - 1];
 }
 
+struct history_mark history_mark(const struct history *history)
+{
+    return (struct history_mark){history->last_number,
+                                 history->fd >= 0 ? open_segment(history)->size : UINT64_MAX};
+}
+
 /* Whether nobody has deleted or cut the open segment. */
 static bool is_as_written(const struct history *history)
 {
@@ -305,6 +311,11 @@ static void delete_segment(struct history *history, struct segment *segment)
     memmove(segment, segment + 1, (size_t)(end - segment - 1) * sizeof(*segment));
 }
 
+static bool is_out_of_room(int code)
+{
+    return code == ENOSPC || code == EDQUOT || code == EFBIG;
+}
+
 static struct error *compact_one(struct history *history)
 {
     enum tier tier;
@@ -314,7 +325,9 @@ static struct error *compact_one(struct history *history)
         return NULL;
     struct error *error = segment_compact(segment, history->directory, tier);
     if (error) {
-        segment->tier = TIER_FIVE_MINUTES; /* In memory only: it is not tried again until a restart. */
+        /* In memory only: it is not tried again until a restart. A full disk is no fault of its own. */
+        if (!is_out_of_room(error->code))
+            segment->tier = TIER_FIVE_MINUTES;
         if (error->code == ENOENT)
             segment->size = 0;
         return about_segment(error_prefix(error, "cannot compact it"), history, segment);

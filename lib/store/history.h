@@ -55,6 +55,17 @@ struct error *history_take_warning(struct history *history);
 struct error *history_read(const char *directory, const struct smol_selection *selection,
                            struct profile *profile);
 
+/* How far the writer has come: a segment's number, and its size. */
+struct history_mark {
+    uint64_t segment, size;
+};
+
+struct history_mark history_mark(const struct history *history);
+
+/* As history_read(), without the windows that were appended after @mark. */
+struct error *history_read_to_mark(const char *directory, struct history_mark mark,
+                                   const struct smol_selection *selection, struct profile *profile);
+
 struct history_survey {
     VECTOR(struct span) covered; /* Sorted, with gaps between them. */
     int64_t recorded;            /* The sum of all segments' lengths. */

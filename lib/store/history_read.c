@@ -39,7 +39,7 @@ static void folder_close(struct folder *folder)
     segment_list_deinit(&folder->segments);
 }
 
-static struct error *read_segment(const struct folder *folder, struct segment *segment,
+static struct error *read_segment(const struct folder *folder, struct segment *segment, uint64_t most_bytes,
                                   const struct smol_selection *selection, struct profile *profile)
 {
     struct smol_file file;
@@ -55,31 +55,27 @@ static struct error *read_segment(const struct folder *folder, struct segment *s
         smol_note_cut_short(profile, segment->name.text);
     if (!span_is_selected(segment->extent, selection->range))
         return NULL;
+    coverage_note_overlap(profile, segment->extent);
+    if (file.size > most_bytes && segment->tier == TIER_RECORDED)
+        file.size = most_bytes;
     SCOPED(smol_reader_deinit) struct smol_reader reader;
     TRY(smol_reader_init(&reader, (struct smol_file){.fd = fd, .size = file.size}, segment->name.text,
                          selection));
     return smol_reader_read(&reader, 0, reader.list.blocks.count, profile);
 }
 
-static void note_overlaps(struct profile *profile)
-{
-    for (size_t i = 1; i < profile->spans.count; i++)
-        if (profile->spans.items[i - 1].end - profile->spans.items[i].start > COVERAGE_SLACK) {
-            profile_add_note(profile, QUALITY_SAMPLES, NULL,
-                             "the clock was set back, so part of this range was recorded twice",
-                             "The samples of both passes are counted.", 0);
-            return;
-        }
-}
-
-struct error *history_read(const char *directory, const struct smol_selection *selection,
-                           struct profile *profile)
+struct error *history_read_to_mark(const char *directory, struct history_mark mark,
+                                   const struct smol_selection *selection, struct profile *profile)
 {
     SCOPED(folder_close) struct folder folder;
     TRY(folder_open(&folder, directory));
     const struct smol_selection everything = {.keep_times = true};
     vector_for_each (segment, &folder.segments) {
-        struct error *error = read_segment(&folder, segment, selection ? selection : &everything, profile);
+        if (segment->number > mark.segment)
+            break;
+        struct error *error =
+            read_segment(&folder, segment, segment->number == mark.segment ? mark.size : UINT64_MAX,
+                         selection ? selection : &everything, profile);
         if (!error)
             continue;
         if (error->code == ENOMEM || error->code == EMFILE || error->code == ENFILE)
@@ -88,8 +84,13 @@ struct error *history_read(const char *directory, const struct smol_selection *s
             smol_note_unreadable(profile, segment->name.text, error);
         error_destroy(error);
     }
-    note_overlaps(profile);
     return NULL;
+}
+
+struct error *history_read(const char *directory, const struct smol_selection *selection,
+                           struct profile *profile)
+{
+    return history_read_to_mark(directory, (struct history_mark){UINT64_MAX, UINT64_MAX}, selection, profile);
 }
 
 static double recent_growth(const struct segment_list *segments)

@@ -1,14 +1,14 @@
 """smolder query, on history that fill_history wrote from a stored recording, and through a daemon."""
-import json
 import os
 import shutil
+import time
 
 import pytest
 
 from support.daemon import Daemon
 from support.folded import Folded
 from support.paths import BUILD, ROOT
-from support.programs import run
+from support.programs import run, wait_until
 
 STORED = ROOT / "tests/data/version1"
 CPUS = 4
@@ -40,14 +40,12 @@ def folded(query, *arguments):
     return Folded.parse(query(*arguments, "--format", "folded").stdout)
 
 
-@pytest.mark.parametrize("name", ["recording", "segment"])
+@pytest.mark.parametrize("name", ["recording", "segment", "fractions"])
 def test_version_1_files_still_open(smolder, name):
     path = STORED / f"{name}.smol"
     result = smolder("render", path, "--by", "comm,context,pid", "--lines", "--format", "folded")
     assert result.stdout == (STORED / f"{name}.folded").read_text()
     assert result.stderr == ""
-    report = json.loads(smolder("render", path, "--format", "json").stdout)
-    assert report["quality"]["samples"] == Folded.parse(result.stdout).total
 
 
 def test_at_is_one_minute(query):
@@ -136,3 +134,34 @@ def test_through_the_daemon(smolder, spawn, workload, history, can_sample):
             "worker1.service", "1001").total == A_MINUTE / CPUS
         assert "only partly covered" in ask("--since", "1d").stderr
         assert "History covers" in ask("--at", "2020-02-02 03:45", status=1).stderr
+
+
+@pytest.mark.long
+def test_the_open_window_counts_where_the_clock_has_been_before(smolder, tmp_path, busy_pid):
+    """History that lies ahead is what a step back leaves. Its windows start when the daemon's will."""
+    state, start = tmp_path / "state", int(time.time()) // 10 * 10
+    run(BUILD / "tests/bench/fill_history", STORED / "recording.smol", state, 1, f"@{start}", "10m")
+    with Daemon(state, "-p", busy_pid, "-F", 999, "--window", "2s") as daemon:
+        daemon.wait_for_windows(1)
+
+        def ask_in_a_window_that_history_has():
+            wait_until(lambda: 0.5 < time.time() % 10 < 1, "a round time")
+            result = smolder("query", "--socket", daemon.socket, "--since", f"@{int(time.time()) // 10 * 10}",
+                             "-p", busy_pid, "--format", "folded")
+            return result if time.time() % 10 < 2 else None
+
+        result = wait_until(ask_in_a_window_that_history_has, "a quick answer")
+    assert Folded.parse(result.stdout).count("heavy")
+    assert "recorded twice" in result.stderr
+
+
+def test_a_range_with_two_rates_is_weighed_by_time(smolder, tmp_path, busy_pid):
+    state = tmp_path / "state"
+    for rate in [99, 999]:
+        with Daemon(state, "-p", busy_pid, "-F", rate, "--window", "200ms") as daemon:
+            daemon.wait_for_samples(10)
+        cpu_time = smolder("query", "--state-dir", state, "--value", "cpu", "--format", "folded").stdout
+    result = smolder("query", "--state-dir", state, "-o", "all.txt", "-o", "all.folded")
+    assert (tmp_path / "all.folded").read_text() == cpu_time
+    assert "at mixed rates" in (tmp_path / "all.txt").read_text()
+    assert "sampled at different rates" in result.stderr

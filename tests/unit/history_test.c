@@ -220,6 +220,54 @@ TEST(clock_steps_lose_nothing)
     assert_int_equal(read_range(0, 0).covered, 19 * WINDOW);
 }
 
+TEST(a_second_pass_over_the_same_round_times_is_noted)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, 6 * WINDOW);
+    run_for(history, START + 3 * WINDOW, 6 * WINDOW);
+    history_close(history);
+    struct reading twice = read_range(START + 4 * WINDOW, START + 5 * WINDOW);
+    assert_int_equal(twice.covered, 2 * WINDOW);
+    assert_int_equal(twice.notes, 1);
+    assert_int_equal(read_range(START, START + 3 * WINDOW).notes, 0);
+    assert_int_equal(read_range(START + 6 * WINDOW, 0).notes, 0);
+}
+
+TEST(a_mark_hides_what_was_appended_after_it)
+{
+    struct history *history = open_history((struct history_limits){0});
+    struct history_mark marks[4];
+    for (size_t i = 0; i < ARRAY_LENGTH(marks); i++) {
+        marks[i] = history_mark(history);
+        run_for(history, START + (int64_t)(i % 2) * WINDOW, WINDOW);
+    }
+    history_close(history);
+    for (size_t i = 0; i < ARRAY_LENGTH(marks); i++) {
+        SCOPED(profile_deinit) struct profile profile;
+        profile_init(&profile);
+        assert_succeeds(history_read_to_mark(folder, marks[i], NULL, &profile));
+        assert_int_equal(profile.rows.count ? profile_total(&profile, 0) : 0, i * STACKS);
+    }
+}
+
+TEST(compaction_is_tried_again_once_the_disk_has_room)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, HOUR / 2);
+    history_set_limits(history, (struct history_limits){.max_disk = survey().bytes * 8 / 7});
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){20, usual.rlim_max});
+    struct error *error = history_maintain(history, START + HOUR / 2);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_fails_with(error, "cannot compact it");
+    assert_succeeds(history_maintain(history, START + HOUR / 2));
+    history_close(history);
+    assert_int_equal(survey().compacted_segments, 1);
+    assert_int_equal(read_range(0, 0).covered, HOUR / 2);
+}
+
 TEST(old_segments_expire_and_other_files_stay)
 {
     SCOPED_FREE char *other = string_format("%s/mine.smol", folder);
@@ -329,6 +377,9 @@ int main(void)
         IN_FOLDER(a_failed_write_loses_only_its_window),
         IN_FOLDER(a_deleted_open_segment_is_replaced),
         IN_FOLDER(clock_steps_lose_nothing),
+        IN_FOLDER(a_second_pass_over_the_same_round_times_is_noted),
+        IN_FOLDER(a_mark_hides_what_was_appended_after_it),
+        IN_FOLDER(compaction_is_tried_again_once_the_disk_has_room),
         IN_FOLDER(old_segments_expire_and_other_files_stay),
         IN_FOLDER(compaction_stretches_the_budget_and_keeps_totals),
         IN_FOLDER(readers_never_see_half_of_an_append_or_a_compaction),
