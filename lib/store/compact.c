@@ -13,7 +13,6 @@
 enum {
     MAX_NODES = 32768, /* In a window of its tier's full length. */
     FEWEST_NODES = 8192,
-    MEMORY_LIMIT = 128 << 20,
 };
 
 static const int64_t window_lengths[] = {[TIER_MINUTE] = 60 * SECOND, [TIER_FIVE_MINUTES] = 300 * SECOND};
@@ -33,12 +32,24 @@ static size_t find_run(const struct block_list *list, size_t first, int64_t leng
     return first;
 }
 
-static struct error *merge_run(struct smol_reader *reader, size_t first, size_t end, int64_t length,
+/* On a big host a whole run may not fit in memory. It then ends sooner, and makes a shorter window. */
+static struct error *read_run(struct smol_reader *reader, size_t first, size_t *end, struct profile *merged)
+{
+    for (;; *end = first + (*end - first) / 2) {
+        profile_init(merged);
+        struct error *error = smol_reader_read(reader, first, *end, merged);
+        if (!error || error->code != ENOMEM || *end - first == 1)
+            return error;
+        error_destroy(error);
+        profile_deinit(merged);
+    }
+}
+
+static struct error *merge_run(struct smol_reader *reader, size_t first, size_t *end, int64_t length,
                                struct profile *window)
 {
     SCOPED(profile_deinit) struct profile merged;
-    profile_init(&merged);
-    TRY(smol_reader_read(reader, first, end, &merged));
+    TRY(read_run(reader, first, end, &merged));
     merged.spans.count = coverage_join(merged.spans.items, merged.spans.count);
     struct span extent = profile_extent(&merged);
     double share = (double)(extent.end - extent.start) / (double)length;
@@ -66,7 +77,7 @@ static struct error *rewrite(struct smol_reader *reader, int fd, struct segment 
         end = find_run(&reader->list, first, length);
         SCOPED(profile_deinit) struct profile window;
         profile_init(&window);
-        TRY(merge_run(reader, first, end, length, &window));
+        TRY(merge_run(reader, first, &end, length, &window));
         if (window.spans.count)
             smol_writer_add(&writer, &window, &sink);
         TRY(write_out(fd, &sink));
@@ -81,14 +92,14 @@ static struct error *rewrite(struct smol_reader *reader, int fd, struct segment 
     return fdatasync(fd) < 0 ? error_from_errno(errno, "cannot write its replacement") : NULL;
 }
 
-struct error *segment_compact(struct segment *segment, int directory, enum tier tier)
+struct error *segment_compact(struct segment *segment, int directory, enum tier tier, size_t memory_limit)
 {
     struct smol_file file;
     TRY(segment_inspect(segment, directory, &file));
     SCOPED_FD int source = file.fd;
     SCOPED(smol_reader_deinit) struct smol_reader reader;
     TRY(smol_reader_init(&reader, (struct smol_file){.fd = source, .size = file.size}, segment->name.text,
-                         &(struct smol_selection){.memory_limit = MEMORY_LIMIT}));
+                         &(struct smol_selection){.memory_limit = memory_limit}));
 
     unlinkat(directory, SEGMENT_TEMPORARY_NAME, 0);
     SCOPED_FD int fd =

@@ -10,4 +10,4 @@ enum tier {
 };
 
 /* Replaces the file atomically, or leaves it as it was. Sets @segment->damaged if it was. */
-struct error *segment_compact(struct segment *segment, int directory, enum tier tier);
+struct error *segment_compact(struct segment *segment, int directory, enum tier tier, size_t memory_limit);

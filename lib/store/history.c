@@ -15,6 +15,7 @@
 enum {
     WINDOW_MAX_NODES = 65536,
     TABLES_MEMORY = 12 << 20, /* A segment is finished when its names and stacks take this much. */
+    COMPACTION_MEMORY = 128 << 20,
     MAX_WARNINGS = 32,
 };
 
@@ -323,7 +324,7 @@ static struct error *compact_one(struct history *history)
         retention_next_to_compact(&history->segments, history->fd >= 0, history->limits, &tier);
     if (!segment)
         return NULL;
-    struct error *error = segment_compact(segment, history->directory, tier);
+    struct error *error = segment_compact(segment, history->directory, tier, COMPACTION_MEMORY);
     if (error) {
         /* In memory only: it is not tried again until a restart. A full disk is no fault of its own. */
         if (!is_out_of_room(error->code))

@@ -8,8 +8,8 @@
 #include <sys/wait.h>
 
 #include "lib/base/scope.h"
+#include "lib/store/compact.h"
 #include "lib/store/history.h"
-#include "lib/store/segment.h"
 #include "tests/unit/check.h"
 #include "tests/unit/output_fixture.h"
 
@@ -307,6 +307,33 @@ TEST(compaction_stretches_the_budget_and_keeps_totals)
     assert_int_equal(left.covered, left.extent.end - left.extent.start);
 }
 
+TEST(windows_too_large_to_merge_make_shorter_ones)
+{
+    enum {
+        WINDOWS = 30,
+        THREADS = 500,
+    };
+    struct history *history = open_history((struct history_limits){0});
+    for (int i = 0; i < WINDOWS; i++) {
+        SCOPED(profile_deinit) struct profile window;
+        fixture_profile_init(&window);
+        SCOPED_FREE char *stack = string_format("main;f%d", i);
+        for (int thread = 0; thread < THREADS; thread++) {
+            SCOPED_FREE char *labels = string_format("tid=%d", thread);
+            fixture_add(&window, labels, stack, STACKS);
+        }
+        profile_add_span(&window, (struct span){START + i * WINDOW, START + (i + 1) * WINDOW});
+        assert_succeeds(history_append(history, &window));
+    }
+    history_close(history);
+    SCOPED_FD int directory = open(folder, O_RDONLY | O_DIRECTORY);
+    struct segment segment = segment_create(1, START);
+    assert_succeeds(segment_compact(&segment, directory, TIER_FIVE_MINUTES, 600 << 10));
+    struct reading reading = read_range(0, 0);
+    assert_in_range(reading.windows, 2, WINDOWS / 2);
+    assert_int_equal(reading.covered, WINDOW * WINDOWS * THREADS);
+}
+
 static atomic_bool writing;
 
 static void *write_hours(void *history)
@@ -382,6 +409,7 @@ int main(void)
         IN_FOLDER(compaction_is_tried_again_once_the_disk_has_room),
         IN_FOLDER(old_segments_expire_and_other_files_stay),
         IN_FOLDER(compaction_stretches_the_budget_and_keeps_totals),
+        IN_FOLDER(windows_too_large_to_merge_make_shorter_ones),
         IN_FOLDER(readers_never_see_half_of_an_append_or_a_compaction),
         IN_FOLDER(kills_never_lose_a_saved_window),
     };
