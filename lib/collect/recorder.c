@@ -11,6 +11,7 @@
 #include "lib/collect/rate_governor.h"
 
 #define UPKEEP_INTERVAL SECOND
+#define AUDIT_INTERVAL (4 * SECOND)
 #define FIRST_TIMEOUT (10 * MILLISECOND)
 
 /* Past this, events on whole CPUs cost less than one for each thread on each CPU. */
@@ -38,9 +39,10 @@ struct recorder {
     char *cgroup_folder;
     ino_t cgroup_inode;
     size_t refused_threads;
-    double sealed_time; /* CPU time in the windows sealed so far. */
+    double audited_time; /* CPU time that the events had counted at the last audit. */
+    double sealed_time;  /* That which the windows sealed since then account for. */
 
-    int64_t started_at, upkeep_at, window_started_at; /* Monotonic. */
+    int64_t started_at, upkeep_at, audited_at, window_started_at; /* Monotonic. */
     int64_t stopped_at;
     int64_t last_window_end; /* On the wall clock. */
 };
@@ -253,19 +255,40 @@ bool recorder_target_exited(const struct recorder *recorder)
     return recorder->watched.count && !recorder->options.target->names.count;
 }
 
-/* Each new thread starts with a whole period to run before its first sample, and many never get there. */
-static void note_unsampled_time(struct recorder *recorder, double counted)
+static double open_window_time(const struct recorder *recorder)
 {
     const struct profile *profile = collector_profile(recorder->collector);
-    double period = (double)recorder->period;
-    double missed = counted - recorder->sealed_time - profile_total(profile, 1) -
-                    (double)(profile->quality[QUALITY_LOST] + profile->quality[QUALITY_THROTTLED]) * period;
-    if (recorder->cpu_wide || missed < 0.1 * counted || missed < 10 * period)
+    uint64_t dropped = profile->quality[QUALITY_LOST] + profile->quality[QUALITY_THROTTLED];
+    return profile_total(profile, 1) + (double)dropped * (double)recorder->period;
+}
+
+/* Each new thread starts with a whole period to run before its first sample, and many never get there. */
+static void note_unsampled_time(struct recorder *recorder, double total)
+{
+    double counted = total - recorder->audited_time, sampled = open_window_time(recorder);
+    double missed = counted - recorder->sealed_time - sampled;
+    /* Part of a run is less sure, as threads carry time over. One wording keeps history's notes few. */
+    bool is_whole_run = recorder->stopped_at && !recorder->audited_at;
+    recorder->audited_at = clock_monotonic();
+    recorder->audited_time = total;
+    recorder->sealed_time = -sampled;
+    if (recorder->cpu_wide || missed < 0.1 * counted ||
+        missed < (is_whole_run ? 10 : 50) * (double)recorder->period)
         return;
     SCOPED_FREE char *cause = string_format(
-        "%.0f%% of the CPU time was not sampled: it went to %sthreads or processes that ran too briefly",
-        100 * missed / counted, perf_source_sees_kernel(recorder->source) ? "" : "the kernel, or to ");
+        "%s%.0f%% of the CPU time was not sampled: it went to %sthreads or processes that ran too briefly",
+        is_whole_run ? "" : "at times, over ", is_whole_run ? 100 * missed / counted : 10,
+        perf_source_sees_kernel(recorder->source) ? "" : "the kernel, or to ");
     add_remark(recorder, cause, "Run with sudo and add --cpu-wide, or raise the rate with -F.");
+}
+
+/* A recorder that never stops has to look on the way. */
+static void audit_before_seal(struct recorder *recorder)
+{
+    int64_t last = recorder->audited_at ? recorder->audited_at : recorder->started_at;
+    if (!recorder->stopped_at && !recorder->cpu_wide && clock_monotonic() - last >= AUDIT_INTERVAL)
+        note_unsampled_time(recorder, (double)perf_source_count_threads(recorder->source));
+    recorder->sealed_time += open_window_time(recorder);
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -311,7 +334,7 @@ struct window *recorder_seal(struct recorder *recorder)
     describe_window(recorder, profile);
     kind_run_describe(&recorder->run, profile);
     if (!recorder->run.kind)
-        recorder->sealed_time += profile_total(profile, 1);
+        audit_before_seal(recorder);
     rate_governor_restart_count(&recorder->governor, profile->quality[QUALITY_LOST]);
 
     /* The length comes from the monotonic clock, so a step of the wall clock moves a window but never

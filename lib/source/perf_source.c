@@ -282,6 +282,16 @@ struct totals {
     uint64_t counted, lost;
 };
 
+uint64_t perf_source_count_threads(const struct perf_source *source)
+{
+    uint64_t counted = 0;
+    vector_for_each (fd, &source->thread_fds) {
+        struct totals totals;
+        counted += read(*fd, &totals, sizeof(totals)) > 0 ? totals.counted : 0;
+    }
+    return counted;
+}
+
 static void stop_event(int fd, struct totals *sum)
 {
     struct totals totals = {0};

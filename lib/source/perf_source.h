@@ -40,6 +40,9 @@ int64_t perf_source_interval(const struct perf_source *source);
 /* Gives the handler every event up to now. */
 void perf_source_drain(struct perf_source *source);
 
+/* All that the events on threads have counted so far. */
+uint64_t perf_source_count_threads(const struct perf_source *source);
+
 /* Stops sampling and drains. Returns all that the events counted: CPU time, for cpu-clock. */
 uint64_t perf_source_stop(struct perf_source *source);
 

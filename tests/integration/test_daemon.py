@@ -152,6 +152,17 @@ def test_history_is_served_after_the_target_exits(tmp_path, busy_pid):
         assert daemon.folded().count("main", "heavy")
 
 
+@pytest.mark.long
+def test_it_says_when_the_target_s_processes_are_too_brief_to_sample(tmp_path, spawn, busy_pid, smolder):
+    shell = spawn("bash", "-c", "while :; do /bin/true; done")
+    with Daemon(tmp_path / "brief", "-p", shell.pid, "-F", 299, "--window", "1s") as brief, \
+            Daemon(tmp_path / "steady", "-p", busy_pid, "-F", 299, "--window", "1s") as steady:
+        brief.wait_for_log("ran too briefly")
+        assert "--cpu-wide" in smolder("query", "--socket", brief.socket).stderr
+        steady.wait_for_windows(5)
+        assert "too briefly" not in steady.log
+
+
 def test_only_the_broker_keeps_cap_sys_admin(as_root, tmp_path, busy_pid):
     with Daemon(tmp_path / "state", "-p", busy_pid, "--window", "10m") as daemon:
         broker = children(daemon.process.pid)["smolderd-broker"]
