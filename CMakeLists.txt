@@ -26,10 +26,9 @@ foreach(module
     lib/import lib/export lib/explain lib/unwind
     lib/collect
     daemon cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${module}/CMakeLists.txt)
-    add_subdirectory(${module})
-  endif()
+  add_subdirectory(${module})
 endforeach()
+add_subdirectory(packaging)
 
 if(SMOLDER_TESTS)
   enable_testing()

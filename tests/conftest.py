@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import paths, programs  # noqa: E402
+from support.package import build_package  # noqa: E402
 
 # A sanitizer's report must not pass for the exit status 1 that a test of bad input expects.
 os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
@@ -83,3 +84,8 @@ def corpus():
 def busy_pid(can_sample, spawn, workload):
     """A process that keeps spending three quarters of its time in heavy() and one quarter in light()."""
     return spawn(workload("split.c"), 10**7).pid
+
+
+@pytest.fixture(scope="session")
+def package(tmp_path_factory):
+    return build_package(tmp_path_factory.mktemp("package"))

@@ -14,8 +14,7 @@
 
 const struct option_spec time_range_option_specs[] = {
     {"since", 0, "TIME",
-     "The start: 10m (ago), 03:12, 'yesterday 03:12',\n'2026-12-25 03:12:00', RFC 3339 or @SECONDS.\n"
-     "Default: five minutes before the end",
+     "The start: 10m (ago), 03:12, 'yesterday 03:12',\n'2026-12-25 03:12:00', RFC 3339 or @SECONDS",
      option_set_string, offsetof(struct time_range_options, since)},
     {"until", 0, "TIME", "The end. Default: now", option_set_string,
      offsetof(struct time_range_options, until)},

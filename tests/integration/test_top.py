@@ -1,40 +1,22 @@
 """`smolder top`, on a real terminal and in a pipe."""
 import contextlib
 import shlex
-import tempfile
 
 import pytest
 
 from support.daemon import Daemon
 from support.paths import SMOLDER
-from support.programs import run, wait_until
-
-
-class Terminal:
-    def __init__(self, socket):
-        self.tmux = ("tmux", "-u", "-f", "/dev/null", "-S", socket)
-
-    def press(self, *keys):
-        run(*self.tmux, "send-keys", *keys)
-
-    def shows(self, *texts, without=None):
-        def matching():
-            screen = run(*self.tmux, "capture-pane", "-p").stdout
-            return all(text in screen for text in texts) and not (without and without in screen) and screen
-        return wait_until(matching, f"{texts} on the screen")
+from support.terminal import open_terminal
 
 
 @pytest.fixture
 def top(tmp_path):
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as cleanup:
-        terminal = Terminal(f"{folder}/socket")
+    def start(*arguments):
+        command = shlex.join(map(str, [SMOLDER, "top", *arguments]))
+        return cleanup.enter_context(
+            open_terminal(f"SMOLDER_SOCKET=/nonexistent {command}; echo exit status $?; sleep 60", tmp_path))
 
-        def start(*arguments):
-            command = shlex.join(map(str, [SMOLDER, "top", *arguments]))
-            run(*terminal.tmux, "new-session", "-d", "-x", 100, "-y", 24, "-c", tmp_path,
-                f"SMOLDER_SOCKET=/nonexistent {command}; echo exit status $?; sleep 60")
-            cleanup.callback(run, *terminal.tmux, "kill-server")
-            return terminal
+    with contextlib.ExitStack() as cleanup:
         yield start
 
 

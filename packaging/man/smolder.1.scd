@@ -1,0 +1,162 @@
+smolder(1) "Smolder"
+
+# NAME
+
+smolder - sampling profiler with whole stacks and flame graphs
+
+# SYNOPSIS
+
+*smolder record* [TARGET] [KIND] [*-F* HZ] [*-d* DURATION] [VIEW] [OUTPUT] [[*--*] COMMAND...]++
+*smolder query* [RANGE] [VIEW] [OUTPUT]++
+*smolder why* [RANGE | BEFORE AFTER] [VIEW] [OUTPUT]++
+*smolder top* [TARGET | FILE] [*--interval* DURATION] [VIEW]++
+*smolder status* [*--format json*]++
+*smolder render* [FILE...] [INPUT] [DRAWING] [VIEW] [OUTPUT]++
+*smolder collapse* [FILE...] [INPUT]++
+*smolder diff* BEFORE AFTER [*-n*] [*-s*] [VIEW] [OUTPUT]++
+*smolder addr2line* [OPTION...] [ADDRESS...]++
+*smolder doctor*
+
+# DESCRIPTION
+
+Smolder shows which code is using the CPU, waiting or leaking memory. It walks whole stacks, from a
+thread's first function into the kernel, even when nothing was built with frame pointers. Every
+profile says how many samples were lost, throttled, truncated or nameless, and what to do about it.
+
+Data goes to standard output. Progress, warnings and errors go to standard error.
+
+# COMMANDS
+
+## record
+
+Samples a command, some processes or the whole system. It ends after *-d*, when the command or target
+exits, or on SIGINT or SIGTERM, and always writes what it has. Beside another target, a command only
+sets how long to record. With no *-o* it writes _flamegraph.svg_ and _profile.smol_, and keeps the
+previous pair as _.old_. Without a KIND it measures CPU time.
+; options smolder record: Sampling
+; options smolder record: Names
+
+## query
+
+Shows what *smolderd*(8) sampled in a range of time, by default the last five minutes. TARGET options
+filter the samples.
+; options smolder query: Range
+; options smolder query: Source
+
+## why
+
+Says which code uses more or less CPU than before, in which process, and since when. It compares the
+last minute with a calm stretch before it, or else two files. It takes the sources and filters of
+*query*.
+; options smolder why: Period
+
+## top
+
+Shows the hot functions as they are now, or browses a file. It uses the daemon if one is running, and
+otherwise samples by itself. Enter shows callers, *f* filters by label, */* searches and *q* quits. In
+a pipe it prints a table at each interval.
+; options smolder top: Refreshing
+
+## status
+
+Shows what the daemon samples, how far back its history goes, how good it is, and what it costs.
+
+## render
+
+Adds up profiles from files or standard input, and draws them as SVG on standard output. It reads
+folded stacks, pprof, _.smol_, _perf.data_, jemalloc heap dumps, and the output of perf script, DTrace,
+SystemTap, bpftrace, pmcstat, jstack, gdb, Instruments, VTune and Visual Studio, plain or gzipped.
+
+## collapse
+
+Reads what *render* reads, and writes sorted folded stacks.
+
+## diff
+
+Compares two profiles. It writes each stack with both its counts, or a graph in which red grew and blue
+shrank.
+; options smolder diff: Comparison
+
+## addr2line
+
+See *smolder-addr2line*(1).
+
+## doctor
+
+Checks privileges, sysctls and limits, and says how to mend each shortfall.
+
+# TARGET
+; options smolder record: Target
+
+# KIND
+; options smolder record: Kind
+
+# VIEW
+; options smolder record: View
+
+# OUTPUT
+; options smolder record: Output
+
+# INPUT
+; options smolder collapse: Input
+; options smolder collapse: Stacks
+
+# DRAWING
+
+These are the flags of flamegraph.pl, and may be abbreviated. They also work on *record*, *query* and
+*diff*.
+; options smolder render: Drawing
+
+# VALUES
+
+A DURATION is seconds, or is like *500ms*, *5m*, *1h30m* or *7d*. A size is like *512M* or *2G*, and
+is binary. A TIME is local unless it names a zone.
+
+# ENVIRONMENT
+
+*SMOLDER_SOCKET*
+	The daemon's socket, if not _/run/smolder/smolder.sock_.
+
+*DEBUGINFOD_URLS*
+	Servers to ask for debug files.
+
+*NO_COLOR*
+	Turns colour off.
+
+*SMOLDER_BPF_LOG*
+	Shows why the kernel refused a BPF program.
+
+# EXIT STATUS
+
+0 for success, 1 for failure and 2 for bad usage. With a launched command it is the command's, unless
+the profile could not be written.
+
+# EXAMPLES
+
+Draw one command, or ten seconds of the whole system:
+
+	smolder record -- gzip -k LARGE\_FILE++
+smolder record -a -d 10
+
+Find out why ksoftirqd is hot:
+
+	smolder record -d 10 --only context=softirq --by softirq,cpu
+
+See where process 812 waits, and what it leaks:
+
+	smolder record --off-cpu -p 812 -d 30 --by state++
+smolder record --heap -p 812 -d 30 -o leaks.txt
+
+Ask the daemon:
+
+	smolder query --since 1m -o now.svg++
+smolder why
+
+Draw a recording again, and compare two:
+
+	smolder render profile.smol -o profile.html++
+smolder diff profile.smol.old profile.smol -o diff.svg
+
+# SEE ALSO
+
+*smolderd*(8), *smolder-addr2line*(1), and the manual in _/usr/share/doc/smolder_.

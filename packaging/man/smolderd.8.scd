@@ -1,0 +1,83 @@
+smolderd(8) "Smolder"
+
+# NAME
+
+smolderd - always-on sampling profiler
+
+# SYNOPSIS
+
+*smolderd* [TARGET] [OPTION...]
+
+# DESCRIPTION
+
+It samples the whole system, or a target, all the time. It keeps a history for *smolder query* and
+*smolder why*, saves incidents when load stays high, and serves profiles and a web page over HTTP.
+_smolder.service_ runs it as the user *smolder*.
+
+Profiles reveal what every user is running. The socket and the history admit root and the group
+*smolder*. TCP is off by default, and any address but loopback needs a token.
+
+# OPTIONS
+
+Each long option is also a key of the config file, as in *retain = 3d*. Flags win.
+
+## Target
+; options smolderd: Target
+
+## Sampling
+; options smolderd: Sampling
+; options smolderd: Names
+
+## History
+; options smolderd: History
+
+## Incidents
+; options smolderd: Incidents
+
+## Serving
+; options smolderd: Serving
+
+## Pushing
+; options smolderd: Pushing
+
+## Other
+; options smolderd: Other
+
+# SIGNALS
+
+*SIGHUP*
+	Reads the config and token files again. If they are bad, it logs why and changes nothing.
+
+*SIGTERM*, *SIGINT*
+	Saves the open window and exits.
+
+# FILES
+
+_/etc/smolder/smolder.conf_
+	Settings. It need not exist.
+
+_/var/lib/smolder_
+	History and incidents. Each _.smol_ file can be copied off and drawn with *smolder render*.
+
+_/run/smolder/smolder.sock_
+	HTTP, with the routes */debug/pprof/profile*, */v1/profile*, */v1/timeline*, */v1/why*,
+	*/v1/incident*, */v1/status*, */metrics*, */healthz* and the page at */*.
+
+# EXIT STATUS
+
+0 after a signal, 1 for failure and 2 for bad settings.
+
+# EXAMPLES
+
+See how it is doing:
+
+	smolder status++
+journalctl -u smolder
+
+Fetch the last minute as a flame graph:
+
+	curl --unix-socket /run/smolder/smolder.sock 'http://localhost/v1/profile?since=1m&format=svg'
+
+# SEE ALSO
+
+*smolder*(1), and _/usr/share/doc/smolder/docs/daemon.md_.
