@@ -1,6 +1,7 @@
 #include "lib/unwind/runtime/registry.h"
 
 #include "lib/base/clock.h"
+#include "lib/unwind/runtime/hotspot/hotspot.h"
 #include "lib/unwind/runtime/jit_names.h"
 
 #define IDLE_LIFETIME (60 * SECOND)
@@ -8,6 +9,7 @@
 
 /* Perf maps come last, since a runtime's own tables say more. */
 static const struct runtime *const runtimes[] = {
+    &hotspot_runtime,
     &jit_names_runtime,
 };
 

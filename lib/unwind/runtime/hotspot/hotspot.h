@@ -1,0 +1,14 @@
+/*
+ * Walks and names Java frames in HotSpot, with no help from the JVM.
+ *
+ *     vm        the JVM's tables of its own structures, and reads that use them
+ *     blobs     what generated code is at an address
+ *     methods   the names and lines of methods
+ *     sites     the inlined methods and the state of the frame at an address
+ *     step      from a frame to its caller
+ */
+#pragma once
+
+#include "lib/unwind/runtime/runtime.h"
+
+extern const struct runtime hotspot_runtime;

@@ -1,0 +1,49 @@
+/*
+ * A site is all that the walker knows about one address in generated code: its blob, the state of
+ * the frame there, and the methods that it stands for. Working that out takes many reads of the
+ * JVM, so it is kept for as long as the blob lasts.
+ */
+#pragma once
+
+#include "lib/unwind/arch/hotspot.h"
+#include "lib/unwind/runtime/hotspot/blobs.h"
+#include "lib/unwind/runtime/hotspot/methods.h"
+
+struct scope {
+    const char *name, *file;
+    uint32_t line;
+};
+
+struct site {
+    struct blob *blob;
+    const struct scope *scopes; /* Innermost first. None unless the blob's method is known for sure. */
+    uint16_t scope_count;
+    uint8_t frame;     /* enum hotspot_frame */
+    bool is_recorded;  /* The compiler recorded scopes for this very address. */
+    bool is_estimate;  /* The scopes are those of an address further on. */
+    bool follows_call; /* Only for return addresses. */
+    uint64_t callee;   /* Of that call, or 0. */
+};
+
+/* A piece of the interpreter that enters methods. Up to @frame_start it has pushed nothing. */
+struct method_entry {
+    struct address_range range;
+    uint64_t frame_start;
+};
+
+DEFINE_HASH_MAP(site_map, struct site)
+
+/* Zeroed and with its blobs loaded, it is empty. */
+struct site_cache {
+    struct blob_cache blobs;
+    struct method_cache methods;
+    struct site_map sites;
+    struct arena scopes;
+    VECTOR(struct method_entry) entries;
+};
+
+/* @pc is exact if @interrupted, or else a return address. The site has no blob if none holds @pc. */
+struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted);
+
+size_t site_cache_memory(const struct site_cache *cache);
+void site_cache_clear(struct site_cache *cache);
