@@ -1,6 +1,7 @@
 """What smolderd costs. It samples only the workloads that this starts. Exits with 1 if a target is missed.
 
 steady    two busy python3 processes at the default settings: CPU, memory, history, complete stacks
+java      one JVM that runs javac over and over in two threads: CPU, complete stacks
 slowdown  what sampling takes from the workload, measured at a high rate and scaled to 99 Hz
 churn     short-lived processes and 20 clients: memory, descriptors and loss
 """
@@ -15,8 +16,10 @@ import sys
 import tempfile
 import threading
 import time
+from pathlib import Path
 
 from support.daemon import Daemon
+from support.java import java_command, unpack_compiler
 from support.paths import WORKLOADS
 from support.programs import background
 
@@ -52,9 +55,9 @@ def check(name, value, limit):
     return value <= limit
 
 
-def watch(daemon, seconds):
+def watch(daemon, seconds, warm_up=WARM_UP):
     """One status for every half minute, after the warm-up."""
-    time.sleep(WARM_UP)
+    time.sleep(warm_up)
     statuses = [daemon.status()]
     for _ in range(max(seconds // 30, 1)):
         time.sleep(30)
@@ -81,6 +84,18 @@ def steady(scratch, seconds):
             check("History, MB a day", growth(statuses, "history", "bytes") / elapsed * 86400 / 1e6, 100),
             check("Incomplete stacks, %", 100 * growth(statuses, "quality", "truncated") / samples, 5),
             check("Samples lost", growth(statuses, "quality", "lost"), 0)]
+
+
+def java(scratch, seconds):
+    with background(*java_command(17, "Rebuild", *unpack_compiler(17, Path(scratch)))) as jvm, \
+            Daemon(f"{scratch}/state", "-p", jvm.pid) as daemon:
+        statuses = watch(daemon, seconds, warm_up=30)
+    used, sampled = (growth(statuses, "cost", key) for key in ["cpu_seconds", "sampled_cpu_seconds"])
+    samples = growth(statuses, "quality", "samples")
+    print(f"{samples:,} samples, {used:.2f} s of CPU, {growth(statuses, 'history', 'bytes'):,} bytes saved,",
+          f"peak summed PSS {max(each['cost']['memory_bytes'] for each in statuses) / 1e6:.0f} MB")
+    return [check("CPU, % of the time sampled", 100 * used / sampled, 0.5),
+            check("Incomplete stacks, %", 100 * growth(statuses, "quality", "truncated") / samples, 10)]
 
 
 def slowdown(scratch, seconds):
@@ -142,7 +157,8 @@ def churn(scratch, seconds):
 
 
 def main():
-    benchmarks = {"steady": (steady, 600), "slowdown": (slowdown, 40), "churn": (churn, 600)}
+    benchmarks = {"steady": (steady, 600), "java": (java, 60), "slowdown": (slowdown, 40),
+                  "churn": (churn, 600)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all of them")
     parser.add_argument("--seconds", type=int)

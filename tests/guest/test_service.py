@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support.folded import Folded
+from support.java import build_classes, find_jdk
 from support.paths import BUILD
 from support.programs import run, wait_until
 
@@ -69,6 +70,15 @@ def test_it_names_user_and_kernel_frames_of_other_users(service):
     status = service.status()
     assert status["target"] == "the whole system"
     assert not [note for note in status["quality"]["notes"] if "helper" in note["cause"]]
+
+
+@pytest.mark.long
+def test_it_names_another_users_java_frames(service, tmp_path):
+    run("cp", "-r", build_classes(), tmp_path / "classes")
+    service.run(f"cp -r {tmp_path}/classes /run/classes")
+    stacks = service.profile(f"{find_jdk(17)}/bin/java -Xmx32m -cp /run/classes demo.Split 4000")
+    whole = stacks.through("JavaMain", "demo.Split.main_[j]", "demo.Split.outer_[j]")
+    assert whole.where(lambda stack: stack[-1].startswith("demo.Split.heavy")).total > 100, stacks
 
 
 def test_only_the_broker_has_cap_sys_admin(service):

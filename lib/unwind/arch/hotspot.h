@@ -33,6 +33,9 @@ enum hotspot_frame hotspot_compiled_frame(const uint8_t *code, size_t prologue_l
 enum hotspot_frame hotspot_interpreter_frame(const uint8_t *code);
 enum hotspot_frame hotspot_stub_frame(const uint8_t *code);
 
+/* Gives ENTERING in the last stretch before the interpreter, where the sender's register is set. */
+enum hotspot_frame hotspot_adapter_frame(const uint8_t *code, size_t size);
+
 /* Corrects the caller's @pc and @stack_pointer, which assume that the return address is on top. */
 void hotspot_leave_interpreter(enum hotspot_frame frame, const struct registers *registers, uint64_t *pc,
                                uint64_t *stack_pointer);

@@ -102,6 +102,15 @@ enum hotspot_frame hotspot_stub_frame(const uint8_t *code)
     return STARTS_WITH(code, MOVE_RSP_TO_RBP) ? HOTSPOT_FRAME_RECORD_ONLY : HOTSPOT_FRAME_BUILT;
 }
 
+enum hotspot_frame hotspot_adapter_frame(const uint8_t *code, size_t size)
+{
+    const uint8_t *end = FIND(code, size, "\xff\xe1"); /* jmp *%rcx */
+    size = end ? (size_t)(end - code) : 0;
+    /* mov %rsp,%r13, or in later versions lea 8(%rsp),%r13 */
+    bool is_set = end && !FIND(code, size, "\x4c\x8b\xec") && !FIND(code, size, "\x4c\x8d\x6c\x24\x08");
+    return is_set ? HOTSPOT_FRAME_ENTERING : HOTSPOT_FRAME_ABSENT;
+}
+
 void hotspot_leave_interpreter(enum hotspot_frame frame, const struct registers *registers, uint64_t *pc,
                                uint64_t *stack_pointer)
 {

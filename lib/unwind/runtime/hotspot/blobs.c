@@ -14,10 +14,9 @@ enum {
 };
 
 static const struct {
-    const char *name;
+    const char *name; /* Or a part of it. */
     enum blob_kind kind;
 } kinds[] = {
-    {"nmethod", BLOB_COMPILED},
     {"native nmethod", BLOB_NATIVE_WRAPPER},
     {"Interpreter", BLOB_INTERPRETER},
     {"I2C/C2I adapters", BLOB_ADAPTER},
@@ -27,6 +26,8 @@ static const struct {
     {"native signature handlers", BLOB_DISPATCH},
     {"flush_icache_stub", BLOB_DISPATCH},
     {"jni_fast_Get", BLOB_DISPATCH},
+    {"unwind_exception", BLOB_DISPATCH},
+    {"upcall_stub", BLOB_UPCALL},
 };
 
 bool blob_cache_load(struct blob_cache *cache, struct vm *vm)
@@ -172,7 +173,7 @@ static bool read_blob(struct blob_cache *cache, struct vm *vm, uint64_t address,
     *blob = (struct blob){
         .checked_at = now,
         .first_seen = now,
-        .kind = BLOB_STUB,
+        .kind = text_equals(name, "nmethod") ? BLOB_COMPILED : BLOB_STUB,
         .frame_bytes = words < MAX_FRAME_WORDS ? (uint32_t)(words * sizeof(uint64_t)) : 0,
         .code = vm_field(vm, &header, VM_BLOB_CODE) + (vm->version < 25 ? 0 : start),
         .range = {start, start + size},
@@ -181,8 +182,7 @@ static bool read_blob(struct blob_cache *cache, struct vm *vm, uint64_t address,
     int16_t complete = (int16_t)vm_field(vm, &header, VM_BLOB_FRAME_COMPLETE);
     blob->frame_complete = blob->code + (complete > 0 ? (uint64_t)complete : 0);
     for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
-        if (text_starts_with(name, kinds[i].name) &&
-            (kinds[i].kind != BLOB_COMPILED || text_equals(name, "nmethod")))
+        if (strstr(name, kinds[i].name))
             blob->kind = kinds[i].kind;
     blob->identity = identify(vm, &header, blob->kind);
     if (size > MAX_BLOB_BYTES || !range_has(blob->range, address) || blob->code < start ||

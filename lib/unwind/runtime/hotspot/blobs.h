@@ -16,6 +16,7 @@ enum blob_kind {
     BLOB_INTERPRETER,
     BLOB_DISPATCH, /* A stub that makes no frame, and mostly jumps on to a method. */
     BLOB_ADAPTER,  /* Moves arguments between the interpreter's places and those of compiled code. */
+    BLOB_UPCALL,   /* The way from C into Java through java.lang.foreign. */
     BLOB_STUB,
 };
 

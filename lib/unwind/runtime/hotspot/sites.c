@@ -157,10 +157,11 @@ static void read_method_entries(struct site_cache *cache, struct vm *vm)
 
 static bool describe_interrupted_stub(struct site_cache *cache, struct vm *vm, uint64_t pc, struct site *site)
 {
-    uint8_t code[ARCH_CODE_AFTER] = {0};
+    uint8_t code[LOOK_AHEAD] = {0};
     bool was_read = vm_read_some(vm, pc, code, sizeof(code));
     if (site->blob->kind != BLOB_INTERPRETER) {
-        site->frame = hotspot_stub_frame(code);
+        site->frame = site->blob->kind == BLOB_ADAPTER ? hotspot_adapter_frame(code, sizeof(code))
+                                                       : hotspot_stub_frame(code);
         return was_read;
     }
     if (!cache->entries.count)

@@ -8,7 +8,6 @@
 enum {
     WORD = sizeof(uint64_t),
     MAX_STUB_WORDS = 48,
-    MAX_ARGUMENT_BYTES = 256 * WORD,
     CALL_STUB_BYTES = 320,
 };
 
@@ -160,11 +159,14 @@ static bool step_adapter(struct jvm *jvm, struct walk *walk)
 {
     struct caller caller = without_record(walk, 0);
     uint64_t sender = register_value(walk, HOTSPOT_SENDER_REGISTER);
-    if (!is_caller(jvm, walk, caller, CALLS_METHOD))
+    if (!blob_cache_heap(&jvm->sites.blobs, caller.pc))
         caller =
             (struct caller){register_value(walk, HOTSPOT_RETURN_REGISTER), register_value(walk, ARCH_SP), 0};
-    if (sender - caller.stack_pointer < MAX_ARGUMENT_BYTES)
+    if (jvm->site.frame == HOTSPOT_FRAME_ENTERING)
         caller.stack_pointer = sender;
+    /* Around a call to the JVM, the sender's register points at the return address. */
+    if (!walk->interrupted)
+        caller = (struct caller){word_at(walk, sender), sender + WORD, 0};
     return go_to(jvm, walk, caller, CALLS_METHOD);
 }
 
@@ -176,8 +178,6 @@ static bool step_interrupted_stub(struct jvm *jvm, struct walk *walk)
         return go_to(jvm, walk, without_record(walk, 0), CALLS_ANYTHING);
     if (jvm->site.frame == HOTSPOT_FRAME_RECORD_ONLY)
         return go_to(jvm, walk, from_record(walk, register_value(walk, ARCH_SP)), CALLS_ANYTHING);
-    if (blob->kind == BLOB_ADAPTER)
-        return step_adapter(jvm, walk);
     struct caller by_record = from_record(walk, register_value(walk, ARCH_FP));
     if (walk->registers.pc - (jvm->call_stub_return - CALL_STUB_BYTES) < CALL_STUB_BYTES * 3 / 2 &&
         !blob_cache_heap(&jvm->sites.blobs, by_record.pc))
@@ -195,13 +195,20 @@ static enum step_result step_stub(struct jvm *jvm, struct walk *walk)
 {
     if (walk->registers.pc != jvm->call_stub_return)
         note_guess(jvm, walk);
+    const struct blob *blob = jvm->site.blob;
+    if (blob->kind == BLOB_ADAPTER)
+        return step_adapter(jvm, walk) ? STEP_DONE : STEP_FAILED;
     if (walk->interrupted)
         return step_interrupted_stub(jvm, walk) ? STEP_DONE : STEP_FAILED;
-    if (jvm->site.blob->kind != BLOB_STUB)
-        return STEP_FAILED;
-    struct caller caller =
-        jvm->site.blob->frame_bytes ? from_size(jvm, walk) : from_record(walk, register_value(walk, ARCH_FP));
-    return go_to(jvm, walk, caller, CALLS_ANYTHING) ? STEP_DONE : failure_at(walk, caller);
+    struct caller caller = from_record(walk, register_value(walk, ARCH_FP));
+    enum proof proof = CALLS_ANYTHING;
+    if (blob->kind == BLOB_DISPATCH)
+        caller = without_record(walk, 1); /* It has only aligned the stack for its call. */
+    else if (blob->frame_bytes)
+        caller = from_size(jvm, walk);
+    else if (blob->kind != BLOB_UPCALL && walk->registers.pc != jvm->call_stub_return)
+        proof = CALLS_THIS_BLOB;
+    return go_to(jvm, walk, caller, proof) ? STEP_DONE : failure_at(walk, caller);
 }
 
 enum step_result jvm_step(struct jvm *jvm, struct walk *walk)
