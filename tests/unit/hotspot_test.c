@@ -1,6 +1,6 @@
 #include "lib/unwind/arch/hotspot.h"
 #include "lib/unwind/runtime/hotspot/stream.h"
-#include "tests/unit/test.h"
+#include "tests/unit/check.h"
 
 #define STREAM(bytes) cursor_over(bytes, sizeof(bytes) - 1)
 
