@@ -61,6 +61,10 @@ static stack_id graft(struct grafter *grafter, stack_id owner, stack_id stack, b
     const struct profile *from = grafter->from;
     struct stack_trie *trie = &grafter->tree->tables.stacks;
     stack_id node = owner;
+    /* A path starts at the handler, but time outside any handler still needs a name. */
+    if (is_softirq && profile_leaf(from, stack)->kind == FRAME_KERNEL && is_softirq_entry(from, stack))
+        node = owner =
+            stack_trie_push(trie, owner, function_of(grafter, from->stacks.nodes.items[stack].frame));
     for (; stack != STACK_EMPTY; stack = profile_caller(from, stack)) {
         const stack_id *known = node_map_get(&grafter->grafted, (uint64_t)owner << 32 | stack);
         if (known || (is_softirq && is_softirq_entry(from, stack))) {

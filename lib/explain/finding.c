@@ -32,6 +32,20 @@ static bool is_function(const struct frame *frame)
     return frame->name && frame->kind != FRAME_LABEL && frame->kind != FRAME_MARKER;
 }
 
+/* Every system call passes through these. */
+static bool is_kernel_entry(const char *name)
+{
+    return text_starts_with(name, "entry_SYSCALL") || text_starts_with(name, "do_syscall_") ||
+           text_equals(name, "x64_sys_call");
+}
+
+/* Everything that a thread does lies below these. */
+static bool is_thread_start(const char *name)
+{
+    return text_starts_with(name, "__libc_start_") || text_equals(name, "_start") ||
+           text_equals(name, "start_thread");
+}
+
 /* Returns what each function carries, wherever it was called from. Recursion counts once. */
 static double *carried_by_functions(const struct subject *subject)
 {
@@ -66,15 +80,16 @@ static stack_id find_function(const struct subject *subject)
     for (frame_id id = 1; id < tables->frames.count; id++) {
         const struct frame *frame = &tables->frames.items[id];
         stack_id node = heaviest[id];
-        /* An inlined helper says less than the function around it, unless it is the cause itself. */
+        /* These say less than the function around them, unless they are the cause itself. */
         bool is_detail =
-            (frame->flags & FRAME_INLINED) && tree->depths[node] > tree->depths[subject->cause->node];
+            ((frame->flags & FRAME_INLINED) || is_kernel_entry(profile_string(tables, frame->name))) &&
+            tree->depths[node] > tree->depths[subject->cause->node];
         if (!node || !is_function(frame) || is_detail || carried[id] < MOST * subject->change)
             continue;
         if (tree->depths[node] > tree->depths[best])
             best = node;
     }
-    return best;
+    return is_thread_start(change_tree_name(tree, best)) ? STACK_EMPTY : best;
 }
 
 static void describe_path(const struct subject *subject, stack_id node, struct finding *finding)

@@ -83,7 +83,7 @@ void report_write_headline(const struct report *report, const struct finding *fi
     sink_printf(sink, "%s%s%s  ", change > 0 ? "+" : "", format_level(report, change).text,
                 report->timed ? " CPUs" : "");
     write_name(sink, *finding->function ? finding->function : "many functions");
-    if (*finding->softirq || finding->cpu >= 0) {
+    if (text_equals(finding->context, "softirq")) {
         write_clause(sink, " in softirq ", *finding->softirq ? finding->softirq : "work", "");
         if (finding->cpu >= 0)
             sink_printf(sink, " on CPU %d", finding->cpu);

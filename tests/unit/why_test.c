@@ -90,6 +90,12 @@ static const struct scenario {
      .injected = {NEW("swapper",
                       "do_idle_[k];" INTERRUPT "net_rx_action_[k];nf_hook_slow_[k];nf_conntrack_in_[k]", 0.4,
                       3)}},
+    {"softirq time outside any handler", "handle_softirqs", NULL, "", 18,
+     .injected = {NEW("swapper", "do_idle_[k];asm_common_interrupt_[k];handle_softirqs_[k]", 0.3, 3),
+                  NEW("swapper", "do_idle_[k];asm_common_interrupt_[k];handle_softirqs_[k]", 0.3, 2)}},
+    {"a process that makes many kinds of system call", "pump", "relay", "TCP", 18,
+     .injected = {NEW("relay", "main;pump;send" SYSCALL "tcp_sendmsg_[k]", 0.2, 0),
+                  NEW("relay", "main;pump;read" SYSCALL "tcp_recvmsg_[k]", 0.2, 0)}},
     {"memory reclaim", "shrink_node", "kswapd0", "memory reclaim", 18,
      .injected = {NEW("kswapd0", "kthread_[k];kswapd_[k];shrink_node_[k]", 0.5, 0)}},
     {"a cause beside a bursty neighbour", "backtrack", "web", "", 18,
@@ -234,6 +240,14 @@ TEST(softirq_work_is_totalled_and_its_payers_are_named)
     assert_contains(text, "web 0.");
 }
 
+TEST(softirq_work_on_several_cpus_is_not_blamed_on_a_process)
+{
+    SCOPED(inquiry_deinit) struct inquiry inquiry;
+    ask_about("softirq time outside any handler", 18, 12, &inquiry);
+    SCOPED_FREE char *text = text_of(&inquiry.report);
+    assert_contains(text, "handle_softirqs in softirq work on several CPUs");
+}
+
 TEST(a_young_history_is_split_where_the_load_changed)
 {
     SCOPED(inquiry_deinit) struct inquiry inquiry;
@@ -251,6 +265,7 @@ int main(void)
         SYMBOL_TEST(one_cause_is_one_finding_with_its_path_and_beginning),
         SYMBOL_TEST(a_function_with_several_callers_is_one_finding),
         SYMBOL_TEST(softirq_work_is_totalled_and_its_payers_are_named),
+        SYMBOL_TEST(softirq_work_on_several_cpus_is_not_blamed_on_a_process),
         SYMBOL_TEST(a_young_history_is_split_where_the_load_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
