@@ -87,11 +87,17 @@ static void ask_for_frames(struct batch *batch, struct message *reply)
 static void add_answer(struct cached_module *module, uint64_t address, string_id symbol, struct cursor *reply)
 {
     struct answer answer = {.first = (uint32_t)module->frames.count};
+    const char *outermost = NULL;
     for (uint64_t left = cursor_uleb128(reply); left && answer.count < MAX_INLINE_DEPTH && !reply->failed;
          left--) {
-        /* The symbol wins: it is the public alias, and stays the same with or without DWARF. */
+        /*
+         * The symbol wins: it is the public alias, and stays the same with or without DWARF.
+         * gcc also inlines parts of a function into itself.
+         */
         const char *name = cursor_string(reply);
-        struct source_frame frame = {.name = symbol && !answer.count ? symbol : intern(module, name)};
+        bool is_symbol = !outermost || (*name && strcmp(name, outermost) == 0);
+        outermost = outermost ? outermost : name;
+        struct source_frame frame = {.name = symbol && is_symbol ? symbol : intern(module, name)};
         frame.file = intern(module, cursor_string(reply));
         frame.line = (uint32_t)cursor_uleb128(reply);
         vector_push(&module->frames, frame);
