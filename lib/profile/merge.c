@@ -80,10 +80,17 @@ labels_id profile_copy_labels(struct profile_copier *copier, labels_id labels)
     return copier->labels[labels];
 }
 
-static int copy_value_type(struct profile *to, const struct profile *from, size_t value)
+bool profile_merge_value_types(struct profile *to, const struct profile *from, int *positions)
 {
-    return profile_add_value_type(to, profile_string(from, from->value_types[value].name),
-                                  profile_string(from, from->value_types[value].unit));
+    if (!to->value_count)
+        to->default_value = from->default_value;
+    bool all_fit = true;
+    for (size_t value = 0; value < from->value_count; value++) {
+        positions[value] = profile_add_value_type(to, profile_string(from, from->value_types[value].name),
+                                                  profile_string(from, from->value_types[value].unit));
+        all_fit &= positions[value] >= 0;
+    }
+    return all_fit;
 }
 
 /* A count of samples would make whatever ran at the higher rate look larger. */
@@ -114,10 +121,7 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
 
 void profile_merge_header(struct profile *to, const struct profile *from)
 {
-    if (!to->value_count)
-        to->default_value = from->default_value;
-    for (size_t value = 0; value < from->value_count; value++)
-        copy_value_type(to, from, value);
+    profile_merge_value_types(to, from, (int[PROFILE_MAX_VALUES]){0});
     vector_for_each (span, &from->spans)
         profile_add_span(to, *span);
     vector_for_each (attribute, &from->attributes)
@@ -134,9 +138,8 @@ void profile_merge(struct profile *to, const struct profile *from, bool keep_tim
 {
     profile_merge_header(to, from);
     size_t value_count = from->value_count;
-    int positions[PROFILE_MAX_VALUES];
-    for (size_t value = 0; value < value_count; value++)
-        positions[value] = copy_value_type(to, from, value);
+    int positions[PROFILE_MAX_VALUES] = {0};
+    profile_merge_value_types(to, from, positions);
 
     SCOPED(profile_copier_deinit) struct profile_copier copier;
     profile_copier_init(&copier, to, from);

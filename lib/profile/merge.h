@@ -22,6 +22,9 @@ frame_id profile_copy_frame(struct profile_copier *copier, frame_id frame);
 stack_id profile_copy_stack(struct profile_copier *copier, stack_id stack);
 labels_id profile_copy_labels(struct profile_copier *copier, labels_id labels);
 
+/* Gives the position in @to of each value type of @from, or -1. Returns false if any did not fit. */
+bool profile_merge_value_types(struct profile *to, const struct profile *from, int *positions);
+
 /*
  * Adds an attribute of samples that join @to, after their value types. The first value stays, but two
  * targets become "several targets". Two frequencies become FREQUENCY_MIXED, and CPU time the default value.

@@ -204,6 +204,20 @@ bool block_read_end(const struct smol_file *file, struct block *end)
            end->type == BLOCK_END;
 }
 
+static bool read_stored(const struct smol_file *file, const struct block *block, enum part part,
+                        struct part_buffer *buffer)
+{
+    size_t size = block->parts[part].stored_size;
+    vector_reserve(&buffer->stored, size + 1);
+    return read_at(file, buffer->stored.items, size, part_offset(block, part)) &&
+           XXH64(buffer->stored.items, size, 0) == block->parts[part].checksum;
+}
+
+bool block_is_sound(const struct smol_file *file, const struct block *block, struct part_buffer *buffer)
+{
+    return read_stored(file, block, PART_SUMMARY, buffer) && read_stored(file, block, PART_DETAIL, buffer);
+}
+
 struct cursor block_read_part(const struct smol_file *file, const struct block *block, enum part part,
                               struct part_buffer *buffer)
 {
@@ -211,9 +225,7 @@ struct cursor block_read_part(const struct smol_file *file, const struct block *
     size_t stored_size = block->parts[part].stored_size, size = block->parts[part].size;
     if (!stored_size || !size || size > PART_MAX_SIZE)
         return stored_size || size ? damaged : (struct cursor){0};
-    vector_reserve(&buffer->stored, stored_size);
-    if (!read_at(file, buffer->stored.items, stored_size, part_offset(block, part)) ||
-        XXH64(buffer->stored.items, stored_size, 0) != block->parts[part].checksum ||
+    if (!read_stored(file, block, part, buffer) ||
         ZSTD_getFrameContentSize(buffer->stored.items, stored_size) != size)
         return damaged;
     if (!buffer->decompressor && !(buffer->decompressor = ZSTD_createDCtx()))

@@ -22,6 +22,7 @@ enum block_type {
     BLOCK_TABLES = 1,
     BLOCK_WINDOW = 2,
     BLOCK_END = 3,
+    BLOCK_SUM = 4,
 };
 
 enum section_tag {
@@ -39,6 +40,7 @@ enum section_tag {
     SECTION_TOTALS = 12,
     SECTION_ROWS = 13,
     SECTION_VALUES = 14,
+    SECTION_KEYS_LEFT_OUT = 15,
 };
 
 enum part {
@@ -103,6 +105,9 @@ void block_list_deinit(struct block_list *list);
 /* Reads the end block, without a scan. Returns false if the file does not end in one. */
 bool block_read_end(const struct smol_file *file, struct block *end);
 
+/* Whether both parts pass their checksums. */
+bool block_is_sound(const struct smol_file *file, const struct block *block, struct part_buffer *buffer);
+
 /* The result lives in @buffer until its next use. It has failed if the part is damaged. */
 struct cursor block_read_part(const struct smol_file *file, const struct block *block, enum part part,
                               struct part_buffer *buffer);
@@ -118,12 +123,23 @@ static inline uint64_t zigzag_decode(uint64_t code)
     return code >> 1 ^ (0 - (code & 1));
 }
 
-/* cursor_uleb128(), with the usual case inline. */
+/*
+ * cursor_uleb128(), with the usual cases inline. The others work on a copy, so that a caller's
+ * local cursor can stay in registers.
+ */
 static inline uint64_t section_read_number(struct cursor *section)
 {
     if (section->left && *section->next < 0x80) {
         section->left--;
         return *section->next++;
     }
-    return cursor_uleb128(section);
+    if (section->left > 1 && section->next[1] < 0x80) {
+        section->left -= 2;
+        section->next += 2;
+        return (section->next[-2] & 0x7fU) | (unsigned)section->next[-1] << 7;
+    }
+    struct cursor copy = *section;
+    uint64_t number = cursor_uleb128(&copy);
+    *section = copy;
+    return number;
 }

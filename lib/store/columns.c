@@ -86,13 +86,20 @@ static double read_double(struct cursor *section)
     return value;
 }
 
+static void read_numbers(struct cursor *section, double *values, size_t rows, size_t stride)
+{
+    struct cursor local = *section;
+    for (size_t row = 0; row < rows; row++)
+        values[row * stride] = (double)section_read_number(&local);
+    *section = local;
+}
+
 static bool read_column(struct cursor *section, double *values, size_t rows, size_t columns, size_t index)
 {
     bool finite = true;
     uint64_t encoding = cursor_uleb128(section);
     if (encoding == ENCODING_WHOLE) {
-        for (size_t row = 0; row < rows; row++)
-            values[row * columns + index] = (double)section_read_number(section);
+        read_numbers(section, values + index, rows, columns);
     } else if (encoding == ENCODING_DOUBLES) {
         for (size_t row = 0; row < rows; row++)
             finite &= isfinite(values[row * columns + index] = read_double(section)) != 0;

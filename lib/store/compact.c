@@ -84,6 +84,7 @@ static struct error *rewrite(struct smol_reader *reader, int fd, struct segment 
     }
     if (!writer.windows)
         return error_create("it is damaged, and no window is left");
+    smol_writer_add_sum(&writer, &sink);
     smol_write_end(writer.size, writer.extent, result->tier, &sink);
     TRY(write_out(fd, &sink));
     result->size = writer.size + BLOCK_HEADER_SIZE;

@@ -187,6 +187,18 @@ static bool is_as_written(const struct history *history)
            (uint64_t)status.st_size == open_segment(history)->size;
 }
 
+/* Like the end block, it only saves readers work. */
+static void write_sum(struct history *history, struct segment *segment)
+{
+    if (history->writer.size != segment->size)
+        return; /* The writer has added up a window that the file lacks. */
+    SCOPED(sink_deinit) struct sink sum;
+    sink_init_memory(&sum);
+    smol_writer_add_sum(&history->writer, &sum);
+    if (sum.length && append_whole(history->fd, segment->size, &sum) == 0)
+        segment->size += sum.length;
+}
+
 static void finish_segment(struct history *history)
 {
     if (history->fd < 0)
@@ -196,6 +208,7 @@ static void finish_segment(struct history *history)
         unlinkat(history->directory, segment->name.text, 0);
         history->segments.count--;
     } else if (is_as_written(history)) {
+        write_sum(history, segment);
         write_end(history->fd, segment);
     }
     scope_close(&history->fd);

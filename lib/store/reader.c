@@ -12,12 +12,20 @@
 #define CAUSE_CUT_SHORT "the file is cut short"
 #define CAUSE_UNREADABLE "the file cannot be read"
 
+/* Where a stack last went. */
+struct last_row {
+    uint32_t position; /* Plus one. */
+    labels_id labels;
+};
+
 /* Carries a file's windows into one profile. */
 struct merger {
     struct smol_reader *reader;
     struct profile_copier copier;
-    labels_id *labels;  /* For each of the file's label sets, plus one. */
-    uint32_t *last_row; /* For each of its stacks, the row that it last went to, plus one. */
+    labels_id *labels;         /* For each of the file's label sets, plus one. */
+    struct last_row *last_row; /* For each of its stacks. */
+    int64_t time;              /* Of the rows from @first_of_time on. */
+    size_t first_of_time;
 };
 
 bool span_is_selected(struct span span, struct span range)
@@ -133,19 +141,35 @@ static void merge_description(const struct stored_window *window, const struct p
                          note->count);
 }
 
-/* Most stacks come again and again under the same labels, and then need no hashing. */
-static double *find_row(struct merger *merger, struct row row)
+static void find_row(struct merger *merger, struct row row)
 {
     static const double zeroes[PROFILE_MAX_VALUES];
     struct profile *profile = merger->copier.to;
-    uint32_t *last = &merger->last_row[row.stack];
-    if (!*last || profile->rows.items[*last - 1].labels != row.labels ||
-        profile->rows.items[*last - 1].time != row.time) {
-        row.stack =
-            *last ? profile->rows.items[*last - 1].stack : profile_copy_stack(&merger->copier, row.stack);
-        *last = profile_add_row(profile, row, zeroes) + 1;
+    struct last_row *last = &merger->last_row[row.stack];
+    row.stack = last->position ? profile->rows.items[last->position - 1].stack
+                               : profile_copy_stack(&merger->copier, row.stack);
+    *last = (struct last_row){profile_add_row(profile, row, zeroes) + 1, row.labels};
+}
+
+/*
+ * An hour of a big host has tens of millions of rows. Most stacks come again and again under the same
+ * labels, and then need no hashing. Always inline, so that a constant @width unrolls its loop.
+ */
+static inline __attribute__((always_inline)) void merge_group(struct merger *merger, struct row row,
+                                                              const stack_id *stacks, const double *values,
+                                                              size_t rows, const int *positions, size_t width)
+{
+    const struct profile *profile = merger->copier.to;
+    const struct last_row *last_row = merger->last_row;
+    size_t first_of_time = merger->first_of_time;
+    for (size_t i = 0; i < rows; i++) {
+        const struct last_row *last = &last_row[stacks[i]];
+        if (last->position <= first_of_time || last->labels != row.labels)
+            find_row(merger, (struct row){stacks[i], row.labels, row.time});
+        double *sums = profile_row_values(profile, last->position - 1);
+        for (size_t value = 0; value < width; value++)
+            sums[positions[value]] += values[i * width + value];
     }
-    return profile_row_values(profile, *last - 1);
 }
 
 static struct error *merge_rows(struct merger *merger, const struct stored_window *window)
@@ -166,25 +190,69 @@ static struct error *merge_rows(struct merger *merger, const struct stored_windo
     vector_for_each (group, &window->groups) {
         struct row row = {.labels = merge_labels(merger, group->labels),
                           .time = merger->reader->selection.keep_times ? group->time : 0};
-        for (size_t end = index + group->rows; index < end; index++) {
-            row.stack = window->stacks.items[index];
-            double *sums = find_row(merger, row);
-            for (size_t i = 0; i < window->value_count; i++)
-                sums[positions[i]] += window->values.items[index * window->value_count + i];
+        if (row.time != merger->time) {
+            merger->time = row.time;
+            merger->first_of_time = profile->rows.count;
         }
+        const stack_id *stacks = window->stacks.items + index;
+        const double *values = window->values.items + index * window->value_count;
+        if (window->value_count == 2)
+            merge_group(merger, row, stacks, values, group->rows, positions, 2);
+        else
+            merge_group(merger, row, stacks, values, group->rows, positions, window->value_count);
+        index += group->rows;
     }
     return NULL;
 }
 
-static bool decode_window(struct smol_reader *reader, const struct block *block)
+static bool decode_window(struct smol_reader *reader, const struct block *block, bool totals_only)
 {
-    bool totals_only = reader->selection.totals_only;
     struct cursor summary = block_read_part(&reader->file, block, PART_SUMMARY, &reader->buffer);
     if (!stored_window_read_summary(&reader->window, &reader->tables, summary, totals_only))
         return false;
     return totals_only ||
            stored_window_read_detail(&reader->window, &reader->tables,
                                      block_read_part(&reader->file, block, PART_DETAIL, &reader->buffer));
+}
+
+static bool sum_has_labels(struct smol_reader *reader, const struct block *sum)
+{
+    struct cursor keys = section_find(block_read_part(&reader->file, sum, PART_SUMMARY, &reader->buffer),
+                                      SECTION_KEYS_LEFT_OUT);
+    for (size_t left = section_read_count(&keys); left; left--) {
+        struct cursor text = cursor_slice(&keys, cursor_uleb128(&keys));
+        SCOPED_FREE char *key = text.left ? memory_copy(text.next, text.left) : NULL;
+        if (!key || view_needs_label(reader->selection.labels_for, key))
+            return false;
+    }
+    return !keys.failed;
+}
+
+/* Returns the file's sum if it can stand for the rows of all windows. Damage is never hidden by it. */
+static const struct block *find_sum(struct smol_reader *reader)
+{
+    const struct smol_selection *selection = &reader->selection;
+    bool fits = selection->labels_for && !selection->keep_times && !selection->totals_only;
+    const struct block *sum = NULL;
+    vector_for_each (block, &reader->list.blocks) {
+        if (block->type == BLOCK_WINDOW)
+            fits &= !sum && is_selected(reader, block);
+        else if (block->type == BLOCK_SUM)
+            sum = block;
+    }
+    if (sum && !block_is_sound(&reader->file, sum, &reader->buffer))
+        reader->damaged = true;
+    if (!sum || !fits || reader->damaged || !sum_has_labels(reader, sum))
+        return NULL;
+    vector_for_each (block, &reader->list.blocks)
+        if (block->type == BLOCK_WINDOW && !block_is_sound(&reader->file, block, &reader->buffer))
+            return NULL;
+    return sum;
+}
+
+static struct error *check_block_memory(const struct smol_reader *reader, const struct block *block)
+{
+    return check_memory(reader, (size_t)block->parts[PART_SUMMARY].size + block->parts[PART_DETAIL].size);
 }
 
 static void merger_deinit(struct merger *merger)
@@ -201,19 +269,23 @@ struct error *smol_reader_read(struct smol_reader *reader, size_t first, size_t 
     struct merger merger = {
         .reader = reader,
         .labels = memory_allocate(tables->label_sets.entries.count, sizeof(labels_id)),
-        .last_row = memory_allocate(tables->stacks.nodes.count, sizeof(uint32_t)),
+        .last_row = memory_allocate(tables->stacks.nodes.count, sizeof(struct last_row)),
     };
     profile_copier_init(&merger.copier, profile, tables);
+    const struct block *sum = first == 0 && end == reader->list.blocks.count ? find_sum(reader) : NULL;
+    TRY(sum ? check_block_memory(reader, sum) : NULL);
+    bool summed = sum && decode_window(reader, sum, false);
+    TRY(summed ? merge_rows(&merger, &reader->window) : NULL);
     for (size_t i = first; i < end; i++) {
         const struct block *block = &reader->list.blocks.items[i];
         if (!is_selected(reader, block))
             continue;
-        TRY(check_memory(reader, (size_t)block->parts[PART_SUMMARY].size + block->parts[PART_DETAIL].size));
-        if (!decode_window(reader, block)) {
+        TRY(check_block_memory(reader, block));
+        if (!decode_window(reader, block, summed || reader->selection.totals_only)) {
             reader->damaged = true;
             continue;
         }
-        TRY(merge_rows(&merger, &reader->window));
+        TRY(summed ? NULL : merge_rows(&merger, &reader->window));
         merge_description(&reader->window, tables, profile);
         reader->windows_read++;
         TRY(check_memory(reader, profile_memory(profile)));

@@ -142,6 +142,19 @@ bool stored_window_read_summary(struct stored_window *window, const struct file_
     return read_values(window, section_find(summary, SECTION_TOTALS));
 }
 
+static bool read_stacks(struct stored_window *window, const struct file_tables *tables, struct cursor section)
+{
+    stack_id *next = window->stacks.items;
+    vector_for_each (group, &window->groups) {
+        uint64_t stack = 0;
+        for (size_t left = group->rows; left; left--) {
+            stack += section_read_number(&section);
+            *next++ = file_tables_resolve(tables, TABLE_STACKS, stack, &section);
+        }
+    }
+    return !section.failed;
+}
+
 bool stored_window_read_detail(struct stored_window *window, const struct file_tables *tables,
                                struct cursor detail)
 {
@@ -149,13 +162,5 @@ bool stored_window_read_detail(struct stored_window *window, const struct file_t
     if (window->row_count > section.left)
         return false;
     vector_reserve(&window->stacks, window->row_count);
-    size_t row = 0;
-    vector_for_each (group, &window->groups) {
-        uint64_t stack = 0;
-        for (size_t left = group->rows; left; left--) {
-            stack += section_read_number(&section);
-            window->stacks.items[row++] = file_tables_resolve(tables, TABLE_STACKS, stack, &section);
-        }
-    }
-    return !section.failed && read_values(window, section_find(detail, SECTION_VALUES));
+    return read_stacks(window, tables, section) && read_values(window, section_find(detail, SECTION_VALUES));
 }

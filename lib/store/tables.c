@@ -3,10 +3,6 @@
 #include "lib/store/smol.h"
 
 enum {
-    /* Our ids in every table. Only the strings use the second: a lost set of labels becomes a comm. */
-    ID_DAMAGED = 1,
-    ID_COMM = 2,
-    ID_SHIFT = 2,
     /* Bounds what a forged file can make us allocate. Real blocks define about one id a byte. */
     STAND_INS_FOR_A_LOST_BYTE = 64,
 };
@@ -46,16 +42,6 @@ void file_tables_init(struct file_tables *tables)
 void file_tables_deinit(struct file_tables *tables)
 {
     profile_deinit(&tables->profile);
-}
-
-uint32_t file_tables_resolve(const struct file_tables *tables, enum table table, uint64_t id,
-                             struct cursor *section)
-{
-    if (id < tables->counts[table])
-        return id ? id + ID_SHIFT : 0;
-    if (!tables->lost_bytes)
-        cursor_fail(section);
-    return ID_DAMAGED;
 }
 
 static uint32_t read_id(const struct file_tables *tables, enum table table, struct cursor *section)

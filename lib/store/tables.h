@@ -16,6 +16,13 @@ enum table {
     TABLE_COUNT,
 };
 
+enum {
+    /* Our ids in every table. Only the strings use the second: a lost set of labels becomes a comm. */
+    ID_DAMAGED = 1,
+    ID_COMM = 2,
+    ID_SHIFT = 2,
+};
+
 struct file_tables {
     struct profile profile;
     size_t counts[TABLE_COUNT]; /* One more than the last file id. */
@@ -34,5 +41,12 @@ bool file_tables_add_names(struct file_tables *tables, struct cursor summary);
 bool file_tables_add_stacks(struct file_tables *tables, struct cursor detail);
 
 /* Returns our id for a file's @id, or fails @section if there is none. */
-uint32_t file_tables_resolve(const struct file_tables *tables, enum table table, uint64_t id,
-                             struct cursor *section);
+static inline uint32_t file_tables_resolve(const struct file_tables *tables, enum table table, uint64_t id,
+                                           struct cursor *section)
+{
+    if (id < tables->counts[table])
+        return id ? id + ID_SHIFT : 0;
+    if (!tables->lost_bytes)
+        cursor_fail(section);
+    return ID_DAMAGED;
+}

@@ -1,10 +1,20 @@
 #include "lib/store/writer.h"
 
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
 #include "lib/profile/merge.h"
 #include "lib/store/columns.h"
 #include "lib/store/condense.h"
 #include "lib/store/smol.h"
+
+enum {
+    /* A sum is written if it has this many times fewer rows than the windows, and those are not few. */
+    SUM_GAIN = 4,
+    SUM_FEWEST_ROWS = 10000,
+};
+
+/* These labels keep most rows apart, and few views need them. */
+static const char *const keys_not_summed[] = {"pid", "tid", "thread", "cpu"};
 
 struct draft {
     struct sink parts[PART_COUNT];
@@ -137,10 +147,9 @@ static void draft_stacks(struct draft *draft, const struct profile *tables, stru
     end_section(draft, PART_DETAIL, SECTION_STACKS);
 }
 
-static void draft_description(struct draft *draft, struct profile_copier *copier)
+/* Spelled out, so that the values keep their meaning whatever happens to the tables. */
+static void draft_value_types(struct draft *draft, const struct profile *window)
 {
-    const struct profile *window = copier->from;
-    /* Spelled out, so that the values keep their meaning whatever happens to the tables. */
     put(draft, window->value_count);
     put(draft, window->default_value);
     for (size_t i = 0; i < window->value_count; i++) {
@@ -148,6 +157,12 @@ static void draft_description(struct draft *draft, struct profile_copier *copier
         put_text(draft, window, window->value_types[i].unit);
     }
     end_section(draft, PART_SUMMARY, SECTION_VALUE_TYPES);
+}
+
+static void draft_description(struct draft *draft, struct profile_copier *copier)
+{
+    const struct profile *window = copier->from;
+    draft_value_types(draft, window);
 
     put(draft, window->spans.count);
     uint64_t previous_end = 0;
@@ -274,6 +289,38 @@ static void draft_rows(struct draft *draft, const struct profile *window, const 
     end_section(draft, PART_SUMMARY, SECTION_TOTALS);
 }
 
+static labels_id summed_labels(struct profile *tables, labels_id id)
+{
+    struct label kept[PROFILE_MAX_LABELS];
+    size_t count;
+    const struct label *labels = profile_labels(tables, id, &count);
+    for (size_t i = 0; i < count; i++) {
+        kept[i] = labels[i];
+        for (size_t key = 0; key < ARRAY_LENGTH(keys_not_summed); key++)
+            if (text_equals(profile_string(tables, labels[i].key), keys_not_summed[key]))
+                kept[i].value = 0;
+    }
+    return profile_add_labels(tables, kept, count);
+}
+
+/* Returns false if the sum has no room for the window's value types. */
+static bool add_to_sum(struct profile *sum, const struct profile *window, const struct placed_row *rows)
+{
+    int positions[PROFILE_MAX_VALUES];
+    if (!profile_merge_value_types(sum, window, positions))
+        return false;
+    double values[PROFILE_MAX_VALUES] = {0};
+    labels_id labels = 0;
+    for (size_t i = 0; i < window->rows.count; i++) {
+        if (i == 0 || rows[i].row.labels != rows[i - 1].row.labels)
+            labels = summed_labels(sum, rows[i].row.labels);
+        for (size_t value = 0; value < window->value_count; value++)
+            values[positions[value]] = profile_row_values(window, rows[i].source)[value];
+        profile_add_row(sum, (struct row){rows[i].row.stack, labels, 0}, values);
+    }
+    return true;
+}
+
 static void write_block(struct smol_writer *writer, enum block_type type, struct span span,
                         const struct draft *draft, struct sink *sink)
 {
@@ -295,6 +342,9 @@ void smol_writer_add(struct smol_writer *writer, const struct profile *window, s
         condense_addresses(&copier);
     SCOPED_FREE struct placed_row *placed = place_rows(&copier, writer->for_history);
     draft_rows(&rows, window, placed);
+    writer->rows += window->rows.count;
+    if (writer->for_history)
+        writer->sum_failed |= !add_to_sum(&writer->tables, window, placed);
 
     bool first = !writer->windows++;
     if (first) {
@@ -316,6 +366,29 @@ void smol_writer_add(struct smol_writer *writer, const struct profile *window, s
         writer->extent.start = span.start;
     if (span.end > writer->extent.end)
         writer->extent.end = span.end;
+}
+
+void smol_writer_add_sum(struct smol_writer *writer, struct sink *sink)
+{
+    const struct profile *sum = &writer->tables;
+    size_t count = sum->rows.count;
+    if (writer->sum_failed || !count || writer->rows < SUM_FEWEST_ROWS || writer->rows < SUM_GAIN * count)
+        return;
+    SCOPED(draft_deinit) struct draft draft;
+    draft_init(&draft);
+    draft_value_types(&draft, sum);
+    put(&draft, ARRAY_LENGTH(keys_not_summed));
+    for (size_t key = 0; key < ARRAY_LENGTH(keys_not_summed); key++) {
+        put(&draft, strlen(keys_not_summed[key]));
+        sink_string(&draft.section, keys_not_summed[key]);
+    }
+    end_section(&draft, PART_SUMMARY, SECTION_KEYS_LEFT_OUT);
+    SCOPED_FREE struct placed_row *rows = memory_resize(NULL, count, sizeof(*rows));
+    for (size_t i = 0; i < count; i++)
+        rows[i] = (struct placed_row){sum->rows.items[i], i};
+    sort_rows(rows, count);
+    draft_rows(&draft, sum, rows);
+    write_block(writer, BLOCK_SUM, writer->extent, &draft, sink);
 }
 
 void smol_write_end(uint64_t size, struct span extent, unsigned tier, struct sink *sink)

@@ -11,16 +11,17 @@ struct table_sizes {
 };
 
 struct smol_writer {
-    struct profile tables;
+    struct profile tables; /* In history, its rows are the sum of all windows. */
     struct table_sizes written;
     uint64_t size; /* Of the file so far. */
     struct span extent;
-    size_t windows;
+    size_t windows, rows;
     /*
-     * Leave addresses out, give every row its window's time, and write the first tables twice,
-     * as most later windows depend on them.
+     * Leave addresses out, give every row its window's time, keep a sum, and write the first tables
+     * twice, as most later windows depend on them.
      */
     bool for_history;
+    bool sum_failed;
     ZSTD_CCtx *compressor;
 };
 
@@ -28,6 +29,9 @@ void smol_writer_init(struct smol_writer *writer);
 void smol_writer_deinit(struct smol_writer *writer);
 
 void smol_writer_add(struct smol_writer *writer, const struct profile *window, struct sink *sink);
+
+/* After the last window. Writes nothing unless that saves readers much work. */
+void smol_writer_add_sum(struct smol_writer *writer, struct sink *sink);
 
 /* Writes the end block of a file that is @size bytes long so far. */
 void smol_write_end(uint64_t size, struct span extent, unsigned tier, struct sink *sink);

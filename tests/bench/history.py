@@ -16,6 +16,7 @@ from support.programs import run
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 START = 1798156800
 HOUR = 3600
+OFFSET = 7 * 60  # Whole segments are quicker to read, and real ranges seldom start with one.
 MOST_MB_A_DAY = 100
 DISK_BUDGET = 1 << 30
 
@@ -36,8 +37,8 @@ def fill(pool, folder, cpus, seconds):
     return sum(path.stat().st_size for path in Path(folder).iterdir())
 
 
-def query(folder, first_hour, hours):
-    since = START + first_hour * HOUR
+def query(folder, first_hour, hours, offset=0):
+    since = START + first_hour * HOUR - offset
     until = since + hours * HOUR
     return SMOLDER, "query", "--state-dir", folder, "--since", f"@{since}", "--until", f"@{until}"
 
@@ -48,9 +49,9 @@ def check(what, value, most):
 
 
 def compare_queries(name, folder, last_hour):
-    run(*query(folder, last_hour - 1, 1), "-o", "hour.folded")
+    run(*query(folder, last_hour - 1, 1, OFFSET), "-o", "hour.folded")
     perl = cpu_seconds("perl", FLAMEGRAPH, "hour.folded", repeats=3)
-    one, ten = (cpu_seconds(*query(folder, last_hour - hours, hours), "--format", "svg", repeats=3)
+    one, ten = (cpu_seconds(*query(folder, last_hour - hours, hours, OFFSET), "--format=svg", repeats=3)
                 for hours in (1, 10))
     print(f"{name}: flamegraph.pl {perl:.3f} s, one hour {one:.3f} s, ten hours {ten:.3f} s")
     return [check(f"{name}, an hour beside flamegraph.pl", one / perl, 1),
@@ -59,8 +60,8 @@ def compare_queries(name, folder, last_hour):
 
 def measure(pool, hours):
     results = [check("2 CPUs, MB a day", fill(pool, "quarter", 2, HOUR // 4) * 96 / 1e6, MOST_MB_A_DAY)]
-    fill(pool, "small", 2, 10 * HOUR)
-    results += compare_queries("2 CPUs", "small", 10)
+    fill(pool, "small", 2, 11 * HOUR)
+    results += compare_queries("2 CPUs", "small", 11)
     results.append(check(f"64 CPUs, MiB for {hours} hours", fill(pool, "large", 64, hours * HOUR) / 2**20,
                          DISK_BUDGET / 2**20))
     kept = json.loads(run(*query("large", 0, hours), "--format", "json").stdout)["quality"]["samples"]
@@ -70,7 +71,7 @@ def measure(pool, hours):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="fill 10 hours in place of 48")
+    parser.add_argument("--quick", action="store_true", help="fill 11 hours in place of 48")
     parser.add_argument("--pool", type=os.path.abspath, help="a recording to use in place of a new one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -78,7 +79,7 @@ def main():
         if not options.pool:
             run(SMOLDER, "record", "-F", 6999, "-o", "pool.smol", "--", "prlimit", "--cpu=30",
                 "/usr/bin/python3", WORKLOADS / "busy.py", status=None)
-        return not all(measure(options.pool or "pool.smol", 10 if options.quick else 48))
+        return not all(measure(options.pool or "pool.smol", 11 if options.quick else 48))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from support.daemon import Daemon
 from support.folded import Folded
 from support.paths import BUILD, ROOT
 from support.programs import run, wait_until
+from support.smol_format import SmolFile
 
 STORED = ROOT / "tests/data/version1"
 CPUS = 4
@@ -92,13 +93,25 @@ def test_every_output_agrees(query, smolder, tmp_path):
         assert smolder("render", name, "--by", "unit", "--format", "folded").stdout == drawn
 
 
-def test_a_damaged_segment_costs_one_window_and_is_named(query, smolder, history):
+@pytest.mark.parametrize("view", ["", "--by unit", "--by cpu", "--only pid=1001", "--value cpu --lines"])
+def test_whole_segments_read_as_their_windows_do(query, smolder, history, view):
+    """query can use a segment's sum, and render cannot."""
+    segments = sorted(history.glob("*.smol"))[:2]
+    assert SmolFile(segments[0].read_bytes()).sum
+    for output in ["folded", "json"]:
+        arguments = [*view.split(), "--format", output]
+        assert query("--since", "2020-02-02 03:00", "--until", "03:30", *arguments).stdout == \
+            smolder("render", *segments, *arguments, env=UTC).stdout
+
+
+@pytest.mark.parametrize("blocks_from_end, windows_lost", [(1, 0), (2, 1)], ids=["sum", "window"])
+def test_a_damaged_segment_is_named_and_costs_little(query, smolder, history, blocks_from_end, windows_lost):
     segment = sorted(history.glob("*.smol"))[0]
     content = bytearray(segment.read_bytes())
-    content[-70] ^= 1
+    content[len(content.rsplit(b"\xf5SMB", blocks_from_end)[0]) - 6] ^= 1
     segment.write_bytes(content)
     result = query("--since", "2020-02-02 03:00", "--until", "03:30", "--format", "folded")
-    assert Folded.parse(result.stdout).total == 30 * A_MINUTE - A_MINUTE / 6
+    assert Folded.parse(result.stdout).total == 30 * A_MINUTE - windows_lost * A_MINUTE / 6
     assert f"{segment.name}: the file is damaged" in result.stderr
     assert "the file is damaged" in smolder("render", segment).stderr
     assert query("--at", "2020-02-02 03:20").stderr == ""

@@ -5,7 +5,7 @@ import struct
 
 zstd, xxhash = ctypes.CDLL("libzstd.so.1"), ctypes.CDLL("libxxhash.so.0")
 xxhash.XXH64.restype = ctypes.c_uint64
-TABLES, WINDOW, END = 1, 2, 3
+TABLES, WINDOW, END, SUM = 1, 2, 3, 4
 
 
 def checksum(content, seed=0):
@@ -84,8 +84,12 @@ class SmolFile:
             if kind == TABLES:
                 self.read_tables(sections)
             elif kind == WINDOW:
-                self.read_window(sections, span)
+                self.read_description(sections, span)
+                self.rows += self.read_rows(sections)
                 spans.append(span)
+            elif kind == SUM:
+                self.keys_left_out = [sections[15].text() for _ in range(sections[15].number())]
+                self.sum = list(self.read_rows(sections))
             assert all(section.at == len(section.content) for section in sections.values())
         assert (kind, span) == (END, (spans[0][0], spans[-1][1]))
 
@@ -113,9 +117,6 @@ class SmolFile:
             self.stacks[number] = (*self.stacks[number - distance], self.frames[sections[5].number()])
 
     def read_description(self, sections, span):
-        count, default = sections[6].numbers(2)
-        self.types = [(sections[6].text(), sections[6].text()) for _ in range(count)]
-        self.default = self.types[default][0]
         edges = [0]
         for _ in range(sections[7].number()):
             edges.append(edges[-1] + sections[7].signed())
@@ -126,8 +127,9 @@ class SmolFile:
         for _ in range(sections[10].number()):
             self.notes.append(self.strings[sections[10].numbers(5)[2]])
 
-    def read_window(self, sections, span):
-        self.read_description(sections, span)
+    def read_rows(self, sections):
+        count, _ = sections[6].numbers(2)
+        self.types = [(sections[6].text(), sections[6].text()) for _ in range(count)]
         groups, labels = [], 0
         for _ in range(sections[11].number()):
             sections[11].signed()
@@ -139,4 +141,4 @@ class SmolFile:
             group = list(itertools.islice(values, rows))
             assert tuple(map(sum, zip(*group))) == total
             for stack, row in zip(itertools.accumulate(sections[13].numbers(rows)), group):
-                self.rows.append((self.stacks[stack], labels, dict(zip(dict(self.types), row))))
+                yield self.stacks[stack], labels, dict(zip(dict(self.types), row))

@@ -35,6 +35,8 @@ static void write_segment(struct sink *file)
             row->time = window.spans.items[0].start;
         smol_writer_add(&writer, &window, file);
     }
+    writer.rows = SIZE_MAX; /* Or a sum would not be worth writing. */
+    smol_writer_add_sum(&writer, file);
     smol_write_end(writer.size, writer.extent, 0, file);
 }
 
@@ -228,6 +230,28 @@ TEST(forged_contents_never_harm_the_reader)
     assert_in_range(caught, 100, 1400);
 }
 
+TEST(a_sum_never_hides_damage_and_a_forged_one_does_no_harm)
+{
+    SCOPED(sink_deinit) struct sink file;
+    write_segment(&file);
+    const struct view usual = {0};
+    const struct smol_selection by_comm = {.labels_for = &usual};
+    for (size_t at = 0; at < file.length; at++) {
+        SCOPED(profile_deinit) struct profile summed, plain, forgery;
+        file.bytes[at] ^= 0x10;
+        assert_succeeds(read_bytes(&file, by_comm, &summed));
+        assert_succeeds(read_bytes(&file, (struct smol_selection){0}, &plain));
+        file.bytes[at] ^= 0x10;
+        SCOPED_FREE char *expected = fixture_export(&plain, "folded", "");
+        assert_folded(&summed, expected);
+        assert_true(notes_damage(&summed));
+
+        SCOPED(sink_deinit) struct sink forged;
+        rewrite(&file, change_a_byte, (unsigned)at, &forged);
+        error_destroy(read_bytes(&forged, by_comm, &forgery));
+    }
+}
+
 TEST(condensing_merges_addresses_and_keeps_lines)
 {
     SCOPED(profile_deinit) struct profile window, condensed;
@@ -272,6 +296,7 @@ int main(void)
         cmocka_unit_test(any_cut_is_reported_and_keeps_the_windows_before_it),
         cmocka_unit_test(unknown_blocks_and_sections_are_skipped),
         cmocka_unit_test(forged_contents_never_harm_the_reader),
+        cmocka_unit_test(a_sum_never_hides_damage_and_a_forged_one_does_no_harm),
         cmocka_unit_test(condensing_merges_addresses_and_keeps_lines),
         cmocka_unit_test(pruning_keeps_hot_stacks_totals_and_self_costs),
     };
