@@ -152,7 +152,7 @@ static void start_sample(struct parser *parser, const struct perf_header *header
         .doubtful = !header->has_time,
         .header_frame = perf_frame_parse(header->rest, &frame) && frame.module.length,
     };
-    perf_cache_start_stack(&parser->cache, parser->sample.thread.is_java);
+    parser->cache.is_java = parser->sample.thread.is_java;
     if (parser->sample.header_frame)
         perf_cache_push(&parser->cache, &frame);
 }
@@ -202,6 +202,23 @@ static bool read_frame(struct parser *parser, struct slice text, bool indented, 
     return true;
 }
 
+/* Takes the frames after @first too, as far as the reader holds them, because reading on would move them. */
+static void read_padded_frames(struct parser *parser, struct perf_place first)
+{
+    struct reader *reader = &parser->importer->reader;
+    struct perf_place lines[PERF_CACHE_BATCH];
+    lines[0] = first;
+    size_t count = 1;
+    for (struct slice line; count < PERF_CACHE_BATCH && reader_peek_line(reader, &line); count++) {
+        struct slice place = slice_trim_end(line), address;
+        if (!perf_take_padded_address(&place, &address))
+            break;
+        lines[count] = (struct perf_place){address, place};
+        reader_pass_line(reader, line);
+    }
+    perf_cache_push_places(&parser->cache, lines, count);
+}
+
 static void read_lines(struct parser *parser)
 {
     struct importer *importer = parser->importer;
@@ -212,7 +229,7 @@ static void read_lines(struct parser *parser)
             perf_take_padded_address(&place, &address)) {
             if (after_blank)
                 check_gap(parser);
-            perf_cache_push_place(&parser->cache, address, place);
+            read_padded_frames(parser, (struct perf_place){address, place});
             continue;
         }
         struct slice text = slice_trim_start(line);

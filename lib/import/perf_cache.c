@@ -2,9 +2,13 @@
 
 #include "lib/import/perf_names.h"
 
+enum {
+    GUESS_COUNT = 1 << 18,
+    CACHE_LINE = 64,
+};
+
 /* In memory it is followed by its symbol, and then by its frames, innermost first. */
 struct entry {
-    uint32_t last_caller;
     string_id module;
     uint32_t symbol_length : 31, is_java : 1;
     uint32_t frame_count;
@@ -23,7 +27,8 @@ static struct entry *entry_at(const struct perf_cache *cache, uint32_t id)
 
 void perf_cache_init(struct perf_cache *cache, struct importer *importer)
 {
-    *cache = (struct perf_cache){.importer = importer};
+    *cache =
+        (struct perf_cache){.importer = importer, .guesses = memory_allocate(GUESS_COUNT, sizeof(uint32_t))};
     string_table_init(&cache->modules);
     vector_resize(&cache->entries, count_words(sizeof(struct entry)));
 }
@@ -31,6 +36,7 @@ void perf_cache_init(struct perf_cache *cache, struct importer *importer)
 void perf_cache_deinit(struct perf_cache *cache)
 {
     vector_deinit(&cache->entries);
+    free(cache->guesses);
     hash_index_deinit(&cache->index);
     string_table_deinit(&cache->modules);
 }
@@ -47,19 +53,12 @@ static bool has_symbol(const struct perf_cache *cache, struct entry *entry, stru
            slice_same(symbol, (struct slice){entry->symbol, entry->symbol_length});
 }
 
-static void follow(struct perf_cache *cache, uint32_t id)
-{
-    entry_at(cache, cache->last)->last_caller = id;
-    cache->last = id;
-}
-
 static inline void push_entry(struct perf_cache *cache, uint32_t id)
 {
     const struct entry *entry = entry_at(cache, id);
     const frame_id *frames = cache->entries.items + id + count_words(sizeof(*entry) + entry->symbol_length);
     for (uint32_t i = 0; i < entry->frame_count; i++)
         importer_push(cache->importer, frames[i]);
-    follow(cache, id);
 }
 
 static uint32_t add_entry(struct perf_cache *cache, const struct perf_frame *frame)
@@ -78,15 +77,15 @@ static uint32_t add_entry(struct perf_cache *cache, const struct perf_frame *fra
     entry->frame_count = (uint32_t)(importer->frames.count - first);
     for (size_t i = first; i < importer->frames.count; i++)
         vector_push(&cache->entries, importer->frames.items[i]);
-    follow(cache, id);
     return id;
 }
 
-void perf_cache_push(struct perf_cache *cache, const struct perf_frame *frame)
+/* Returns the frame's entry, or 0 if it gets none. */
+static uint32_t push_frame(struct perf_cache *cache, const struct perf_frame *frame)
 {
     if (cache->importer->options->addresses && perf_frame_is_nameless(frame)) {
         perf_names_push(cache->importer, frame, cache->is_java);
-        return;
+        return 0;
     }
     struct hash_probe probe =
         hash_index_probe(&cache->index, hash_bytes(frame->symbol.text, frame->symbol.length) +
@@ -96,10 +95,17 @@ void perf_cache_push(struct perf_cache *cache, const struct perf_frame *frame)
         if (has_symbol(cache, entry, frame->symbol) &&
             slice_same(frame->module, entry_module(cache, entry))) {
             push_entry(cache, id);
-            return;
+            return id;
         }
     }
-    hash_index_insert(&cache->index, &probe, add_entry(cache, frame));
+    uint32_t id = add_entry(cache, frame);
+    hash_index_insert(&cache->index, &probe, id);
+    return id;
+}
+
+void perf_cache_push(struct perf_cache *cache, const struct perf_frame *frame)
+{
+    push_frame(cache, frame);
 }
 
 /* True if @place reads "SYMBOL (MODULE)" or "SYMBOL+0xOFFSET (MODULE)". */
@@ -123,14 +129,36 @@ static bool is_place_of(const struct perf_cache *cache, struct entry *entry, str
     return is_hex;
 }
 
-void perf_cache_push_place(struct perf_cache *cache, struct slice address, struct slice place)
+/* The address without its last three digits, the symbol's first bytes and the length mostly tell a function.
+ */
+static uint32_t *find_guess(const struct perf_cache *cache, const struct perf_place *line)
 {
-    uint32_t guess = entry_at(cache, cache->last)->last_caller;
-    if (guess && is_place_of(cache, entry_at(cache, guess), place)) {
-        push_entry(cache, guess);
-        return;
+    uint64_t page, start[2] = {0};
+    memcpy(&page, slice_end(line->address) - sizeof(page) - 3, sizeof(page));
+    if (line->place.length >= sizeof(start))
+        memcpy(start, line->place.text, sizeof(start));
+    return &cache->guesses[hash_pair(page + line->place.length, start[0] + 31 * start[1]) % GUESS_COUNT];
+}
+
+void perf_cache_push_places(struct perf_cache *cache, const struct perf_place *lines, size_t count)
+{
+    uint32_t *guesses[PERF_CACHE_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        guesses[i] = find_guess(cache, &lines[i]);
+        __builtin_prefetch(guesses[i]);
     }
-    struct perf_frame frame = {.address = address};
-    perf_frame_parse_place(place, &frame);
-    perf_cache_push(cache, &frame);
+    for (size_t i = 0; i < count; i++) {
+        const char *entry = (const char *)entry_at(cache, *guesses[i]);
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry + CACHE_LINE - 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (*guesses[i] && is_place_of(cache, entry_at(cache, *guesses[i]), lines[i].place)) {
+            push_entry(cache, *guesses[i]);
+            continue;
+        }
+        struct perf_frame frame = {.address = lines[i].address};
+        perf_frame_parse_place(lines[i].place, &frame);
+        *guesses[i] = push_frame(cache, &frame);
+    }
 }

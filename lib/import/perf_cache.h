@@ -1,30 +1,35 @@
 /*
- * A capture repeats a few thousand functions millions of times. The cache names each once, and
- * guesses that a function has the caller it had last time, which spares most lines from being parsed.
+ * A capture repeats a few thousand functions millions of times. The cache names each once, and guesses
+ * a line's function from a few of its bytes. Checking a guess costs less than parsing the line.
  */
 #pragma once
 
 #include "lib/import/importer.h"
 #include "lib/import/perf_line.h"
 
+enum {
+    PERF_CACHE_BATCH = 64
+};
+
+/* A frame's line, as perf_take_padded_address() splits it. */
+struct perf_place {
+    struct slice address, place;
+};
+
 struct perf_cache {
     struct importer *importer;
     VECTOR(uint32_t) entries; /* Of varying size, so that a hit touches little memory. */
     struct hash_index index;
+    uint32_t *guesses;
     struct string_table modules;
-    uint32_t last; /* The entry of the frame before, or 0 at the start of a stack. */
-    bool is_java;
+    bool is_java; /* Of the stack being read. */
 };
 
 void perf_cache_init(struct perf_cache *cache, struct importer *importer);
 void perf_cache_deinit(struct perf_cache *cache);
 
-static inline void perf_cache_start_stack(struct perf_cache *cache, bool is_java)
-{
-    cache->last = 0;
-    cache->is_java = is_java;
-}
-
-/* Both add a frame to the stack being read, and may overwrite its line. */
+/* Adds a frame to the stack being read, and may overwrite its line. */
 void perf_cache_push(struct perf_cache *cache, const struct perf_frame *frame);
-void perf_cache_push_place(struct perf_cache *cache, struct slice address, struct slice place);
+
+/* The same for up to PERF_CACHE_BATCH frames, whose waits for memory then overlap. */
+void perf_cache_push_places(struct perf_cache *cache, const struct perf_place *lines, size_t count);

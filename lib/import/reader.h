@@ -63,6 +63,22 @@ static inline struct slice reader_clean_line(struct slice line)
     return slice_trim_end(line);
 }
 
+/* Shows the next line as it was saved, if that takes no reading. Earlier lines stay valid. */
+static inline bool reader_peek_line(const struct reader *reader, struct slice *line)
+{
+    struct slice rest = reader_peek(reader);
+    char *end = slice_find_byte(rest, reader->line_end);
+    *line = end ? slice_between(rest.text, end) : rest;
+    return end != NULL;
+}
+
+/* Moves past the @line that was shown. */
+static inline void reader_pass_line(struct reader *reader, struct slice line)
+{
+    reader->content.start += line.length + 1;
+    reader->line_number++;
+}
+
 /* Yields the next line, which the caller may change in place. It is valid until the next call. */
 static inline bool reader_next_line(struct reader *reader, struct slice *line)
 {
