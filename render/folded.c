@@ -125,6 +125,14 @@ static void list_entries(struct folder *folder)
                     compare_entries, folder);
 }
 
+/* Siblings lie far apart in memory. */
+static inline void prefetch_stack(const struct folder *folder, stack_id stack)
+{
+    __builtin_prefetch(folder->stacks->nodes.items + stack);
+    __builtin_prefetch(folder->first + stack);
+    __builtin_prefetch(folder->values + stack * folder->columns);
+}
+
 static void write_lines(const struct folder *folder, struct sink *sink)
 {
     struct level {
@@ -143,6 +151,8 @@ static void write_lines(const struct folder *folder, struct sink *sink)
         }
         entry_id entry = folder->entries[level->next++];
         stack_id stack = entry / 2;
+        if (level->next < level->end)
+            prefetch_stack(folder, folder->entries[level->next] / 2);
         const struct string_entry *name = &folder->names.entries.items[entry_name(folder, entry)];
         line.length = level->prefix_length;
         sink_write(&line, name->text, name->length);

@@ -7,7 +7,12 @@
 
 #include "lib/base/scope.h"
 #include "lib/import/formats.h"
+#include "lib/import/row_queue.h"
 #include "lib/profile/diff.h"
+
+enum {
+    MAX_MISSES = 3 /* After so many wrong guesses in a row, the rest of a line is not guessed. */
+};
 
 /* A line at the top that has the form of a stack of one frame, and may as well be a banner. */
 struct suspect {
@@ -109,22 +114,24 @@ static frame_id take_frame(struct importer *importer, struct slice *text, struct
     return frame;
 }
 
-static stack_id parse_stack(struct importer *importer, struct slice text, struct guesses *guesses)
+static void queue_frames(struct row_queue *queue, struct slice text, struct guesses *guesses)
 {
-    stack_id stack = STACK_EMPTY;
+    struct importer *importer = queue->importer;
     frame_id frame = 0;
-    for (size_t depth = 1; text.length; depth++) {
+    for (size_t depth = 1, misses = 0; text.length; depth++) {
         if (depth > IMPORT_MAX_DEPTH && !importer_check_depth(importer, depth))
             break;
         if (frame >= guesses->count)
             vector_resize(guesses, importer->profile->frames.count);
-        /* Guesses pay along known stacks. Past the newest node, too many of them miss. */
-        bool is_known = stack + 1 < importer->profile->stacks.nodes.count;
-        frame = is_known ? take_frame(importer, &text, &guesses->items[frame])
-                         : importer_frame(importer, slice_take_until(&text, ';'));
-        stack = stack_trie_push(&importer->profile->stacks, stack, frame);
+        if (misses < MAX_MISSES) {
+            frame_id expected = guesses->items[frame].frame;
+            frame = take_frame(importer, &text, &guesses->items[frame]);
+            misses = frame == expected ? 0 : misses + 1;
+        } else {
+            frame = importer_frame(importer, slice_take_until(&text, ';'));
+        }
+        vector_push(&queue->frames, frame);
     }
-    return stack;
 }
 
 static void report_suspect(struct importer *importer, struct suspect suspect)
@@ -148,27 +155,31 @@ static struct error *read_columns(struct importer *importer, bool paired)
     else
         profile_add_value_type(importer->profile, "samples", "count");
     SCOPED(vector_release) struct guesses guesses = {0};
+    SCOPED(row_queue_finish) struct row_queue queue = {.importer = importer};
     struct suspect suspect = {0};
     bool nested = false;
     for (struct slice line; importer_next_text(importer, &line);) {
-        double counts[2];
+        struct queued_row row = {0};
         if (is_banner(line, nested)) {
             importer_skip(importer, "it is a comment, a prompt or a banner");
             continue;
         }
-        if (!take_count(&line, &counts[paired])) {
+        if (!take_count(&line, &row.values[paired])) {
             importer_skip(importer, "it is not a stack followed by a count");
             continue;
         }
-        if (paired && !take_count(&line, &counts[0]))
+        if (paired && !take_count(&line, &row.values[0]))
             return error_remedy(importer_error(importer, "this line has one count, but those above have two"),
                                 "If their names end in numbers, add --input-format folded-single.");
-        stack_id stack = parse_stack(importer, line, &guesses);
-        importer_add_row(importer, stack, 0, counts);
+        queue_frames(&queue, line, &guesses);
+        row_queue_add(&queue, row);
         nested = nested || slice_find_byte(line, ';');
         if (!nested && !suspect.stack && slice_find_byte(line, ' '))
-            suspect = (struct suspect){importer->reader.line_number, stack};
+            suspect = (struct suspect){
+                importer->reader.line_number,
+                stack_trie_push(&importer->profile->stacks, STACK_EMPTY, importer_frame(importer, line))};
     }
+    row_queue_finish(&queue);
     if (nested && suspect.stack)
         report_suspect(importer, suspect);
     return NULL;

@@ -11,6 +11,7 @@
 #include "lib/base/units.h"
 #include "lib/import/formats.h"
 #include "lib/import/perf_cache.h"
+#include "lib/import/row_queue.h"
 
 enum {
     VALUE_SAMPLES,
@@ -37,6 +38,7 @@ struct sample {
 struct parser {
     struct importer *importer;
     struct perf_cache cache;
+    struct row_queue queue;
     struct text_cache thread_ids;
     VECTOR(struct thread) threads;
     struct string_table events;
@@ -129,9 +131,12 @@ static void finish_sample(struct parser *parser)
     if (sample->doubtful && !importer->frames.count && (!sample->event || sample->event != parser->event)) {
         importer_skip_lines(importer, sample->line_number, 1, "it is neither a sample nor a frame");
     } else if (keeps_event(parser, sample->event)) {
-        double values[] = {[VALUE_SAMPLES] = 1, [VALUE_PERIOD] = sample->period ? (double)sample->period : 1};
-        importer_add_row(importer, importer_take_stack(importer, sample->thread.root), sample->thread.labels,
-                         values);
+        for (size_t i = importer->frames.count; i-- > 0;)
+            vector_push(&parser->queue.frames, importer->frames.items[i]);
+        double period = sample->period ? (double)sample->period : 1;
+        row_queue_add(&parser->queue, (struct queued_row){sample->thread.root,
+                                                          sample->thread.labels,
+                                                          {[VALUE_SAMPLES] = 1, [VALUE_PERIOD] = period}});
         parser->has_periods |= sample->period > 0;
     }
     importer->frames.count = 0;
@@ -303,13 +308,14 @@ static void name_values(const struct parser *parser)
 
 static struct error *read_perf(struct importer *importer)
 {
-    SCOPED(parser_deinit) struct parser parser = {.importer = importer};
+    SCOPED(parser_deinit) struct parser parser = {.importer = importer, .queue = {.importer = importer}};
     perf_cache_init(&parser.cache, importer);
     text_cache_init(&parser.thread_ids);
     string_table_init(&parser.events);
     profile_add_value_type(importer->profile, "samples", "count");
     profile_add_value_type(importer->profile, "events", "count");
     read_lines(&parser);
+    row_queue_finish(&parser.queue);
     name_values(&parser);
     return report_events(&parser);
 }

@@ -1,5 +1,7 @@
 #include "lib/profile/stack_trie.h"
 
+#include "lib/profile/stack_paths.h"
+
 void stack_trie_init(struct stack_trie *trie)
 {
     *trie = (struct stack_trie){0};
@@ -10,6 +12,11 @@ void stack_trie_deinit(struct stack_trie *trie)
 {
     vector_deinit(&trie->nodes);
     hash_index_deinit(&trie->index);
+}
+
+static struct hash_probe probe_call(const struct stack_trie *trie, stack_id caller, frame_id frame)
+{
+    return hash_index_probe(&trie->index, hash_integer((uint64_t)caller << 32 | frame));
 }
 
 stack_id stack_trie_push(struct stack_trie *trie, stack_id caller, frame_id frame)
@@ -26,7 +33,7 @@ stack_id stack_trie_push(struct stack_trie *trie, stack_id caller, frame_id fram
     if (trie->nodes.items[next].parent == caller && trie->nodes.items[next].frame == frame)
         return next;
 
-    struct hash_probe probe = hash_index_probe(&trie->index, hash_integer((uint64_t)caller << 32 | frame));
+    struct hash_probe probe = probe_call(trie, caller, frame);
     for (stack_id id; hash_probe_next(&probe, &id);)
         if (trie->nodes.items[id].parent == caller && trie->nodes.items[id].frame == frame)
             return id;
@@ -34,6 +41,56 @@ stack_id stack_trie_push(struct stack_trie *trie, stack_id caller, frame_id fram
     vector_push(&trie->nodes, (struct stack_node){caller, frame});
     hash_index_insert(&trie->index, &probe, id);
     return id;
+}
+
+/* Moves to node @id and along its run, as far as they match the path. Returns false if @id does not. */
+static bool follow_run(const struct stack_trie *trie, struct stack_path *path, stack_id id)
+{
+    const frame_id *start = path->next;
+    for (const struct stack_node *nodes = trie->nodes.items;
+         path->next < path->end && id < trie->nodes.count && nodes[id].parent == path->stack &&
+         nodes[id].frame == *path->next;
+         path->next++)
+        path->stack = id++;
+    return path->next > start;
+}
+
+/* Advances the paths over nodes that exist. Each pass starts the loads that the next one needs. */
+static void follow_known(const struct stack_trie *trie, struct stack_path *paths, size_t count)
+{
+    struct walker {
+        struct stack_path *path;
+        struct hash_probe probe;
+        stack_id candidate;
+    } walkers[STACK_PATHS_MAX];
+    for (size_t i = 0; i < count; i++)
+        walkers[i] = (struct walker){.path = &paths[i], .candidate = paths[i].stack + 1};
+    for (bool first = true; count; first = false) {
+        size_t probing = 0;
+        for (size_t i = 0; i < count; i++) {
+            struct stack_path *path = walkers[i].path;
+            if (!(follow_run(trie, path, walkers[i].candidate) || first) || path->next == path->end)
+                continue;
+            struct hash_probe probe = probe_call(trie, path->stack, *path->next);
+            __builtin_prefetch(probe.slots + probe.position);
+            walkers[probing++] = (struct walker){path, probe, 0};
+        }
+        count = 0;
+        for (size_t i = 0; i < probing; i++)
+            if (hash_probe_next(&walkers[i].probe, &walkers[i].candidate)) {
+                __builtin_prefetch(trie->nodes.items + walkers[i].candidate);
+                walkers[count++] = walkers[i];
+            }
+    }
+}
+
+void stack_trie_push_paths(struct stack_trie *trie, struct stack_path *paths, size_t count)
+{
+    if (trie->index.slots)
+        follow_known(trie, paths, count);
+    for (struct stack_path *path = paths; path < paths + count; path++)
+        for (; path->next < path->end; path->next++)
+            path->stack = stack_trie_push(trie, path->stack, *path->next);
 }
 
 void stack_trie_accumulate(const struct stack_trie *trie, double *values)

@@ -1,4 +1,7 @@
 """What each format's options and variations mean."""
+import collections
+import random
+
 import pytest
 
 from support.folded import Folded
@@ -56,6 +59,16 @@ def test_perf_never_takes_a_frame_for_the_one_that_it_guessed(smolder):
     assert lines(smolder("collapse", input=text)) == [
         "a;[a];leaf 1", "a;[ab];leaf 1", "a;[b];leaf 1", "a;f+0x1g;leaf 1", "a;f;leaf 2", "a;ff;leaf 1",
         "a;int f;leaf 1"]
+
+
+@pytest.mark.parametrize("as_perf", [True, False])
+def test_many_similar_stacks_keep_their_frames(smolder, as_perf):
+    generator = random.Random(1)
+    names = [f"one_long_shared_prefix_{number}" for number in range(4)]
+    stacks = [("a", *generator.choices(names, [20, 2, 1, 1], k=generator.randrange(150))) for _ in range(700)]
+    text = "".join("a 1 1.0: cycles:\n" + "".join(f"\t{1:16x} {name}+0x1 (/a)\n" for name in stack[:0:-1])
+                   if as_perf else ";".join(stack) + " 1\n" for stack in stacks)
+    assert Folded.parse(smolder("collapse", input=text).stdout).stacks == collections.Counter(stacks)
 
 
 @pytest.mark.parametrize("width", [2, 16])
