@@ -19,6 +19,16 @@
 #define SHORTEST_PERIOD (10 * MICROSECOND)
 #define CAPABILITY(name) (UINT64_C(1) << (name))
 
+struct broker_request {
+    uint32_t wants_lua; /* Otherwise it wants @event. */
+    struct perf_request event;
+};
+
+/* Unless it has a message, each of the program's descriptors follows. */
+struct lua_answer {
+    char message[256], remedy[256];
+};
+
 union one_fd {
     char bytes[CMSG_SPACE(sizeof(int))];
     struct cmsghdr header;
@@ -89,6 +99,22 @@ static bool keep_capabilities(uint64_t kept)
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_capset, &header, sets) == 0;
 }
 
+/* The program is built in, and the request has no say in it. */
+static void serve_lua(int socket)
+{
+    SCOPED(lua_program_close) struct lua_program program = LUA_PROGRAM_NONE;
+    struct lua_answer answer = {0};
+    struct error *error = lua_program_load(&program);
+    if (error) {
+        snprintf(answer.message, sizeof(answer.message), "%s", error->message);
+        snprintf(answer.remedy, sizeof(answer.remedy), "%s", error->remedy ? error->remedy : "");
+    }
+    send_message(socket, &answer, sizeof(answer), -1);
+    for (int i = 0; i < LUA_FD_COUNT && !error; i++)
+        send_message(socket, &i, sizeof(i), program.fds[i]);
+    error_destroy(error);
+}
+
 static _Noreturn void serve(int socket)
 {
     sigset_t signals;
@@ -99,10 +125,15 @@ static _Noreturn void serve(int socket)
     if (prctl(PR_SET_DUMPABLE, 0) != 0 ||
         !keep_capabilities(CAPABILITY(CAP_SYS_ADMIN) | CAPABILITY(CAP_SYS_PTRACE)))
         _exit(EXIT_FAILURE);
-    for (struct perf_request request;;) {
+    for (struct broker_request asked;;) {
         SCOPED_FD int cgroup_fd = -1;
-        if (!receive_message(socket, &request, sizeof(request), &cgroup_fd))
+        if (!receive_message(socket, &asked, sizeof(asked), &cgroup_fd))
             _exit(EXIT_SUCCESS);
+        if (asked.wants_lua) {
+            serve_lua(socket);
+            continue;
+        }
+        struct perf_request request = asked.event;
         int result = request.cgroup_fd >= 0 && cgroup_fd < 0 ? -EMFILE : 0;
         request.cgroup_fd = cgroup_fd;
         if (!result)
@@ -116,11 +147,30 @@ static int ask(void *context, const struct perf_request *request)
 {
     const struct broker *broker = context;
     int result, fd;
-    if (!send_message(broker->fd, request, sizeof(*request), request->cgroup_fd) ||
+    struct broker_request asked = {.event = *request};
+    if (!send_message(broker->fd, &asked, sizeof(asked), request->cgroup_fd) ||
         !receive_message(broker->fd, &result, sizeof(result), &fd))
         return -EPIPE;
     /* The kernel drops a descriptor that we have no room for. */
     return result < 0 ? result : fd >= 0 ? fd : -EMFILE;
+}
+
+static struct error *ask_for_lua(void *context, struct lua_program *program)
+{
+    const struct broker *broker = context;
+    struct broker_request asked = {.wants_lua = true};
+    struct lua_answer answer;
+    int unused;
+    if (!send_message(broker->fd, &asked, sizeof(asked), -1) ||
+        !receive_message(broker->fd, &answer, sizeof(answer), &unused))
+        return error_from_errno(EPIPE, "cannot have the Lua probe loaded");
+    if (*answer.message)
+        return error_remedy(error_create("%s", answer.message), "%s", answer.remedy);
+    bool is_whole = true;
+    for (size_t i = 0; i < LUA_FD_COUNT; i++)
+        is_whole &=
+            receive_message(broker->fd, &unused, sizeof(unused), &program->fds[i]) && program->fds[i] >= 0;
+    return is_whole ? NULL : error_from_errno(EMFILE, "cannot take over the Lua probe");
 }
 
 struct error *broker_start(struct broker *broker)
@@ -156,5 +206,5 @@ void broker_stop(struct broker *broker)
 
 struct perf_opener broker_opener(struct broker *broker)
 {
-    return (struct perf_opener){broker->pid ? ask : NULL, broker};
+    return (struct perf_opener){broker->pid ? ask : NULL, broker, broker->pid ? ask_for_lua : NULL};
 }

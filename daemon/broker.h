@@ -1,7 +1,8 @@
 /*
  * Debian's kernels open perf events only for CAP_SYS_ADMIN, which is as good as root. The broker is a
- * child process that keeps that capability and does one thing with it: it opens sampling events
- * that it has checked. The daemon, which serves HTTP and reads other users' files, gives it up.
+ * child process that keeps that capability and does two things with it: it opens sampling events
+ * that it has checked, and loads the Lua probe. The daemon, which serves HTTP and reads other users'
+ * files, gives it up.
  */
 #pragma once
 

@@ -109,6 +109,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .cgroup_fd = cgroup_fd,
         .opener = options->opener,
         .handler = collector_handler(recorder->collector),
+        .probes_lua = !options->kind,
     };
     kind_run_connect(&recorder->run, &source_options, recorder->collector);
     return perf_source_create(&source_options, &recorder->source);

@@ -45,6 +45,8 @@ struct sample {
     const uint8_t *stack; /* A copy of user memory, from the stack pointer up. */
     size_t stack_size;
 
+    struct lua_probe *lua_probe; /* What may have read its Lua stack, or NULL. */
+
     const double *values; /* One for each of its kind's value types, or NULL for time on the CPU. */
     const char *label;    /* The value of its kind's own label, or NULL. */
 };

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "lib/base/error.h"
+#include "lib/source/lua_program.h"
 
 struct perf_request {
     struct perf_event_attr attributes;
@@ -18,6 +19,7 @@ struct perf_request {
 struct perf_opener {
     int (*open)(void *context, const struct perf_request *request);
     void *context;
+    struct error *(*load_lua)(void *context, struct lua_program *program);
 };
 
 /* Returns a file descriptor, or a negative errno. */

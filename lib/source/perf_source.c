@@ -10,8 +10,10 @@
 #include "lib/base/file.h"
 #include "lib/base/hash_map.h"
 #include "lib/base/scope.h"
+#include "lib/source/lua_probe.h"
 #include "lib/source/perf_record.h"
 #include "lib/source/perf_ring.h"
+#include "lib/source/stand_ins.h"
 
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 #define LONGEST_INTERVAL (300 * MILLISECOND)
@@ -42,6 +44,11 @@ struct perf_source {
     bool may_sample_twice;
     struct sender_map senders; /* For each thread and CPU, the one event whose samples count. */
     struct perf_ring_reader reader;
+
+    struct lua_probe *lua_probe;
+    int program_fd; /* The probe's, once CPU-wide events carry it. Or -1. */
+    struct stand_ins stand_ins;
+    bool stopped;
 };
 
 static bool samples_cpu(const struct perf_source *source, int cpu)
@@ -90,6 +97,8 @@ static struct error *open_cpu(struct perf_source *source, struct cpu *cpu, bool 
     if (fd < 0)
         return fd == -ENODEV ? NULL : perf_explain_refusal(&request, -fd);
     cpu->fd = fd;
+    if (source->program_fd >= 0)
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF, source->program_fd);
     int code = perf_ring_map(&cpu->ring, fd, source->ring_size);
     if (code) {
         close_cpu(source, cpu);
@@ -151,11 +160,48 @@ static void read_record(void *context, const void *record, size_t size)
     uint64_t sender;
     if (!perf_record_parse(&source->layout, record, size, &event, &sender))
         return;
-    if (source->may_sample_twice && is_duplicate(source, &event, sender))
+    enum stand_in_verdict verdict = stand_ins_judge(&source->stand_ins, &event, sender);
+    if (verdict == STAND_IN_DROP ||
+        (verdict == STAND_IN_UNRELATED && source->may_sample_twice && is_duplicate(source, &event, sender)))
         return;
+    if (event.type == EVENT_SAMPLE)
+        event.sample.lua_probe = source->lua_probe;
     if (event.type == EVENT_LOST)
         source->lost += event.count;
     source->options.handler.handle(source->options.handler.context, &event);
+}
+
+static int attach_to_cpus(struct perf_source *source, int program_fd)
+{
+    if (source->program_fd >= 0)
+        return 0;
+    vector_for_each (cpu, &source->cpus)
+        if (cpu->fd >= 0 && ioctl(cpu->fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0 && errno != EEXIST)
+            return errno;
+    source->program_fd = program_fd;
+    return 0;
+}
+
+static void open_stand_in(struct perf_source *source, int program_fd, pid_t tid, const struct cpu *cpu)
+{
+    struct perf_request request = request_for(source, tid, cpu->number);
+    struct perf_event_attr *wanted = &request.attributes;
+    wanted->inherit = wanted->inherit_thread = wanted->enable_on_exec = 0;
+    wanted->mmap = wanted->mmap2 = wanted->comm = wanted->task = wanted->ksymbol = wanted->cgroup = 0;
+    stand_ins_add(&source->stand_ins, tid, perf_open(source->options.opener, &request), cpu->fd, program_fd);
+}
+
+static int attach_program(void *context, int program_fd, pid_t tid)
+{
+    struct perf_source *source = context;
+    if (source->options.sampling.cpu_wide)
+        return attach_to_cpus(source, program_fd);
+    if (!source->stopped && !stand_in_map_get(&source->stand_ins.threads, (uint64_t)tid))
+        vector_for_each (cpu, &source->cpus)
+            if (cpu->fd >= 0 && samples_cpu(source, cpu->number))
+                open_stand_in(source, program_fd, tid, cpu);
+    const struct stand_in *stand_in = stand_in_map_get(&source->stand_ins.threads, (uint64_t)tid);
+    return stand_in ? stand_in->failure : 0;
 }
 
 static struct error *start(struct perf_source *source)
@@ -187,6 +233,10 @@ struct error *perf_source_create(const struct perf_source_options *options, stru
         created->options.cgroup_fd = fcntl(options->cgroup_fd, F_DUPFD_CLOEXEC, 0);
     created->reader.read = read_record;
     created->reader.context = created;
+    created->program_fd = -1;
+    if (options->probes_lua)
+        created->lua_probe =
+            lua_probe_create(&(struct lua_probe_options){options->opener, attach_program, created});
     created->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     struct error *error = options->cgroup_fd >= 0 && created->options.cgroup_fd < 0
                               ? error_from_errno(EMFILE, "cannot keep the cgroup open")
@@ -211,6 +261,8 @@ void perf_source_destroy(struct perf_source *source)
     vector_deinit(&source->thread_fds);
     vector_deinit(&source->cpus);
     sender_map_deinit(&source->senders);
+    stand_ins_deinit(&source->stand_ins);
+    lua_probe_destroy(source->lua_probe);
     free(source);
 }
 
@@ -275,7 +327,10 @@ void perf_source_drain(struct perf_source *source)
     vector_for_each (cpu, &source->cpus)
         if (cpu->ring.control)
             vector_push(&rings, &cpu->ring);
-    perf_rings_drain(rings.items, rings.count, clock_monotonic(), &source->reader);
+    int64_t horizon = clock_monotonic();
+    perf_rings_drain(rings.items, rings.count, horizon, &source->reader);
+    if (source->lua_probe)
+        lua_probe_advance(source->lua_probe, horizon);
 }
 
 struct totals {
@@ -304,6 +359,8 @@ static void stop_event(int fd, struct totals *sum)
 uint64_t perf_source_stop(struct perf_source *source)
 {
     struct totals sum = {0};
+    source->stopped = true;
+    stand_ins_stop(&source->stand_ins);
     vector_for_each (fd, &source->thread_fds)
         stop_event(*fd, &sum);
     vector_for_each (cpu, &source->cpus)

@@ -18,6 +18,7 @@ struct perf_source_options {
     int cgroup_fd;              /* Narrows CPU-wide events, or -1. Duplicated. */
     struct perf_opener opener;
     struct event_handler handler;
+    bool probes_lua; /* Samples come with a Lua probe. */
 };
 
 /* CPU-wide events start at once. Otherwise nothing is sampled until a thread is added. */

@@ -29,6 +29,7 @@ enum stack_end {
     STACK_32_BIT,
     STACK_KERNEL_TOO_DEEP,
     STACK_RUNTIME_FRAME,
+    STACK_LUA_TOO_DEEP,
     STACK_END_COUNT,
 };
 

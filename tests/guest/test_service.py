@@ -1,11 +1,13 @@
 """smolder.service under real systemd, installed as a user would, on Debian's kernel and default sysctls."""
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from support.folded import Folded
 from support.java import build_classes, find_jdk
+from support.lua import LUA, frame, split_of
 from support.paths import BUILD
 from support.programs import run, wait_until
 
@@ -79,6 +81,17 @@ def test_it_names_another_users_java_frames(service, tmp_path):
     stacks = service.profile(f"{find_jdk(17)}/bin/java -Xmx32m -cp /run/classes demo.Split 4000")
     whole = stacks.through("JavaMain", "demo.Split.main_[j]", "demo.Split.outer_[j]")
     assert whole.where(lambda stack: stack[-1].startswith("demo.Split.heavy")).total > 100, stacks
+
+
+@pytest.mark.long
+def test_it_names_the_lua_functions_of_other_users(service):
+    service.run(f"install -D -m 644 -t /srv/lua {LUA}/*.lua")
+    folder = Path("/srv/lua")
+    for mode in ("-jon", "-joff"):
+        folded = service.profile(f"luajit {mode} {folder}/shapes.lua coroutines 8000")
+        share, heavy = split_of(folded, "main", "lua_pcall", frame("producer", folder=folder), folder=folder)
+        print(mode, folded.total, share, heavy)
+        assert share > 0.6 and 0.6 < heavy < 0.9, folded
 
 
 def test_only_the_broker_has_cap_sys_admin(service):

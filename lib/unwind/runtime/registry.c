@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/unwind/runtime/hotspot/hotspot.h"
 #include "lib/unwind/runtime/jit_names.h"
+#include "lib/unwind/runtime/luajit/luajit.h"
 
 #define IDLE_LIFETIME (60 * SECOND)
 #define MEMORY_BUDGET ((size_t)128 << 20)
@@ -10,6 +11,7 @@
 /* Perf maps come last, since a runtime's own tables say more. */
 static const struct runtime *const runtimes[] = {
     &hotspot_runtime,
+    &luajit_runtime,
     &jit_names_runtime,
 };
 

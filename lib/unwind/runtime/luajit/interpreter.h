@@ -1,0 +1,29 @@
+/*
+ * LuaJIT's interpreter is one stretch of assembly with one unwind entry, which gives it away in any
+ * file, stripped or not. No version number says where a build keeps its state, but that code does.
+ */
+#pragma once
+
+#include "lib/source/bpf/lua_types.h"
+#include "lib/unwind/runtime/runtime.h"
+
+struct lua_interpreter {
+    uint64_t module; /* Its serial. */
+    uint64_t start, size;
+    bool is_luajit;
+    bool is_supported; /* Otherwise the rest is not known. */
+    struct lua_layout layout;
+    uint32_t registry;
+};
+
+/* Whether code with this rule may be the interpreter. It is cheap, and no compiler's frame passes. */
+bool lua_interpreter_has_rule(const struct rule *rule);
+
+/* Examines the code around the run-time @address, which has such a rule. */
+struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct mapping *mapping,
+                                               uint64_t address);
+
+static inline bool lua_interpreter_holds(const struct lua_interpreter *interpreter, uint64_t address)
+{
+    return address - interpreter->start < interpreter->size;
+}

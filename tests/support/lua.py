@@ -1,0 +1,77 @@
+"""The Lua workloads, and what their stacks should hold."""
+import re
+import shutil
+
+from support.folded import Folded
+from support.paths import CACHE, WORKLOADS
+from support.programs import locked, run
+
+LUA = WORKLOADS / "lua"
+SHAPES = LUA / "shapes.lua"
+
+NGINX_CONFIG = """
+    load_module /usr/lib/nginx/modules/ndk_http_module.so;
+    load_module /usr/lib/nginx/modules/ngx_http_lua_module.so;
+    daemon off;
+    pid nginx.pid;
+    worker_processes 2;
+    events {{}}
+    http {{
+        access_log off;
+        client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp;
+        uwsgi_temp_path temp; scgi_temp_path temp;
+        lua_package_path "{folder}/?.lua;;";
+        init_by_lua_block {{ require("split") }}
+        server {{
+            listen 127.0.0.1:{port} reuseport;
+            location / {{
+                content_by_lua_block {{
+                    local function handle()
+                        ngx.sleep(0.001)
+                        ngx.say(require("split").run(200000))
+                    end
+                    handle()
+                }}
+            }}
+        }}
+    }}
+"""
+
+
+def frame(name, file="shapes.lua", folder=LUA):
+    """The folded frame of a function, with the line that defines it."""
+    lines = (LUA / file).read_text().splitlines()
+    definition = re.compile(rf"function (\w+\.)?{name}\(|{name} = function")
+    line, = (number for number, text in enumerate(lines, 1) if definition.search(text))
+    return f"{name} ({folder / file}:{line})_[j]"
+
+
+def lua_part(folded):
+    """The same samples, with only the frames of Lua functions."""
+    stacks = Folded({})
+    for stack, count in folded.stacks.items():
+        stacks.stacks[tuple(name for name in stack if name.endswith("_[j]") and "[LuaJIT" not in name)] += count
+    return stacks
+
+
+def split_of(folded, *callers, folder=LUA):
+    """The share of samples in the whole chain down to burn(), and heavy()'s part of those."""
+    run_, heavy, light, burn = (frame(name, "split.lua", folder) for name in ("run", "heavy", "light", "burn"))
+    counts = [folded.count(*callers, run_, branch, burn) for branch in (heavy, light)]
+    assert sum(counts), folded
+    return sum(counts) / folded.total, counts[0] / sum(counts)
+
+
+def fetch_original_luajit():
+    """Unpacks the packages of LuaJIT itself, which cannot be installed beside nginx's fork. Returns /usr."""
+    folder = CACHE / "luajit"
+    with locked(CACHE):
+        if not folder.exists():
+            draft = CACHE / "luajit.draft"
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            run("apt-get", "download", "luajit", "libluajit-5.1-2", cwd=draft)
+            for package in list(draft.glob("*.deb")):
+                run("dpkg-deb", "--extract", package, draft)
+            draft.rename(folder)
+    return folder / "usr"
