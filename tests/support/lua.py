@@ -48,16 +48,16 @@ def frame(name, file="shapes.lua", folder=LUA):
 
 def lua_part(folded):
     """The same samples, with only the frames of Lua functions."""
-    stacks = Folded({})
+    part = Folded({})
     for stack, count in folded.stacks.items():
-        stacks.stacks[tuple(name for name in stack if name.endswith("_[j]") and "[LuaJIT" not in name)] += count
-    return stacks
+        part.stacks[tuple(name for name in stack if name.endswith("_[j]") and "[LuaJIT" not in name)] += count
+    return part
 
 
 def split_of(folded, *callers, folder=LUA):
     """The share of samples in the whole chain down to burn(), and heavy()'s part of those."""
-    run_, heavy, light, burn = (frame(name, "split.lua", folder) for name in ("run", "heavy", "light", "burn"))
-    counts = [folded.count(*callers, run_, branch, burn) for branch in (heavy, light)]
+    top, heavy, light, burn = (frame(name, "split.lua", folder) for name in ("run", "heavy", "light", "burn"))
+    counts = [folded.count(*callers, top, branch, burn) for branch in (heavy, light)]
     assert sum(counts), folded
     return sum(counts) / folded.total, counts[0] / sum(counts)
 
