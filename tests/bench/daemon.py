@@ -22,6 +22,7 @@ from support.daemon import Daemon
 from support.java import java_command, unpack_compiler
 from support.paths import WORKLOADS
 from support.programs import background
+from targets import check, check_flat
 
 PYTHON = "/usr/bin/python3"
 WARM_UP = 60
@@ -48,11 +49,6 @@ for _ in sys.stdin:
         json.loads(json.dumps(data))
     print(time.thread_time() - started, flush=True)
 """
-
-
-def check(name, value, limit):
-    print(f"{name}: {value:.3g} (at most {limit:.3g}: {'met' if value <= limit else 'MISSED'})")
-    return value <= limit
 
 
 def watch(daemon, seconds, warm_up=WARM_UP):
@@ -145,15 +141,10 @@ def churn(scratch, seconds):
         processes = len(daemon.folded("since=1d&by=pid").roots)
     samples = statuses[-1]["quality"]["samples"]
     print(f"{samples:,} samples in {processes:,} processes; answers {dict(answers)}")
-    results = [check("Samples lost", statuses[-1]["quality"]["lost"], 0),
-               check("Requests that failed", answers.total() - answers[200], 0)]
-    for key, unit in [("memory_bytes", 1e6), ("open_files", 1)]:
-        values = [each["cost"][key] / unit for each in statuses]
-        third = max(len(values) // 3, 1)
-        print(f"{key}:", *(f"{value:.0f}" for value in values))
-        results.append(check(f"{key}, last third over first",
-                             statistics.median(values[-third:]) / statistics.median(values[:third]), 1.15))
-    return results
+    return [check("Samples lost", statuses[-1]["quality"]["lost"], 0),
+            check("Requests that failed", answers.total() - answers[200], 0),
+            check_flat("Summed PSS, MB", [each["cost"]["memory_bytes"] / 1e6 for each in statuses]),
+            check_flat("Open files", [each["cost"]["open_files"] for each in statuses])]
 
 
 def main():

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from support.paths import BUILD, SMOLDER, WORKLOADS
 from support.programs import run
+from targets import check
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 START = 1798156800
@@ -41,11 +42,6 @@ def query(folder, first_hour, hours, offset=0):
     since = START + first_hour * HOUR - offset
     until = since + hours * HOUR
     return SMOLDER, "query", "--state-dir", folder, "--since", f"@{since}", "--until", f"@{until}"
-
-
-def check(what, value, most):
-    print(f"{what}: {value:,.2f} (at most {most:,.2f}){'' if value <= most else ' MISSED'}", flush=True)
-    return value <= most
 
 
 def compare_queries(name, folder, last_hour):

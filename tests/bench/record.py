@@ -16,6 +16,7 @@ from typing import NamedTuple
 from support.paths import SMOLDER, WORKLOADS
 from support.programs import background, run
 from support.recording import OUTPUTS, Recording
+from targets import check
 
 RATE = 999
 LONG_RUN = 10
@@ -78,11 +79,6 @@ def print_table(runs):
     for row in runs:
         print(f"| {row.name} | {row.cost.seconds:.2f} s | {row.cost.peak_mib:.1f} MiB | {row.samples:,} "
               f"| {row.lost:,} | {row.complete:.1%} | {row.stacks:,} | {row.written_bytes / 2**20:.1f} MiB |")
-
-
-def check(name, value, limit):
-    print(f"{name}: {value:.3g} (at most {limit:.3g}: {'met' if value <= limit else 'MISSED'})")
-    return value <= limit
 
 
 def main():
