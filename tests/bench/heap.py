@@ -1,49 +1,57 @@
 """What --heap adds to each malloc and free of its target, beside bpftrace and heaptrack.
 
-The figure is the target's own CPU time. Needs root. Exits with 1 if Smolder adds more than bpftrace.
+The figure is the target's own CPU time. The target runs on a private copy of the C library, because
+bpftrace 0.17 probes every process that maps a file, whatever -p says.
+Needs root. Exits with 1 if Smolder adds more than bpftrace.
 """
 import argparse
 import contextlib
 import os
+import shutil
 import signal
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from support.leaks import has_probes
 from support.paths import SMOLDER
-from support.programs import background, build_workload, wait_until
+from support.programs import background, build_workload, run, wait_until
 
 PAIRS = 100_000
 SCRIPT = """
-uprobe:libc:malloc /pid == TARGET/ { @size[tid] = arg0; }
-uretprobe:libc:malloc /pid == TARGET/ {
+uprobe:./libc.so.6:malloc { @size[tid] = arg0; }
+uretprobe:./libc.so.6:malloc {
     @bytes[retval] = @size[tid]; @stack[retval] = ustack; delete(@size[tid]);
 }
-uprobe:libc:free /pid == TARGET/ { delete(@bytes[arg0]); delete(@stack[arg0]); }
+uprobe:./libc.so.6:free { delete(@bytes[arg0]); delete(@stack[arg0]); }
 """
 TRACERS = {
-    "bpftrace": lambda pid: ["bpftrace", "-p", pid, "-e", SCRIPT.replace("TARGET", str(pid))],
-    "smolder": lambda pid: [SMOLDER, "record", "--heap", "-o", "out.folded", "-p", pid],
+    "bpftrace": lambda pid: ["bpftrace", "-p", pid, "-e", SCRIPT],
+    "smolder": lambda pid: [SMOLDER, "record", "--heap", "--format", "folded", "-o", "-", "-p", pid,
+                            "--value", "alloc_space"],
 }
+SIGNS_OF_STACKS = {"bpftrace": "@stack[", "smolder": "main;churn"}
 
 
 def microseconds_per_pair(tool):
-    command = [*["heaptrack"] * (tool == "heaptrack"), build_workload("leaks.c", "-g"), "churn", PAIRS]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    program = build_workload("leaks.c", "-g", "-Wl,-rpath,.")
+    if not Path("libc.so.6").exists():
+        shutil.copy(run("gcc", "-print-file-name=libc.so.6").stdout.strip(), ".")
+    command = [*["heaptrack"] * (tool == "heaptrack"), program, "churn", PAIRS]
+    piped = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     with contextlib.ExitStack() as stack:
-        target = stack.enter_context(background(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                                stderr=subprocess.DEVNULL, text=True))
+        target = stack.enter_context(background(*command, stdin=subprocess.PIPE, **piped))
         if tool in TRACERS:
-            tracer = stack.enter_context(background(*TRACERS[tool](target.pid), **quiet))
+            tracer = stack.enter_context(background(*TRACERS[tool](target.pid), **piped))
             wait_until(lambda: has_probes(target.pid), f"{tool} to attach")
             time.sleep(1)
         output = target.communicate("\n")[0]
         if tool in TRACERS:
             tracer.send_signal(signal.SIGINT)
-            tracer.wait()
+            assert SIGNS_OF_STACKS[tool] in tracer.communicate()[0], f"{tool} kept no stacks"
     return next(float(line) for line in output.splitlines() if line[:1].isdigit())
 
 

@@ -1,7 +1,7 @@
 """What --off-cpu adds to each context switch of its target, beside offcputime.
 
-Two threads take turns on one CPU, 20,000 times a second, at real-time priority so that other work does not
-stretch them. Needs root. Exits with 1 if the target is missed.
+Two threads take turns on one CPU, 20,000 times a second. Other work would stretch them, so run it on an
+idle machine. Needs root. Exits with 1 if the target is missed.
 """
 import argparse
 import contextlib
@@ -23,7 +23,7 @@ MOST_COST_BESIDE_PEER = 1.5
 TOOLS = {
     "none": None,
     "offcputime": ["/usr/sbin/offcputime", "-p"],
-    "smolder": [SMOLDER, "record", "--off-cpu", "-o", "out.folded", "-p"],
+    "smolder": [SMOLDER, "record", "--off-cpu", "--format", "folded", "-o", "-", "-p"],
 }
 
 
@@ -33,19 +33,19 @@ def is_attached(pid):
 
 
 def microseconds_per_switch(tool, stack_bytes):
-    script = f"read go; exec taskset -c 0 chrt -f 1 {build_workload('waits.c')} rally {TURNS} {stack_bytes}"
+    script = f"read go; exec taskset -c 0 {build_workload('waits.c')} rally {TURNS} {stack_bytes}"
     with contextlib.ExitStack() as stack:
         target = stack.enter_context(
             background("sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
         if tool:
             tracer = stack.enter_context(
-                background(*tool, target.pid, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+                background(*tool, target.pid, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
             wait_until(lambda: is_attached(tracer.pid), f"{tool[0]} to attach")
             time.sleep(0.4)
         output = target.communicate("\n")[0]
         if tool:
             tracer.send_signal(signal.SIGINT)
-            tracer.wait()
+            assert "schedule" in tracer.communicate()[0], f"{tool[0]} kept no stacks"
     return measured(output)["rally"][1] / (2 * TURNS)
 
 
