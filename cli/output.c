@@ -45,6 +45,22 @@ static void keep_first(struct error **first, struct error *error)
     }
 }
 
+static struct error *explain_no_samples(const struct profile *profile)
+{
+    const char *kind = profile_attribute(profile, ATTRIBUTE_KIND);
+    if (text_equals(kind, "heap") && profile->rows.count)
+        return error_remedy(error_create("none of the blocks that were seen counts as in use"),
+                            "--value alloc_space shows the freed ones too.");
+    const char *reason = "The target was idle, or did not run for long enough to be sampled.";
+    if (text_equals(kind, "heap"))
+        reason = "Only blocks that are allocated during the recording are seen.";
+    else if (text_equals(kind, "off-cpu"))
+        reason = "The target never left its CPU, or only for less than --min-block.";
+    else if (text_equals(kind, "event"))
+        reason = "The event did not happen in the target. Interrupts and kernel threads need -a.";
+    return error_remedy(error_create("the profile has no samples"), "%s", reason);
+}
+
 static void warn_if_empty(const struct profile *profile, const struct view *view)
 {
     SCOPED_FREE bool *kept = view_select_rows(view, profile);
@@ -58,8 +74,7 @@ static void warn_if_empty(const struct profile *profile, const struct view *view
         any |= counts;
     }
     if (!any)
-        warning_print(error_remedy(error_create("the profile has no samples"),
-                                   "The target was idle, or did not run for long enough to be sampled."));
+        warning_print(explain_no_samples(profile));
     else if (view->filters.count || view->focus.count || view->ignore.count)
         warning_print(
             error_remedy(error_create("no samples pass the filters"), "Loosen --only, --focus or --ignore."));

@@ -89,7 +89,7 @@ static struct error *start(struct recording *recording, const struct string_list
         TRY(launch_prepare(&recording->launch, command->items, &original));
         if (!target_is_given(&recording->target)) {
             command_line = join_words(command);
-            recording->kind.program = command->items[0];
+            recording->kind.command = command->items;
             id_list_add(&recording->target.pids, recording->launch.pid);
         }
     }
@@ -129,6 +129,9 @@ static void sample_until_done(struct recording *recording)
         struct pollfd waits[] = {{recording->signal_fd, POLLIN, 0}, {recorder_fd(recorder), POLLIN, 0}};
         ppoll(waits, ARRAY_LENGTH(waits), &(struct timespec){timeout / SECOND, timeout % SECOND}, NULL);
         recorder_poll(recorder);
+        struct error *warning = recorder_warning(recorder);
+        if (warning)
+            warning_print(warning);
         if ((waits[0].revents && was_told_to_stop(recording)) || recorder_target_exited(recorder))
             break;
         elapsed = clock_monotonic() - started_at;

@@ -57,6 +57,7 @@ void describe_profile(const struct profile *profile, struct sink *sink)
     write_part(sink, &started, " at ", frequency);
     if (*frequency)
         sink_string(sink, text_equals(frequency, FREQUENCY_MIXED) ? " rates" : " Hz");
+    write_part(sink, &started, ", estimated from ", profile_attribute(profile, ATTRIBUTE_ESTIMATE));
 
     time_t start = profile_extent(profile).start / SECOND;
     int64_t duration = sampled_time(profile);

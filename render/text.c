@@ -77,7 +77,10 @@ static void write_heading(const struct profile *profile, const struct drawing *d
         describe_profile(profile, &heading);
     if (heading.length)
         sink_byte(&heading, '\n');
-    if (quality_is_known(profile)) {
+    /* What a leak report leaves out changes its meaning, so the notes stay with it. */
+    if (quality_is_known(profile) && render_has_leaks(profile, (int)profile->default_value)) {
+        quality_report_write(profile, &heading);
+    } else if (quality_is_known(profile)) {
         quality_report_write_summary(profile, &heading);
         sink_byte(&heading, '\n');
     }

@@ -26,3 +26,10 @@ bool bpf_scope_holds(const struct bpf_scope *scope, const struct event *sample)
 {
     return !scope->before_exec && (!scope->cpus->count || id_list_has(scope->cpus, sample->cpu));
 }
+
+void bpf_scope_note_full_table(uint64_t lost_threads, struct profile *profile)
+{
+    if (lost_threads)
+        profile_add_note(profile, QUALITY_SAMPLES, NULL, "some threads are left out: the table holds 65,536",
+                         "Choose processes with -p.", 0);
+}

@@ -16,3 +16,5 @@ void bpf_scope_init(struct bpf_scope *scope, const struct kind_setting *setting)
 void bpf_scope_observe(struct bpf_scope *scope, const struct event *event);
 
 bool bpf_scope_holds(const struct bpf_scope *scope, const struct event *sample);
+
+void bpf_scope_note_full_table(uint64_t lost_threads, struct profile *profile);

@@ -1,6 +1,5 @@
 /* -e: the perf source samples another event, and each sample counts for its period. */
 #include <errno.h>
-#include <sys/resource.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
@@ -21,7 +20,6 @@ struct counting {
     struct event_code code;
     uint64_t period, frequency; /* One of the two is zero. */
     double value;
-    int usual_nice;
     struct bpf_scope scope;
     struct syscall_source *calls; /* In place of perf's samples, or NULL. */
 };
@@ -127,16 +125,15 @@ static void tune(void *state, struct perf_sampling *sampling)
     sampling->is_bursty = !is_clock(counting->code);
 }
 
-/*
- * At these rates a ring holds milliseconds, so the reader cannot wait its turn on a busy machine.
- * A command has been forked by now and keeps its own priority. Without privileges nothing changes.
- */
+static bool is_urgent(const void *state)
+{
+    const struct counting *counting = state;
+    return counting->period;
+}
+
 static struct error *start(void *state)
 {
     struct counting *counting = state;
-    counting->usual_nice = getpriority(PRIO_PROCESS, 0);
-    if (counting->period)
-        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
     if (HAVE_BPF && counting->calls)
         return syscall_source_start(counting->calls, *counting->setting->cgroup, counting->setting->epoll_fd);
     return NULL;
@@ -145,15 +142,15 @@ static struct error *start(void *state)
 static void stop(void *state)
 {
     struct counting *counting = state;
-    setpriority(PRIO_PROCESS, 0, counting->usual_nice);
     if (!(HAVE_BPF && counting->calls))
         return;
-    uint64_t lost = syscall_source_stop(counting->calls);
+    struct syscall_losses lost = syscall_source_stop(counting->calls);
     struct profile *profile = collector_profile(counting->setting->collector);
-    profile->quality[QUALITY_LOST] += lost;
-    if (lost)
+    profile->quality[QUALITY_LOST] += lost.hits;
+    bpf_scope_note_full_table(lost.threads, profile);
+    if (lost.hits)
         profile_add_note(profile, QUALITY_LOST, NULL, "calls came faster than their stacks could be read",
-                         event_kind.schema.loss_remedy, lost);
+                         event_kind.schema.loss_remedy, lost.hits);
 }
 
 static void add_call(void *state, const struct event *event)
@@ -201,6 +198,7 @@ const struct kind event_kind = {
     .drain = drain,
     .tune = tune,
     .start = start,
+    .is_urgent = is_urgent,
     .stop = stop,
     .observe = observe,
     .describe = describe,

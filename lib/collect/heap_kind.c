@@ -4,6 +4,7 @@
 #include "lib/base/units.h"
 #include "lib/collect/heap_probes.h"
 #include "lib/collect/kind.h"
+#include "lib/process/procfs.h"
 #include "lib/source/bpf_access.h"
 
 #if HAVE_BPF
@@ -13,8 +14,9 @@
 
 enum {
     DEFAULT_INTERVAL = 256 << 10,
-    COSTLY_CALLS_PER_SECOND = 50000,
-    FIRST_PRUNING = 1 << 16,
+    COSTLY_CALLS_PER_SECOND = 20000,
+    PRUNING_GAP = 1 << 19,
+    CHECKS_PER_BLOCK = 2,
 };
 
 enum {
@@ -38,24 +40,33 @@ struct changed_process {
     int64_t time;
 };
 
-DEFINE_HASH_MAP(block_map, struct block)
 DEFINE_HASH_MAP(time_map, int64_t)
 
 struct heap {
     const struct kind_setting *setting;
     uint64_t interval;
     struct heap_probes probes;
-    struct block_map blocks; /* The last sample at each address. Only the kernel knows which were freed. */
-    size_t prune_at;
+    VECTOR(struct block) blocks; /* Only the kernel knows which were freed. */
+    size_t until_pruning, checked;
     struct time_map exec_times;
     VECTOR(struct changed_process) changed; /* They may have an allocator without probes. Oldest first. */
     bool probed_late;
-    int64_t started_at, stopped_at;
+    int64_t stopped_at;
+    int64_t counted_at;
+    uint64_t counted_calls, peak_rate; /* Of the allocator. */
+    bool has_warned;
 };
 
 static void remark(const struct heap *heap, const char *cause, const char *remedy)
 {
     profile_add_note(collector_profile(heap->setting->collector), QUALITY_SAMPLES, NULL, cause, remedy, 0);
+}
+
+static void remark_on(const struct heap *heap, struct error *error)
+{
+    if (error)
+        remark(heap, error->message, error->remedy);
+    error_destroy(error);
 }
 
 static struct error *create(const struct kind_setting *setting, void **state)
@@ -70,7 +81,7 @@ static struct error *create(const struct kind_setting *setting, void **state)
     struct heap *heap = *state = memory_allocate(1, sizeof(*heap));
     heap->setting = setting;
     heap->interval = setting->options->heap_interval ? setting->options->heap_interval : DEFAULT_INTERVAL;
-    heap->prune_at = FIRST_PRUNING;
+    heap->until_pruning = PRUNING_GAP;
     return NULL;
 }
 
@@ -79,7 +90,7 @@ static void destroy(void *state)
     struct heap *heap = state;
     heap_source_destroy(heap->probes.source);
     heap_probes_deinit(&heap->probes);
-    block_map_deinit(&heap->blocks);
+    vector_deinit(&heap->blocks);
     time_map_deinit(&heap->exec_times);
     vector_deinit(&heap->changed);
     free(heap);
@@ -93,15 +104,20 @@ static bool is_live(const struct heap *heap, const struct block *block)
            heap_source_is_live(heap->probes.source, block->key, block->time);
 }
 
-static void prune(struct heap *heap)
+/* Asking the kernel about all blocks at once would leave the ring unread for too long. */
+static void prune_some(struct heap *heap)
 {
-    struct block_map live = {0};
-    hash_map_for_each (entry, &heap->blocks)
-        if (is_live(heap, &entry->value))
-            *block_map_put(&live, entry->key) = entry->value;
-    block_map_deinit(&heap->blocks);
-    heap->blocks = live;
-    heap->prune_at = 4 * live.count + FIRST_PRUNING;
+    for (int i = 0; i < CHECKS_PER_BLOCK && heap->checked < heap->blocks.count; i++) {
+        struct block *block = &heap->blocks.items[heap->checked];
+        if (is_live(heap, block))
+            heap->checked++;
+        else
+            *block = heap->blocks.items[--heap->blocks.count];
+    }
+    if (heap->checked < heap->blocks.count)
+        return;
+    heap->checked = 0;
+    heap->until_pruning = heap->blocks.count + PRUNING_GAP;
 }
 
 static void add_block(void *context, struct event *event, const struct heap_detail *detail)
@@ -124,16 +140,30 @@ static void add_block(void *context, struct event *event, const struct heap_deta
     bool added = collector_add_sample(heap->setting->collector, event, &block.row);
     event->sample.values = NULL;
     if (added)
-        *block_map_put(&heap->blocks, hash_integer(block.key.process) ^ block.key.address) = block;
-    if (heap->blocks.count >= heap->prune_at)
-        prune(heap);
+        vector_push(&heap->blocks, block);
+    if (heap->until_pruning)
+        heap->until_pruning--;
+    else
+        prune_some(heap);
+}
+
+static struct error *probe_process(struct heap *heap, pid_t pid)
+{
+    struct task_status status;
+    if (procfs_read_status(pid, &status) && status.exited && status.thread_count > 1)
+        return error_remedy(error_create("cannot probe process %d: its main thread has exited", pid),
+                            "The kernel ties probes to that thread. Give the program as the command.");
+    return heap_probes_add_process(&heap->probes, pid);
 }
 
 static struct error *probe_running(struct heap *heap)
 {
+    const struct id_list *named = &heap->setting->target->pids;
+    vector_for_each (pid, named)
+        TRY(probe_process(heap, *pid));
     hash_map_for_each (entry, &collector_processes(heap->setting->collector)->processes)
-        if (entry->value->selected)
-            TRY(heap_probes_add_process(&heap->probes, entry->value->pid));
+        if (entry->value->selected && !id_list_has(named, entry->value->pid))
+            remark_on(heap, probe_process(heap, entry->value->pid));
     if (heap->probes.probed.count)
         return NULL;
     return error_remedy(
@@ -152,11 +182,18 @@ static struct error *start(void *state)
                                           .handle = add_block,
                                           .context = heap};
     TRY(heap_source_create(&options, &heap->probes.source));
-    TRY(setting->is_command ? heap_probes_add_program(&heap->probes, setting->target->pids.items[0],
-                                                      setting->options->program)
+    TRY(setting->is_command ? heap_probes_add_command(&heap->probes, setting->target->pids.items[0],
+                                                      setting->options->command)
                             : probe_running(heap));
-    heap->started_at = clock_monotonic();
+    heap->counted_at = clock_monotonic();
     return NULL;
+}
+
+/* Even when it samples, every large block is recorded. */
+static bool is_urgent(const void *state)
+{
+    (void)state;
+    return true;
 }
 
 static bool is_selected(const struct heap *heap, pid_t pid)
@@ -180,6 +217,9 @@ static void observe(void *state, struct event *event)
         *time_map_put(&heap->exec_times, (uint64_t)event->pid) = event->time;
     if (!is_child && (event->type != EVENT_MMAP || *event->mmap.path != '/'))
         return;
+    /* The process may be gone before it settles. */
+    if (!heap->probed_late)
+        heap->probed_late = heap_probes_miss(&heap->probes, event->pid, event->mmap.path);
     vector_for_each (process, &heap->changed)
         if (process->pid == event->pid)
             return;
@@ -191,10 +231,8 @@ static void probe_changed(struct heap *heap, int64_t now)
     size_t done = 0, before = heap->probes.probed.count;
     for (; done < heap->changed.count && now - heap->changed.items[done].time > SETTLING_TIME; done++) {
         pid_t pid = heap->changed.items[done].pid;
-        struct error *error = is_selected(heap, pid) ? heap_probes_add_process(&heap->probes, pid) : NULL;
-        if (error)
-            remark(heap, error->message, error->remedy);
-        error_destroy(error);
+        if (is_selected(heap, pid))
+            remark_on(heap, heap_probes_add_process(&heap->probes, pid));
     }
     if (!done)
         return;
@@ -212,11 +250,45 @@ static void drain(void *state, int64_t horizon)
         probe_changed(heap, horizon);
 }
 
+/* A spell of less than a second counts as a whole one, so that a brief program is not called costly. */
+static void measure_rate(struct heap *heap, int64_t now)
+{
+    uint64_t calls = heap_source_counts(heap->probes.source).calls;
+    int64_t elapsed = now - heap->counted_at > SECOND ? now - heap->counted_at : SECOND;
+    uint64_t rate = (uint64_t)((double)(calls - heap->counted_calls) * SECOND / (double)elapsed);
+    if (rate > heap->peak_rate)
+        heap->peak_rate = rate;
+    heap->counted_calls = calls;
+    heap->counted_at = now;
+}
+
+static struct error *explain_cost(const struct heap *heap)
+{
+    if (heap->peak_rate <= COSTLY_CALLS_PER_SECOND)
+        return NULL;
+    return error_remedy(
+        error_create("probes slow the target, which called its allocator %s times in a second",
+                     format_count(heap->peak_rate).text),
+        "Each call costs microseconds, whatever the interval. Keep recordings short.");
+}
+
+static struct error *warn(void *state)
+{
+    struct heap *heap = state;
+    int64_t now = clock_monotonic();
+    if (now - heap->counted_at >= SECOND)
+        measure_rate(heap, now);
+    struct error *warning = heap->has_warned ? NULL : explain_cost(heap);
+    heap->has_warned |= warning != NULL;
+    return warning;
+}
+
 static void stop(void *state)
 {
     struct heap *heap = state;
     heap_source_stop(heap->probes.source);
     heap->stopped_at = clock_monotonic();
+    measure_rate(heap, heap->stopped_at);
 }
 
 static void note_loss(struct profile *profile, uint64_t count, const char *cause)
@@ -235,14 +307,12 @@ static void add_notes(const struct heap *heap, struct profile *profile)
     SCOPED_FREE char *sampled =
         string_format("these figures are estimates, scaled up from one sample for every %s allocated",
                       format_size((double)heap->interval).text);
-    if (counts.thinned)
+    SCOPED_FREE char *estimate = string_format("a sample every %s", format_size((double)heap->interval).text);
+    if (counts.thinned) {
         remark(heap, sampled, "--heap-interval 1 records every block.");
-    double rate = (double)counts.calls * SECOND / (double)(heap->stopped_at - heap->started_at + 1);
-    SCOPED_FREE char *costly =
-        string_format("probes slowed the target, which called its allocator %s times a second",
-                      format_count((uint64_t)rate).text);
-    if (rate > COSTLY_CALLS_PER_SECOND)
-        remark(heap, costly, "Every call is trapped, whatever the interval. Keep recordings short.");
+        profile_set_attribute(profile, ATTRIBUTE_ESTIMATE, estimate);
+    }
+    remark_on(heap, explain_cost(heap));
     if (heap->probed_late)
         remark(heap, "a child process or an allocator came later, and its first allocations were missed",
                "Give the program itself as the command, or name it with -p once it runs.");
@@ -259,14 +329,23 @@ static void describe(void *state, struct profile *profile)
 {
     struct heap *heap = state;
     int64_t age = heap->setting->options->older_than;
-    hash_map_for_each (entry, &heap->blocks) {
-        const struct block *block = &entry->value;
+    uint64_t unknown = 0;
+    vector_for_each (block, &heap->blocks) {
         if ((age && heap->stopped_at - block->time < age) || !is_live(heap, block))
             continue;
+        if (heap_source_lost_track(heap->probes.source, block->key.process)) {
+            unknown++;
+            continue;
+        }
         profile_row_values(profile, block->row)[INUSE_SPACE] += block->bytes;
         profile_row_values(profile, block->row)[INUSE_OBJECTS] += block->count;
     }
-    block_map_deinit(&heap->blocks);
+    vector_deinit(&heap->blocks);
+    profile->quality[QUALITY_LOST] += unknown;
+    if (heap_source_counts(heap->probes.source).lost_processes)
+        profile_add_note(profile, QUALITY_LOST, NULL,
+                         "a main thread exited early, and took its probes with it",
+                         "That process's blocks are left out. Linux 6.13 and later can follow it.", unknown);
     add_notes(heap, profile);
 }
 
@@ -279,8 +358,10 @@ const struct kind heap_kind = {
     .create = create,
     .destroy = destroy,
     .start = start,
+    .is_urgent = is_urgent,
     .observe = observe,
     .drain = drain,
+    .warn = warn,
     .stop = stop,
     .describe = describe,
 };

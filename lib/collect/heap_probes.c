@@ -4,12 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <spawn.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "lib/base/scope.h"
+#include "lib/process/command_files.h"
 #include "lib/process/procfs.h"
 #include "lib/process/root_file.h"
 
@@ -38,30 +36,38 @@ static uint64_t identify(const struct stat *status)
            (uint64_t)status->st_mtime;
 }
 
-static struct error *probe_file(struct heap_probes *probes, pid_t pid, int handle)
+/* Returns the allocator behind @handle, unless there is none or it has probes. Completes @file. */
+static const struct allocator *find_unprobed(struct heap_probes *probes, int handle, struct probed_file *file)
 {
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
-    uint64_t identity = identify(&status);
-    vector_for_each (file, &probes->probed)
-        if (file->pid == pid && file->identity == identity)
+    file->identity = identify(&status);
+    vector_for_each (known, &probes->probed)
+        if (known->pid == file->pid && known->identity == file->identity)
             return NULL;
-    struct allocator *allocator = allocator_map_get(&probes->allocators, identity);
+    struct allocator *allocator = allocator_map_get(&probes->allocators, file->identity);
     if (!allocator) {
         SCOPED_FD int fd = root_file_reopen(handle);
         if (fd < 0)
             return NULL;
-        allocator = allocator_map_put(&probes->allocators, identity);
+        allocator = allocator_map_put(&probes->allocators, file->identity);
         allocator_init(allocator, fd);
     }
-    if (!allocator->functions.count)
+    return allocator->functions.count ? allocator : NULL;
+}
+
+static struct error *probe_file(struct heap_probes *probes, pid_t pid, int handle)
+{
+    struct probed_file file = {.pid = pid};
+    const struct allocator *allocator = find_unprobed(probes, handle, &file);
+    if (!allocator)
         return NULL;
     if (probes->probed.count == MAX_PROBED_FILES)
         return error_remedy(error_create("there are too many processes to probe them all"),
                             "Name fewer with -p, and add --no-children.");
     TRY(heap_source_probe(probes->source, pid, handle, allocator));
-    vector_push(&probes->probed, (struct probed_file){pid, identity});
+    vector_push(&probes->probed, file);
     return NULL;
 }
 
@@ -74,7 +80,7 @@ static void visit_handle(struct visit *visit, int handle)
         error_destroy(TAKE(visit->error));
 }
 
-static void visit_path(struct visit *visit, const char *path)
+static void visit_path(void *visit, const char *path)
 {
     SCOPED_FD int handle = open(path, O_PATH | O_CLOEXEC);
     visit_handle(visit, handle);
@@ -104,71 +110,22 @@ struct error *heap_probes_add_process(struct heap_probes *probes, pid_t pid)
     return visit.error;
 }
 
-static char *find_program(const char *name)
-{
-    if (strchr(name, '/'))
-        return string_format("%s%s", *name == '/' ? "" : "./", name);
-    const char *search_path = getenv("PATH");
-    SCOPED_FREE char *folders = string_copy(search_path ? search_path : "/bin:/usr/bin");
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        SCOPED_FREE char *path = string_format("%s/%s", *folder ? folder : ".", name);
-        if (access(path, X_OK) == 0)
-            return TAKE(path);
-    }
-    return string_copy(name);
-}
-
-/* Gives the dynamic loader of an ELF file, and nothing for a static program or a script. */
-static bool read_loader(const char *program, char loader[PATH_MAX])
-{
-    SCOPED_FD int fd = open(program, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    SCOPED(elf_image_deinit) struct elf_image image = {0};
-    const Elf64_Phdr *segment =
-        fd >= 0 && elf_image_init(&image, fd) ? elf_image_segment(&image, PT_INTERP) : NULL;
-    ssize_t length = segment ? pread(fd, loader, PATH_MAX - 1, (off_t)segment->p_offset) : 0;
-    loader[length > 0 ? length : 0] = '\0';
-    return *loader;
-}
-
-/* Only the loader knows where it will find each library. It lists them without running the program. */
-static void visit_libraries(struct visit *visit, char *loader, char *program)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    pid_t lister;
-    int code =
-        posix_spawn(&lister, loader, &actions, NULL, (char *[]){loader, "--list", program, NULL}, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    SCOPED_FILE FILE *list = fdopen(ends[0], "r");
-    for (char line[2 * PATH_MAX]; list && fgets(line, sizeof(line), list);) {
-        char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
-        if (!address || address == line)
-            continue;
-        address[-1] = '\0';
-        visit_path(visit, arrow ? arrow + strlen(" => ") : line + strspn(line, "\t"));
-    }
-    if (!code)
-        waitpid(lister, NULL, 0);
-}
-
-struct error *heap_probes_add_program(struct heap_probes *probes, pid_t pid, const char *program)
+struct error *heap_probes_add_command(struct heap_probes *probes, pid_t pid, const char *const *command)
 {
     struct visit visit = {probes, pid, NULL};
-    SCOPED_FREE char *path = find_program(program);
-    char loader[PATH_MAX];
-    visit_path(&visit, path);
-    if (access(path, X_OK) == 0 && read_loader(path, loader))
-        visit_libraries(&visit, loader, path);
+    command_files_visit(command, visit_path, &visit);
     /* A script most likely runs on the C library that the waiting process has from us. */
     if (!visit.error && !probes->probed.count)
         return heap_probes_add_process(probes, pid);
     return visit.error;
+}
+
+bool heap_probes_miss(struct heap_probes *probes, pid_t pid, const char *path)
+{
+    SCOPED_FD int root = root_file_open_root(pid);
+    /* If it has exited, its root was most likely ours. */
+    SCOPED_FD int handle = root < 0 ? open(path, O_PATH | O_CLOEXEC) : root_file_find(root, path);
+    return find_unprobed(probes, handle, &(struct probed_file){.pid = pid});
 }
 
 void heap_probes_forget(struct heap_probes *probes, pid_t pid)

@@ -22,8 +22,11 @@ void heap_probes_deinit(struct heap_probes *probes);
 /* Probes each allocator that @pid has mapped. */
 struct error *heap_probes_add_process(struct heap_probes *probes, pid_t pid);
 
-/* Probes each allocator that @program will load once @pid runs it, so that its first block is seen. */
-struct error *heap_probes_add_program(struct heap_probes *probes, pid_t pid, const char *program);
+/* Probes each allocator that @command will load once @pid runs it, so that its first block is seen. */
+struct error *heap_probes_add_command(struct heap_probes *probes, pid_t pid, const char *const *command);
+
+/* Whether @path, which @pid mapped, holds an allocator without probes. @pid may have exited since. */
+bool heap_probes_miss(struct heap_probes *probes, pid_t pid, const char *path);
 
 /* @pid now stands for another process. */
 void heap_probes_forget(struct heap_probes *probes, pid_t pid);

@@ -18,7 +18,7 @@ struct kind_options {
     bool heap;
     uint64_t heap_interval;
     int64_t older_than;
-    const char *program; /* No option sets this: the first word of the command, if there is one. */
+    const char *const *command; /* No option sets this: the words of the command, if it is the target. */
 };
 
 /* The KIND options, for a struct kind_options. */
@@ -53,12 +53,18 @@ struct kind {
     /* Perf events are open, and the target's processes are in the collector's table. */
     struct error *(*start)(void *state);
 
+    /* Whether the target sets the pace of samples, so that a ring may hold only milliseconds of them. */
+    bool (*is_urgent)(const void *state);
+
     /* Sees each of the perf source's events before the collector does. Samples that it gives no values are
      * dropped. */
     void (*observe)(void *state, struct event *event);
 
     /* Emits the kind's own events up to the time @horizon. It is called before each perf event, too. */
     void (*drain)(void *state, int64_t horizon);
+
+    /* Returns what the user should hear before the recording ends, once, and otherwise NULL. */
+    struct error *(*warn)(void *state);
 
     /* Stops measuring. The perf source is still running, and drain() is called once more. */
     void (*stop)(void *state);

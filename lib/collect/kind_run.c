@@ -1,5 +1,7 @@
 #include "lib/collect/kind_run.h"
 
+#include <sys/resource.h>
+
 #include "lib/base/clock.h"
 
 struct error *kind_run_init(struct kind_run *run)
@@ -47,6 +49,11 @@ void kind_run_connect(struct kind_run *run, struct perf_source_options *options,
     }
 }
 
+static bool is_urgent(const struct kind_run *run)
+{
+    return run->started && run->kind->is_urgent && run->kind->is_urgent(run->state);
+}
+
 struct error *kind_run_start(struct kind_run *run, struct perf_source *source)
 {
     run->setting.perf_source = source;
@@ -54,6 +61,11 @@ struct error *kind_run_start(struct kind_run *run, struct perf_source *source)
     if (run->kind && run->kind->start)
         TRY(run->kind->start(run->state));
     run->started = run->kind != NULL;
+    /* A command has been forked by now and keeps its own priority. Without privileges nothing changes. */
+    if (is_urgent(run)) {
+        run->usual_nice = getpriority(PRIO_PROCESS, 0);
+        setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    }
     return NULL;
 }
 
@@ -70,6 +82,8 @@ uint64_t kind_run_stop(struct kind_run *run, struct perf_source *source)
         run->kind->stop(run->state);
     uint64_t counted = perf_source_stop(source);
     drain_kind(run, INT64_MAX);
+    if (is_urgent(run))
+        setpriority(PRIO_PROCESS, 0, run->usual_nice);
     return counted;
 }
 

@@ -8,6 +8,7 @@ struct kind_run {
     const struct kind *kind; /* Or NULL. */
     struct kind_setting setting;
     void *state;
+    int usual_nice;
     bool started;
 };
 

@@ -245,6 +245,12 @@ void recorder_poll(struct recorder *recorder)
                    "Later samples count for more, so shares hold. Choose a lower rate with -F.");
 }
 
+struct error *recorder_warning(struct recorder *recorder)
+{
+    const struct kind *kind = recorder->run.kind;
+    return kind && kind->warn ? kind->warn(recorder->run.state) : NULL;
+}
+
 bool recorder_target_exited(const struct recorder *recorder)
 {
     vector_for_each (task, &recorder->watched) {

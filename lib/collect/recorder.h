@@ -52,6 +52,9 @@ int64_t recorder_timeout(const struct recorder *recorder);
 /* Takes in all events so far, and follows CPU hotplug. Any trouble becomes a quality note. */
 void recorder_poll(struct recorder *recorder);
 
+/* What cannot wait for the report, such as a cost to the target, or NULL. The caller destroys it. */
+struct error *recorder_warning(struct recorder *recorder);
+
 /* Whether the target is only pids and threads, and all of them have exited. */
 bool recorder_target_exited(const struct recorder *recorder);
 

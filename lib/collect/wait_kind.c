@@ -131,9 +131,7 @@ static void add_losses(struct wait_losses losses, struct profile *profile)
     if (losses.waits)
         profile_add_note(profile, QUALITY_LOST, NULL, cause,
                          "Narrow the target, or drop short waits with --min-block.", losses.waits);
-    if (losses.threads)
-        profile_add_note(profile, QUALITY_SAMPLES, NULL, "some threads are left out: the table holds 65,536",
-                         "Choose processes with -p.", 0);
+    bpf_scope_note_full_table(losses.threads, profile);
 }
 
 static void describe(void *state, struct profile *profile)

@@ -3,6 +3,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/elf/sections.h"
+#include "lib/source/probe_site.h"
 
 enum {
     MAX_NAME_BYTES = 256 << 20,
@@ -70,6 +71,8 @@ static void consider(struct search *search, const char *name, uint64_t address)
         is_among(name + strlen("_ZdlPv"), delete_suffixes, ARRAY_LENGTH(delete_suffixes)))
         add_symbol(search, &search->operators, address, HEAP_FREE);
 
+    if (text_equals(name, "pthread_exit") || text_equals(name, "__pthread_exit"))
+        add_symbol(search, &search->found, address, HEAP_END_THREAD);
     search->is_glibc |= text_equals(name, "__libc_memalign");
     /* jemalloc is often built with a prefix. */
     if (text_starts_with(name, "je_"))
@@ -120,6 +123,7 @@ void allocator_init(struct allocator *allocator, int fd)
     bool frees = false;
     vector_for_each (function, &search.found.functions) {
         frees |= function->role == HEAP_FREE;
+        function->offset += probe_site_offset(fd, function->offset);
         /* An unknown malloc may be a wrapper. */
         if (function->role == HEAP_ALLOCATE_ALONE && !search.is_glibc && !search.is_jemalloc)
             function->role = HEAP_ALLOCATE;

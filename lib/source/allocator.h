@@ -7,7 +7,7 @@
 #include "lib/source/bpf/heap_types.h"
 
 struct allocator_function {
-    uint64_t offset; /* In the file. */
+    uint64_t offset; /* Of its probe, in the file. */
     enum heap_role role;
 };
 

@@ -155,7 +155,8 @@ static int probe_apart(struct heap_source *source, pid_t pid, const char *path,
 {
     vector_for_each (function, &allocator->functions) {
         /* The return goes first, or a call could be entered and never left. */
-        int code = function->role == HEAP_FREE ? 0 : probe_one(source, pid, path, *function, true);
+        bool gives_block = function->role != HEAP_FREE && function->role != HEAP_END_THREAD;
+        int code = gives_block ? probe_one(source, pid, path, *function, true) : 0;
         if (!code)
             code = probe_one(source, pid, path, *function, false);
         if (code)
@@ -202,11 +203,17 @@ bool heap_source_is_live(const struct heap_source *source, struct heap_key key, 
     return !bpf_map_lookup_elem(bpf_map__fd(source->programs->maps.blocks), &key, &found) && found == time;
 }
 
+bool heap_source_lost_track(const struct heap_source *source, uint64_t process)
+{
+    return source->programs->bss->lost_processes &&
+           heap_source_is_live(source, (struct heap_key){process, HEAP_LOST_TRACK}, 1);
+}
+
 struct heap_counts heap_source_counts(const struct heap_source *source)
 {
     const struct heap_bpf__bss *counts = source->programs->bss;
     return (struct heap_counts){counts->call_count, counts->lost_to_ring, counts->lost_to_table,
-                                counts->thinned};
+                                counts->lost_processes, counts->thinned};
 }
 
 #endif

@@ -21,7 +21,7 @@ struct heap_source_options {
 };
 
 struct heap_counts {
-    uint64_t calls, lost_to_ring, lost_to_table;
+    uint64_t calls, lost_to_ring, lost_to_table, lost_processes;
     bool thinned; /* Some block was left to chance. */
 };
 
@@ -41,5 +41,8 @@ void heap_source_stop(struct heap_source *source);
 
 /* Whether the block whose sample had that @time is still allocated. */
 bool heap_source_is_live(const struct heap_source *source, struct heap_key key, int64_t time);
+
+/* Whether the process of a heap_key outlived its probes, so that its blocks may have been freed unseen. */
+bool heap_source_lost_track(const struct heap_source *source, uint64_t process);
 
 struct heap_counts heap_source_counts(const struct heap_source *source);

@@ -85,10 +85,10 @@ void syscall_source_drain(struct syscall_source *source, int64_t horizon, uint64
     bpf_ring_drain(&source->ring, horizon, read_record, &handler);
 }
 
-uint64_t syscall_source_stop(struct syscall_source *source)
+struct syscall_losses syscall_source_stop(struct syscall_source *source)
 {
     source->programs->bss->ended_at = (uint64_t)clock_monotonic();
-    return source->programs->bss->lost_hits;
+    return (struct syscall_losses){source->programs->bss->lost_hits, source->programs->bss->lost_threads};
 }
 
 #endif

@@ -25,5 +25,9 @@ struct error *syscall_source_start(struct syscall_source *source, uint64_t cgrou
 void syscall_source_drain(struct syscall_source *source, int64_t horizon, uint64_t cgroup,
                           struct event_handler handler);
 
-/* Returns the number of hits that did not fit in the ring. */
-uint64_t syscall_source_stop(struct syscall_source *source);
+struct syscall_losses {
+    uint64_t hits;    /* That did not fit in the ring. */
+    uint64_t threads; /* That did not fit in the table. */
+};
+
+struct syscall_losses syscall_source_stop(struct syscall_source *source);

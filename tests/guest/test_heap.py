@@ -24,3 +24,15 @@ def test_threads_and_failing_calls_count_as_on_the_host(heap, smolder, workload,
     exact = ["--heap-interval", "1", "--format", "text", "-o", "-"]
     expected = smolder("record", "--heap", *exact, workload("leaks.c", "-g"), "tangle").stdout
     assert total_leaked(heap("--heap-interval 1 leaks tangle")) == total_leaked(expected)
+
+
+@pytest.mark.long
+def test_jemalloc_with_new_and_delete(heap, guest, workload):
+    guest.install(workload("leaks_new.cc"))
+    assert leaked_under(heap("env LD_PRELOAD=libjemalloc.so.2 leaks_new"), "with_new") == (1156, 3)
+
+
+@pytest.mark.long
+def test_frees_after_the_main_thread_took_the_probes_are_no_leaks(heap):
+    report = heap("leaks orphan </dev/null")
+    assert total_leaked(report) == (0, 0) and "main thread exited" in report

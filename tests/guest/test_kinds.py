@@ -22,6 +22,7 @@ def test_known_waits_inside_a_pid_namespace(record, tmp_path):
     assert not any("bpf" in stack[-1] for stack in folded.under("sleeping").stacks)
 
 
+@pytest.mark.long
 def test_the_whole_system_with_kernel_threads_and_containers(record):
     folded = record(f"{CONTAINED} --kill-child waits stuck 1 & $record --off-cpu -d 1; kill -9 $!").folded
     assert folded.count("waits", "_start", "main", "in_pause") > 0
@@ -29,6 +30,7 @@ def test_the_whole_system_with_kernel_threads_and_containers(record):
     assert "smolder" not in folded.roots
 
 
+@pytest.mark.long
 def test_a_cgroup_with_more_blocked_threads_than_the_ring_holds(record):
     recording = record("""
         mkdir -p /sys/fs/cgroup/queue/inner
@@ -40,6 +42,7 @@ def test_a_cgroup_with_more_blocked_threads_than_the_ring_holds(record):
     assert len({stack[1] for stack in recording.folded.through("in_pause").stacks}) == 601
 
 
+@pytest.mark.long
 def test_names_and_cpus(record):
     folded = record("""
         taskset -c 1 waits stuck 0 &
@@ -64,6 +67,7 @@ def test_what_an_ordinary_user_lacks(guest, sysctl, flags, words):
     assert_explains(guest.run(f"{user} smolder record {flags} -o - true", status=1).stderr, words, "sudo")
 
 
+@pytest.mark.long
 def test_system_calls_go_through_bpf_and_other_tracepoints_through_perf(record):
     record("""
         $record -e syscalls:sys_enter_getppid -- sh -c 'grep -q link_type /proc/$PPID/fdinfo/*'

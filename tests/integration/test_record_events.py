@@ -1,6 +1,8 @@
 """record -e."""
 import pytest
 
+from support.paths import SMOLDER
+from support.programs import run
 from support.recording import OUTPUTS, Recording, assert_explains
 
 pytestmark = pytest.mark.usefixtures("as_root")
@@ -9,16 +11,24 @@ GETPPID = "syscalls:sys_enter_getppid"
 
 @pytest.fixture
 def count(smolder, tmp_path, workload):
-    def run(*flags, mode, times):
+    def record(*flags, mode, times):
         result = smolder("record", *OUTPUTS, *flags, workload("waits.c"), mode, times)
         return Recording(tmp_path, result.stderr)
-    return run
+    return record
 
 
 @pytest.mark.parametrize("mode", ["calls", "burst"])
 def test_every_call_is_counted(count, mode):
     folded = count("-e", GETPPID, mode=mode, times=10_000).folded
     assert folded.count("waits", "_start", "main", f"in_{mode}") == folded.total == 10_000
+
+
+@pytest.mark.long
+def test_every_dropped_packet_is_counted(workload, tmp_path):
+    run("unshare", "--net", "sh", "-c", 'ip link set lo up; exec "$@"', "sh",
+        SMOLDER, "record", *OUTPUTS, "-e", "skb:kfree_skb", workload("waits.c"), "drops", 10_000,
+        cwd=tmp_path)
+    assert Recording(tmp_path).folded.count("main", "in_drops", "ip_local_deliver_[k]") == 10_000
 
 
 def test_every_hit_of_another_tracepoint_is_counted_or_reported_lost(count):

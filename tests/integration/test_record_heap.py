@@ -1,7 +1,9 @@
 """record --heap, against known leaks and valgrind."""
+import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from support.recording import assert_explains
 pytestmark = pytest.mark.usefixtures("as_root")
 long = pytest.mark.long
 KERNEL = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
-needs_sessions = pytest.mark.xfail(KERNEL < (6, 13), reason="every return is probed")
+needs_sessions = pytest.mark.xfail(KERNEL < (6, 13), reason="there are no uprobe sessions")
 
 HEAP = ["record", "--heap", "--limit", "0", "-o", "out.txt"]
 EXACT = ["--heap-interval", "1"]
@@ -36,11 +38,26 @@ def heap(smolder, tmp_path):
     return record
 
 
+@pytest.fixture
+def attach(spawn):
+    """attach(target, *flags) is a recorder whose probes are all in place."""
+    def start(target, *flags):
+        recorder = spawn(SMOLDER, *HEAP, *flags, "-p", target.pid, stderr=subprocess.PIPE, text=True)
+        wait_until(lambda: has_probes(target.pid), "probes")
+        wait_until(lambda: "poll" in Path(f"/proc/{recorder.pid}/wchan").read_text(), "the recording")
+        return recorder
+    return start
+
+
+def lost_in(report):
+    return int(re.search(r"([\d,]+) lost", report)[1].replace(",", ""))
+
+
 def test_five_small_leaks_are_exact_by_default_and_have_their_line(heap, leaks):
     report, stderr = heap(leaks, "five")
     assert total_leaked(report) == (80, 5)
     assert f"80 bytes in 5 blocks (100.00%)\n    {THE_LEAK}\n    main (leaks.c:" in report
-    assert "_start" in report and "estimates" not in stderr
+    assert "_start" in report and "estimate" not in report and "probes slow" not in stderr
 
 
 def test_exact_mode_equals_valgrind(heap, leaks):
@@ -49,10 +66,11 @@ def test_exact_mode_equals_valgrind(heap, leaks):
     assert total_leaked(heap(*EXACT, leaks, "tangle")[0]) == expected
 
 
-def test_a_sampled_gigabyte_is_within_a_tenth(heap, leaks):
-    report, stderr = heap(leaks, "gigabyte")
+def test_a_sampled_gigabyte_is_within_a_tenth_and_says_so(heap, leaks, tmp_path):
+    report, stderr = heap("-o", "out.svg", leaks, "gigabyte")
     assert total_leaked(report) == pytest.approx((1e9, 50_000), rel=0.1)
-    assert "estimates" in stderr
+    assert "estimates" in stderr and "estimates" in report
+    assert "estimated from a sample every 256" in (tmp_path / "out.svg").read_text()
 
 
 @long
@@ -84,6 +102,69 @@ def test_an_exec_frees_the_heap_before_it(heap, leaks):
     assert total_leaked(heap("env", "A=1", leaks, "five")[0]) == (80, 5)
 
 
+def test_an_allocator_that_env_preloads_is_probed_from_the_start(heap, leaks):
+    report = heap("env", "LD_PRELOAD=libjemalloc.so.2", leaks, "five")[0]
+    assert leaked_under(report, THE_LEAK) == (80, 5) and "came later" not in report
+
+
+@long
+def test_an_allocator_that_came_and_went_unprobed_is_reported(heap, workload):
+    assert "came later" in heap("nice", workload("leaks.c", "-g", "-static"), "five")[0]
+
+
+@long
+def test_having_no_leak_is_not_blamed_on_an_idle_target(heap, leaks):
+    report, stderr = heap("--older-than", "1h", leaks, "five")
+    assert total_leaked(report) == (0, 0) and "alloc_space" in stderr and "idle" not in stderr
+
+
+@long
+@needs_sessions
+def test_threads_that_outlive_the_main_one_are_followed(heap, leaks):
+    report = heap(leaks, "orphan")[0]
+    assert leaked_under(report, THE_LEAK) == (80, 5) and "7,777" not in report
+
+
+@long
+def test_a_process_whose_main_thread_is_gone_is_explained(smolder, spawn, leaks):
+    target = spawn(leaks, "orphan", stdin=subprocess.PIPE)
+    wait_until(lambda: ") Z " in Path(f"/proc/{target.pid}/stat").read_text(), "the main thread to exit")
+    assert_explains(smolder(*HEAP, "-p", target.pid, status=1).stderr, "main thread")
+
+
+@long
+def test_a_full_ring_makes_no_leaks(attach, spawn, leaks, tmp_path):
+    target = spawn(leaks, "churn", 50_000, stdin=subprocess.PIPE)
+    recorder = attach(target, *EXACT)
+    recorder.send_signal(signal.SIGSTOP)
+    target.communicate(b"\n")
+    recorder.send_signal(signal.SIGCONT)
+    assert recorder.wait() == 0
+    report = (tmp_path / "out.txt").read_text()
+    assert total_leaked(report) == (0, 0) and lost_in(report) > 20_000 and "ring filled up" in report
+
+
+@long
+def test_a_long_run_forgets_freed_blocks_and_no_others(heap, leaks):
+    report = heap(*EXACT, leaks, "churn", 600_000)[0]
+    blocks = leaked_under(report, "churn (")[1]
+    assert blocks == 64 or (blocks < 64 and lost_in(report) > 0)
+
+
+@long
+def test_a_full_table_and_a_high_rate_are_reported(attach, spawn, leaks, tmp_path):
+    target = spawn(leaks, "hoard", 1_200_000, stdin=subprocess.PIPE)
+    recorder = attach(target, *EXACT)
+    # On one CPU the reader goes first, so the ring never fills, however busy the machine is.
+    for process in (target, recorder):
+        os.sched_setaffinity(process.pid, [min(os.sched_getaffinity(0))])
+    target.communicate(b"\n")
+    assert "warning: probes slow the target" in recorder.communicate()[1]
+    report = (tmp_path / "out.txt").read_text()
+    assert total_leaked(report) == (16 << 20, 1 << 20) and lost_in(report) == 1_200_000 - (1 << 20)
+    assert "table of live blocks was full" in report
+
+
 @long
 def test_older_than_hides_young_blocks(heap, leaks):
     assert total_leaked(heap("--older-than", "2s", leaks, "late")[0]) == (80, 5)
@@ -107,11 +188,9 @@ def test_a_running_container_with_its_own_copy_of_the_allocator(heap, spawn, lea
     assert size == 16 * blocks > 0
 
 
-def test_probes_touch_only_the_target_and_die_with_smolder(spawn, leaks):
+def test_probes_touch_only_the_target_and_die_with_smolder(attach, spawn, leaks):
     target, bystander = (spawn(leaks, "churn", 1, stdin=subprocess.PIPE) for _ in range(2))
-    recorder = spawn(SMOLDER, *HEAP, "-p", target.pid)
-    wait_until(lambda: has_probes(target.pid), "probes")
-    wait_until(lambda: "poll" in Path(f"/proc/{recorder.pid}/wchan").read_text(), "the recording")
+    recorder = attach(target)
     assert not has_probes(bystander.pid)
     recorder.kill()
     wait_until(lambda: not has_probes(target.pid), "the probes to go")

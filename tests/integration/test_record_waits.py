@@ -72,6 +72,13 @@ def test_frequent_short_waits_are_sampled_without_bias(timed, waits):
     assert recording.folded.count("in_blinks") == pytest.approx(20_000, rel=0.1)
 
 
+@pytest.mark.long
+def test_waits_that_find_the_ring_full_are_reported(timed, waits):
+    script = f"kill -STOP $PPID; {waits} blinks 60000; kill -CONT $PPID"
+    recording, _ = timed("--off-cpu", "sh", "-c", script)
+    assert recording.quality["lost"] > 0 and "of waiting is missing" in recording.stderr
+
+
 def test_wall_adds_up_to_the_time_that_passed(timed, waits):
     recording, times = timed("--wall", "-F", 999, "--by", "state", waits, "known")
     assert recording.folded.count("in_sleep") == pytest.approx(times["in_sleep"][1], rel=0.05)

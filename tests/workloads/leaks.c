@@ -1,4 +1,4 @@
-/* Leaks memory in known ways: leaks five | tangle | gigabyte | late | brood | churn ROUNDS */
+/* Leaks memory in known ways: leaks five | tangle | gigabyte | late | brood | orphan | churn N | hoard N */
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -98,6 +98,33 @@ SEPARATE static void churn(long rounds)
     printf("%f\n", (double)(clock() - start) * 1e6 / CLOCKS_PER_SEC / (double)rounds);
 }
 
+SEPARATE static void hoard(long count)
+{
+    wait_for_a_line();
+    for (long i = 0; i < count; i++)
+        use(malloc(16));
+}
+
+static pthread_t main_thread;
+
+SEPARATE static void *outlive_main(void *handed_over)
+{
+    pthread_join(main_thread, NULL);
+    usleep(100000); /* A thread is joined a moment before it has gone. */
+    wait_for_a_line();
+    free(handed_over);
+    five();
+    return NULL;
+}
+
+SEPARATE static void orphan(void)
+{
+    pthread_t thread;
+    main_thread = pthread_self();
+    pthread_create(&thread, NULL, outlive_main, use(malloc(7777)));
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
@@ -119,6 +146,10 @@ int main(int argc, char **argv)
             five();
     } else if (!strcmp(mode, "churn") && argc > 2) {
         churn(strtol(argv[2], NULL, 10));
+    } else if (!strcmp(mode, "hoard") && argc > 2) {
+        hoard(strtol(argv[2], NULL, 10));
+    } else if (!strcmp(mode, "orphan")) {
+        orphan();
     } else {
         return 2;
     }

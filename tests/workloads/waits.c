@@ -3,6 +3,7 @@
  * a function, its microseconds off the CPU, and its microseconds in all.
  */
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -200,6 +201,18 @@ static FRAME void in_calls(void)
     }
 }
 
+/* For a network namespace of its own, in which nothing listens. */
+static FRAME void in_drops(void)
+{
+    struct sockaddr_in to = {AF_INET, htons(9), {htonl(INADDR_LOOPBACK)}, {0}};
+    int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    for (long i = 0; i < count; i++) {
+        for (int64_t end = now() + 90000; now() < end;)
+            ;
+        sendto(fd, "x", 1, 0, (struct sockaddr *)&to, sizeof(to));
+    }
+}
+
 static FRAME void in_burst(void)
 {
     for (long i = 0; i < count; i++)
@@ -230,6 +243,8 @@ int main(int argc, char **argv)
         TIMED(in_blinks);
     } else if (strcmp(mode, "calls") == 0) {
         TIMED(in_calls); /* 10,000 a second. */
+    } else if (strcmp(mode, "drops") == 0) {
+        TIMED(in_drops);
     } else if (strcmp(mode, "burst") == 0) {
         TIMED(in_burst);
     } else if (strcmp(mode, "faults") == 0) {

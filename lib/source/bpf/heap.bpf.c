@@ -54,7 +54,7 @@ const volatile __u32 pid_namespace;
 const volatile __u64 interval;
 
 bool running;
-__u64 exact_at, call_count, thinned, lost_to_ring, lost_to_table;
+__u64 exact_at, call_count, thinned, lost_to_ring, lost_to_table, lost_processes;
 
 static __always_inline struct heap_key key_of(__u64 address)
 {
@@ -109,7 +109,7 @@ static __always_inline int enter(struct pt_regs *registers)
     barrier_var(first);
     barrier_var(second);
     barrier_var(third);
-    if (!running)
+    if (!running || role == HEAP_END_THREAD)
         return SKIP_RETURN;
     __sync_fetch_and_add(&call_count, 1);
     if (role == HEAP_FREE) {
@@ -189,9 +189,21 @@ static __always_inline void leave(struct pt_regs *registers)
         keep_block(call.old_block, call.old_time);
 }
 
+/* Outside a session, probes go with the main thread. Whatever the others free would pass for a leak. */
+static __always_inline void end_thread(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!running || task->pid != task->tgid || BPF_CORE_READ(task, signal, nr_threads) == 1)
+        return;
+    keep_block(HEAP_LOST_TRACK, 1);
+    __sync_fetch_and_add(&lost_processes, 1);
+}
+
 SEC("uprobe")
 int on_entry(struct pt_regs *registers)
 {
+    if (bpf_get_attach_cookie(registers) == HEAP_END_THREAD)
+        end_thread();
     enter(registers);
     return 0;
 }

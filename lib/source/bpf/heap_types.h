@@ -8,6 +8,7 @@
  * recorded while its release could still be missed.
  */
 enum heap_role {
+    HEAP_END_THREAD,     /* It never returns. */
     HEAP_FREE,           /* (block) */
     HEAP_RESIZE,         /* (block, size) */
     HEAP_ALLOCATE,       /* (size) */
@@ -15,6 +16,11 @@ enum heap_role {
     HEAP_ALLOCATE_ARRAY, /* (count, size) */
     HEAP_ALIGN,          /* (alignment, size) */
     HEAP_ALIGN_INTO,     /* (&block, alignment, size) */
+};
+
+/* In the table, this address marks a process whose probes are gone. */
+enum {
+    HEAP_LOST_TRACK = 1
 };
 
 struct heap_key {

@@ -78,6 +78,10 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct signal_struct {
+    int nr_threads;
+};
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags;
@@ -86,6 +90,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct mm_struct *mm;
     struct css_set *cgroups;
+    struct signal_struct *signal;
     struct sched_info sched_info;
     struct thread_struct thread;
 };
