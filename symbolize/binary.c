@@ -134,6 +134,14 @@ char *binary_function_name(struct binary *binary, uint64_t address)
                                                                                             : NULL;
 }
 
+size_t binary_go_frames(struct binary *binary, uint64_t address, struct go_source_frame *frames,
+                        size_t capacity, struct arena *strings)
+{
+    if (!binary->go_table.image)
+        go_table_init(&binary->go_table, &binary->image);
+    return go_table_describe(&binary->go_table, address, frames, capacity, strings);
+}
+
 static bool search_symbols(const struct elf_sections *file, uint32_t type, const char *name,
                            uint64_t *address)
 {

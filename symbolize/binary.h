@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/elf/eh_frame.h"
+#include "lib/elf/go_table.h"
 #include "symbolize/debug_search.h"
 #include "symbolize/plt.h"
 
@@ -22,6 +23,7 @@ struct binary {
     struct plt plt;
     struct elf_image image;
     struct eh_frame eh_frame;
+    struct go_table go_table;
 };
 
 /* Takes @fd, which may be -1 or no ELF file at all. @id stands in if the file has none. Do not move it. */
@@ -38,6 +40,10 @@ const struct symbol_table *binary_symbols(struct binary *binary);
 
 /* Returns the raw name of the function at @address, or NULL. The caller frees it. */
 char *binary_function_name(struct binary *binary, uint64_t address);
+
+/* As go_table_describe(). */
+size_t binary_go_frames(struct binary *binary, uint64_t address, struct go_source_frame *frames,
+                        size_t capacity, struct arena *strings);
 
 /* Finds a symbol or a mere label by name, in a slow search. Fails if several places have that name. */
 bool binary_address_of(const struct binary *binary, const char *name, uint64_t *address);

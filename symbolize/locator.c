@@ -35,6 +35,7 @@ void locator_deinit(struct locator *locator)
     dwarf_index_destroy(locator->index);
     debug_search_deinit(&locator->search);
     binary_deinit(&locator->binary);
+    arena_deinit(&locator->go_strings);
     free(locator->real_path);
     free(locator->symbol);
     free(locator->source_file);
@@ -86,11 +87,26 @@ static void rename_outermost(struct locator *locator, char *symbol)
     locator->answer.frames[0].name = locator->symbol = symbol;
 }
 
+static bool find_go_frames(struct locator *locator, uint64_t address)
+{
+    struct go_source_frame frames[MAX_INLINE_DEPTH];
+    arena_deinit(&locator->go_strings);
+    size_t count =
+        binary_go_frames(&locator->binary, address, frames, MAX_INLINE_DEPTH, &locator->go_strings);
+    for (size_t i = 0; i < count; i++)
+        locator->answer.frames[i] =
+            (struct dwarf_frame){frames[i].name, frames[i].file, frames[i].line, true};
+    locator->answer.count = count;
+    return count;
+}
+
 const struct dwarf_answer *locator_find(struct locator *locator, uint64_t address)
 {
     struct dwarf_answer *answer = &locator->answer;
     struct dwarf_frame *outermost = &answer->frames[0];
     answer->count = answer->discriminator = 0;
+    if (find_go_frames(locator, address))
+        return answer;
     if (locator->index)
         dwarf_index_find(locator->index, address, answer);
     if (!answer->count)

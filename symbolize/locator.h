@@ -17,6 +17,7 @@ struct locator {
     struct name_source local_names;
     bool has_read_locals;
     char *real_path, *symbol, *source_file;
+    struct arena go_strings;
     struct dwarf_answer answer;
 };
 

@@ -112,6 +112,23 @@ static void add_answer(struct cached_module *module, uint64_t address, string_id
     *answer_map_put(&module->answers, address) = answer;
 }
 
+/* Go's own table wins: it says the same with or without symbols and DWARF, and needs no helper. */
+static bool add_go_answer(struct cached_module *module, uint64_t address)
+{
+    struct go_source_frame frames[MAX_INLINE_DEPTH];
+    SCOPED(arena_deinit) struct arena strings = {0};
+    size_t count = binary_go_frames(&module->binary, address, frames, ARRAY_LENGTH(frames), &strings);
+    if (count)
+        *answer_map_put(&module->answers, address) =
+            (struct answer){.first = (uint32_t)module->frames.count, .count = (uint32_t)count};
+    for (size_t i = 0; i < count; i++)
+        vector_push(&module->frames,
+                    (struct source_frame){intern(module, frames[i].name),
+                                          frames[i].file ? intern(module, frames[i].file) : 0,
+                                          frames[i].line});
+    return count;
+}
+
 static void resolve_batch(struct batch *batch)
 {
     SCOPED(message_deinit) struct message reply;
@@ -138,7 +155,7 @@ void resolve_addresses(struct resolver *resolver, struct cached_module *module, 
                           .demangling_time_left = resolver->time_limit,
                           .lookup_time_left = resolver->time_limit};
     for (size_t i = 0; i < count; i++) {
-        if (!answer_map_get(&module->answers, addresses[i]))
+        if (!answer_map_get(&module->answers, addresses[i]) && !add_go_answer(module, addresses[i]))
             batch.addresses[batch.count++] = addresses[i];
         if (batch.count == BATCH_SIZE || (batch.count && i + 1 == count))
             resolve_batch(&batch);

@@ -1,6 +1,7 @@
 #include "lib/process/module.h"
 
 #include "lib/base/scope.h"
+#include "lib/elf/go_table.h"
 
 struct module *module_create(uint64_t serial, const char *path, int fd, int root_fd)
 {
@@ -12,6 +13,7 @@ struct module *module_create(uint64_t serial, const char *path, int fd, int root
         scope_close(&module->root_fd);
     }
     module->build_id = module->image.build_id;
+    module->is_go = module->fd >= 0 && go_table_is_expected(&module->image);
     return module;
 }
 

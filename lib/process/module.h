@@ -17,6 +17,7 @@ struct module {
     int root_fd;            /* The root of its container, or -1. */
     struct elf_image image; /* Empty without @fd. */
     struct stat status;     /* Of @fd, when it was opened. */
+    bool is_go;
     unsigned references;
 };
 

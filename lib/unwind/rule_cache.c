@@ -22,6 +22,8 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
         *slot = memory_allocate(1, sizeof(**slot));
         (*slot)->serial = module->serial;
         eh_frame_init(&(*slot)->index, &module->image);
+        if (module->is_go)
+            go_table_init(&(*slot)->go_table, &module->image);
     }
     (*slot)->last_used = cache->now;
     return cache->latest = *slot;
@@ -29,7 +31,8 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 
 static void forget_addresses(struct rule_cache *cache, struct module_rules *rules)
 {
-    cache->count -= rules->rules.count + rules->facts.count;
+    cache->count -= rules->rules.count + rules->facts.count + rules->go_facts.count;
+    go_facts_map_deinit(&rules->go_facts);
     rule_map_deinit(&rules->rules);
     code_facts_map_deinit(&rules->facts);
 }
@@ -97,6 +100,21 @@ static bool precedes_stack_base(const struct elf_image *image, uint64_t address)
     return arch_is_stack_base(&code);
 }
 
+struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address)
+{
+    struct module_rules *rules = rule_cache_module(cache, module);
+    const struct go_facts *cached = go_facts_map_get(&rules->go_facts, address);
+    if (cached)
+        return *cached;
+    make_room(cache);
+    return *go_facts_map_put(&rules->go_facts, address) = go_code_facts(&rules->go_table, address);
+}
+
+static bool is_go_code(struct rule_cache *cache, const struct module *module, uint64_t address)
+{
+    return module->is_go && rule_cache_go(cache, module, address).role != GO_FOREIGN;
+}
+
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address)
 {
     struct module_rules *rules = rule_cache_module(cache, module);
@@ -111,7 +129,7 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
         rule.kind = RULE_ROOT;
     else if (precedes_stack_base(&module->image, address))
         rule.kind = RULE_STACK_BASE;
-    else if (has_prologue_before(rules, address))
+    else if (is_go_code(cache, module, address) || has_prologue_before(rules, address))
         rule.kind = RULE_FRAME_POINTER;
     make_room(cache);
     return *rule_map_put(&rules->rules, address) = rule;

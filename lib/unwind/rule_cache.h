@@ -9,6 +9,7 @@
 #include "lib/base/hash_map.h"
 #include "lib/process/module.h"
 #include "lib/unwind/rule.h"
+#include "lib/unwind/runtime/go/code.h"
 
 /* What the code at an address shows. Only frames without an unwind entry need it. */
 struct code_facts {
@@ -21,12 +22,15 @@ struct code_facts {
 
 DEFINE_HASH_MAP(rule_map, struct rule)
 DEFINE_HASH_MAP(code_facts_map, struct code_facts)
+DEFINE_HASH_MAP(go_facts_map, struct go_facts)
 
 struct module_rules {
     uint64_t serial;
-    struct eh_frame index; /* Use it only while the module is held. */
+    struct eh_frame index;    /* Use it only while the module is held. */
+    struct go_table go_table; /* Likewise. */
     struct rule_map rules;
     struct code_facts_map facts;
+    struct go_facts_map go_facts;
     int64_t last_used;
 };
 
@@ -45,6 +49,7 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address);
 struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address);
+struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address);
 
 /* Forgets modules that have not been walked through lately. */
 void rule_cache_sweep(struct rule_cache *cache, int64_t now);

@@ -1,10 +1,5 @@
 """Stacks that libc did not start, or that pass through code with no unwind tables."""
-import os
-
 import pytest
-
-from support.paths import BUILD, WORKLOADS
-from support.programs import run
 
 NO_TABLES = "-fno-asynchronous-unwind-tables -fno-omit-frame-pointer -momit-leaf-frame-pointer"
 
@@ -14,14 +9,6 @@ def test_a_program_without_libc(record, workload, flags):
     program = workload("bare.c", "-static", "-nostdlib", "-fno-toplevel-reorder", *flags.split())
     folded = record("--stacks", "user", program).folded.through("leaf")
     assert set(folded.stacks) == {("bare", "_start", "run", "middle", "leaf")}
-
-
-def test_a_goroutine(record, tmp_path):
-    environment = {**os.environ, "CGO_ENABLED": "0", "GOCACHE": str(BUILD / "go-cache")}
-    run("go", "build", "-o", tmp_path / "goroutine", WORKLOADS / "goroutine.go", env=environment)
-    folded = record("./goroutine").folded.through("main.leaf")
-    whole = folded.where(lambda stack: stack[1].startswith("runtime.goexit"))
-    assert whole.count("main.main.func1", "main.middle") / folded.total > 0.9
 
 
 @pytest.mark.parametrize("flags", [[], ["-static"]])

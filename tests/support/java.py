@@ -2,13 +2,11 @@
 import functools
 import hashlib
 import os
-import shutil
 import zipfile
 from pathlib import Path
 
-import pytest
-
-from support.paths import BUILD, CACHE, WORKLOADS
+from support.conda import conda_prefix
+from support.paths import BUILD, WORKLOADS
 from support.programs import build_workload, locked, run
 
 SOURCES = WORKLOADS / "java"
@@ -22,14 +20,7 @@ def find_jdk(version):
     for home in [*homes, *Path("/usr/lib/jvm").glob(f"java-{version}-openjdk-*")]:
         if (home / "bin/javac").exists():
             return (home / "bin/javac").resolve().parents[1]
-    prefix = CACHE / "jdks" / str(version)
-    with locked(prefix.parent):
-        if not (prefix / "lib/jvm/bin/javac").exists():
-            if not shutil.which("micromamba"):
-                pytest.skip(f"needs micromamba, or JDK {version} in $SMOLDER_JDKS/{version}")
-            run("micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", f"openjdk={version}",
-                timeout=500)
-    return prefix / "lib/jvm"
+    return conda_prefix(f"openjdk={version}", instead=f", or that JDK in $SMOLDER_JDKS/{version}") / "lib/jvm"
 
 
 def build_classes():

@@ -1,6 +1,7 @@
 #include "lib/unwind/runtime/registry.h"
 
 #include "lib/base/clock.h"
+#include "lib/unwind/runtime/go/go.h"
 #include "lib/unwind/runtime/hotspot/hotspot.h"
 #include "lib/unwind/runtime/jit_names.h"
 #include "lib/unwind/runtime/luajit/luajit.h"
@@ -12,6 +13,7 @@
 static const struct runtime *const runtimes[] = {
     &hotspot_runtime,
     &luajit_runtime,
+    &go_runtime,
     &jit_names_runtime,
 };
 
