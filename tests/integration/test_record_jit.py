@@ -1,12 +1,15 @@
 """Generated code gets the name that its runtime gave it at the time."""
+import os
+import signal
+
 import pytest
 
-SCRIPT = """
-function heavy(n) { let x = 0; for (let i = 0; i < n; i++) x = (x * 31 + i) % 1000003; return x; }
-function work() { while (process.cpuUsage().user < 800000) heavy(1000000); }
-work();
-try { require("fs").unlinkSync(`/tmp/perf-${process.pid}.map`); } catch {}
-"""
+from support.conda import conda_prefix
+from support.paths import WORKLOADS
+from support.programs import wait_until
+from support.recording import cpu_seconds
+
+NAME_INTERPRETED = "--interpreted-frames-native-stack"
 
 
 def assert_named_by_time(folded):
@@ -29,12 +32,66 @@ def test_the_map_is_found_inside_a_container(as_root, record, workload):
 
 def test_another_users_map_is_not_believed(as_root, record, workload):
     recording = record(workload("jit.c"), 400, 65534)
-    assert recording.folded.count("first_[j]") == 0 and "--perf-basic-prof" in recording.stderr
+    assert recording.folded.count("first_[j]") == 0 and "belongs to another user" in recording.stderr
 
 
-@pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
+def holds(stack, *parts):
+    rest = iter(stack)
+    return all(any(part in name for name in rest) for part in parts)
+
+
+def assert_chain_and_split(folded, chain, heavy, light):
+    """Leaves out the runtime's own start, which comes before the chain's second function."""
+    work = folded.where(lambda stack: any(holds(stack, part) for part in (chain[1], heavy, light)))
+    heavy, light = (work.where(lambda stack: holds(stack, *chain, leaf)).total for leaf in (heavy, light))
+    print(f"{heavy} + {light} of {work.total} samples show the chain, of {folded.total} in all")
+    assert work.total > folded.total / 2 and heavy + light > 0.9 * work.total, folded
+    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.07)
+
+
+@pytest.mark.parametrize("flag", ["--perf-basic-prof", pytest.param("--perf-prof", marks=pytest.mark.long)])
 def test_node(record, flag):
-    folded = record("node", flag, "-e", SCRIPT).folded
-    in_heavy = folded.where(lambda stack: "heavy" in stack[-1] and stack[-1].endswith("_[j]"))
-    assert in_heavy.total > folded.total / 3
-    assert in_heavy.share("__libc_start_main") > 0.9
+    recording = record("node", flag, NAME_INTERPRETED, WORKLOADS / "split.js", 1200)
+    chain = ["__libc_start_main", "outer ", "v8::internal::Execution::Call", "middle "]
+    assert_chain_and_split(recording.folded, chain, "heavy ", "light ")
+    assert "no perf map" not in recording.stderr
+
+
+def test_node_without_a_map_is_told_the_flag(record):
+    recording = record("node", WORKLOADS / "split.js", 700)
+    assert "Node writes no perf map" in recording.stderr and "--perf-basic-prof" in recording.stderr
+
+
+@pytest.mark.long
+def test_node_may_drop_code_and_be_killed(spawn, start_recording):
+    script = "for (let i = 0; ; i++) { const f = Function(`let x = ${i}; for (let j = 0; j < 3e5; j++) x ^= j`);"
+    node = spawn("node", "--perf-basic-prof", "--expose-gc", "-e", script + "f(); f(); if (i % 50 == 0) gc(); }")
+    recorder = start_recording("-p", node.pid)
+    wait_until(lambda: cpu_seconds(node.pid) > 3, "Node to run")
+    node.send_signal(signal.SIGKILL)
+    recording = recorder.finish()
+    os.unlink(f"/tmp/perf-{node.pid}.map")
+    assert recording.complete > 0.9 and recording.folded.where(lambda stack: holds(stack, "JS:")).total > 100
+
+
+@pytest.fixture(params=["3.12", "3.14"])
+def python(request):
+    return conda_prefix(f"python={request.param}") / "bin/python"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("mode", ["alone", "forked"])
+def test_python(record, python, mode):
+    recording = record(python, "-X", "perf", WORKLOADS / "split.py", 1500, mode)
+    chain = ["__libc_start_main", "py::outer:", "map_next", "py::middle:"]
+    assert_chain_and_split(recording.folded, chain, "py::heavy:", "py::light:")
+    assert "no perf map" not in recording.stderr
+
+
+@pytest.mark.long
+def test_python_without_a_map_is_told_the_flag(record, python):
+    assert "Start it with -X perf" in record(python, WORKLOADS / "split.py", 1000, "alone").stderr
+
+
+def test_an_older_python_is_told_nothing(record):
+    assert "-X perf" not in record("/usr/bin/python3.11", WORKLOADS / "split.py", 700, "alone").stderr

@@ -43,11 +43,24 @@ TEST(a_map_is_followed_as_it_grows_and_is_rewritten)
     jit_index_deinit(&file.index);
 }
 
+TEST(an_endless_line_does_not_hide_later_ones)
+{
+    struct jit_file file = {0};
+    fixture_run("truncate -s 9M map && printf '\\n1000 10 later\\n' >>map");
+    SCOPED_FD int fd = open("map", O_RDONLY);
+    jit_file_update(&file, fd);
+    jit_file_update(&file, fd);
+    assert_false(file.is_behind);
+    assert_name(&file.index, 0x1000, clock_monotonic(), "later");
+    jit_index_deinit(&file.index);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_entry_of_the_time_wins_and_doubt_gives_no_name),
         SYMBOL_TEST(a_map_is_followed_as_it_grows_and_is_rewritten),
+        SYMBOL_TEST(an_endless_line_does_not_hide_later_ones),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

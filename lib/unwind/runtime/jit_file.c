@@ -53,7 +53,8 @@ static size_t read_map(struct jit_file *file, char *bytes, size_t size, struct j
             jit_index_add(&file->index, entry, strcspn(line, "\r"));
         }
     }
-    return (size_t)(line - bytes);
+    /* A line that fills a whole read would otherwise hold up all that follow. */
+    return line == bytes && size == LARGEST_READ && has_room(file) ? size : (size_t)(line - bytes);
 }
 
 static void read_dump_record(struct jit_file *file, uint32_t type, struct cursor body, struct jit_entry entry)

@@ -7,12 +7,33 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/process/root_file.h"
+#include "lib/unwind/runtime/jit_advice.h"
 #include "lib/unwind/runtime/jit_file.h"
+
+/* A runtime that was asked for a map has made it by this age. */
+#define STARTUP_TIME (200 * MILLISECOND)
+#define RECHECK_INTERVAL SECOND
+#define PYTHON_PREFIX "py::"
+
+enum {
+    MAX_ANCESTORS = 2
+};
+
+enum absence {
+    ABSENCE_UNEXPLAINED, /* The process is too young to tell, or has gone. */
+    ABSENCE_NOT_WRITTEN,
+    ABSENCE_OTHER_OWNER,
+};
 
 struct jit_process {
     int fd; /* Or -1 while it has no such file. */
+    enum absence absence;
     struct jit_file file;
     int64_t checked_at;
+    const struct jit_advice *advice; /* Or NULL. */
+    uint64_t files_mapped;           /* When that was looked for. */
+    struct jit_file inherited[MAX_ANCESTORS];
+    bool has_inherited;
 };
 
 /* A runtime maps its jitdump as code, just so that profilers hear of it. */
@@ -26,24 +47,30 @@ static const char *find_dump(const struct process *process)
 }
 
 /* Anyone may write to /tmp, and it keeps the maps of earlier processes that had this pid. */
-static int open_own_file(const struct thread *thread, const char *dump)
+static int open_own_file(pid_t pid, pid_t tid, const char *dump, enum absence *absence)
 {
     struct task_identity identity;
     struct task_status task;
-    if (!procfs_read_identity(thread->tid, &identity) || !procfs_read_status(thread->process->pid, &task))
+    SCOPED_FD int root_fd = root_file_open_root(tid);
+    if (root_fd < 0 || !procfs_read_identity(tid, &identity) || !procfs_read_status(pid, &task))
         return -1;
     SCOPED_FREE char *path =
         dump ? string_copy(dump) : string_format("/tmp/perf-%d.map", identity.innermost_pid);
-    SCOPED_FD int root_fd = root_file_open_root(thread->tid);
-    SCOPED_FD int handle = root_fd < 0 ? -1 : root_file_find(root_fd, path);
-    int64_t booted_at = (clock_realtime() - clock_read(CLOCK_BOOTTIME)) / MILLISECOND;
-    int64_t started_at = booted_at + (int64_t)task.start_time * 1000 / sysconf(_SC_CLK_TCK);
+    SCOPED_FD int handle = root_file_find(root_fd, path);
+    int64_t now = clock_realtime();
+    int64_t started_at =
+        now - clock_read(CLOCK_BOOTTIME) + (int64_t)task.start_time * (SECOND / sysconf(_SC_CLK_TCK));
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_uid != identity.user ||
-        (double)status.st_mtim.tv_sec * 1e3 + (double)status.st_mtim.tv_nsec / 1e6 < (double)started_at - 20)
+        (double)status.st_mtim.tv_sec * SECOND + (double)status.st_mtim.tv_nsec <
+            (double)(started_at - 20 * MILLISECOND)) {
+        *absence = now - started_at < STARTUP_TIME ? ABSENCE_UNEXPLAINED : ABSENCE_NOT_WRITTEN;
         return -1;
-    return root_file_reopen(handle);
+    }
+    if (status.st_uid == identity.user)
+        return root_file_reopen(handle);
+    *absence = ABSENCE_OTHER_OWNER;
+    return -1;
 }
 
 /* The file stays open, for the samples that are still to come when its process has gone. */
@@ -53,9 +80,10 @@ static void catch_up(struct jit_process *process, const struct thread *thread)
     process->checked_at = clock_monotonic();
     if (process->fd < 0 || (fstat(process->fd, &status) == 0 && !status.st_nlink)) {
         const char *dump = find_dump(thread->process);
-        int fd = dump ? open_own_file(thread, dump) : -1;
+        pid_t pid = thread->process->pid;
+        int fd = dump ? open_own_file(pid, thread->tid, dump, &process->absence) : -1;
         bool is_dump = fd >= 0;
-        fd = is_dump ? fd : open_own_file(thread, NULL);
+        fd = is_dump ? fd : open_own_file(pid, thread->tid, NULL, &process->absence);
         if (fd >= 0) {
             scope_close(&process->fd);
             process->fd = fd;
@@ -80,13 +108,55 @@ static void detach(void *state)
     struct jit_process *process = state;
     scope_close(&process->fd);
     jit_index_deinit(&process->file.index);
+    for (size_t i = 0; i < MAX_ANCESTORS; i++)
+        jit_index_deinit(&process->inherited[i].index);
     free(process);
 }
 
 static size_t memory(const void *state)
 {
     const struct jit_process *process = state;
-    return sizeof(*process) + jit_index_memory(&process->file.index);
+    size_t bytes = sizeof(*process) + jit_index_memory(&process->file.index);
+    for (size_t i = 0; i < MAX_ANCESTORS; i++)
+        bytes += jit_index_memory(&process->inherited[i].index);
+    return bytes;
+}
+
+static void begin(void *state, struct walk *walk)
+{
+    struct jit_process *process = state;
+    if (process->files_mapped != walk->space->files_mapped)
+        process->advice = jit_advice_for(walk->thread->process);
+    process->files_mapped = walk->space->files_mapped;
+}
+
+static void read_ancestors(struct jit_process *process, pid_t pid)
+{
+    struct task_status task;
+    process->has_inherited = true;
+    for (size_t i = 0; i < MAX_ANCESTORS && procfs_read_status(pid, &task); i++) {
+        pid = task.parent;
+        SCOPED_FD int fd = open_own_file(pid, pid, NULL, &(enum absence){0});
+        if (fd < 0)
+            return;
+        jit_file_update(&process->inherited[i], fd);
+    }
+}
+
+/*
+ * A forked Python starts a new map, which lacks the trampolines that are already on its stack.
+ * Their addresses are never reused, so an ancestor's map still holds for them.
+ */
+static const char *find_inherited(struct jit_process *process, const struct walk *walk, uint64_t address)
+{
+    if (!process->has_inherited)
+        read_ancestors(process, walk->thread->process->pid);
+    for (size_t i = 0; i < MAX_ANCESTORS; i++) {
+        const char *name = jit_index_find(&process->inherited[i].index, address, INT64_MAX);
+        if (name && text_starts_with(name, PYTHON_PREFIX))
+            return name;
+    }
+    return NULL;
 }
 
 static bool enter(void *state, struct walk *walk)
@@ -97,9 +167,13 @@ static bool enter(void *state, struct walk *walk)
         return false;
     if (walk->time > process->checked_at)
         catch_up(process, walk->thread);
-    if (!process->file.is_behind)
-        frame->name = jit_index_find(&process->file.index, frame->address, walk->time);
-    return frame->name && text_starts_with(frame->name, "py::");
+    if (process->file.is_behind)
+        return false;
+    frame->name = jit_index_find(&process->file.index, frame->address, walk->time);
+    if (!frame->name && process->advice && process->advice->is_python &&
+        process->absence != ABSENCE_OTHER_OWNER)
+        frame->name = find_inherited(process, walk, frame->address);
+    return frame->name && text_starts_with(frame->name, PYTHON_PREFIX);
 }
 
 /*
@@ -120,5 +194,35 @@ static enum step_result step_over_trampoline(void *state, struct walk *walk)
     return walk->interrupted ? STEP_FAILED : walk_step_by_rule(walk, &rule);
 }
 
-const struct runtime jit_names_runtime = {
-    .attach = attach, .detach = detach, .memory = memory, .enter = enter, .step = step_over_trampoline};
+static void explain_missing_map(void *state, struct walk *walk,
+                                enum stack_end *end) // NOLINT(*-non-const-parameter)
+{
+    (void)end;
+    struct jit_process *process = state;
+    if (process->fd >= 0 || (!process->advice && process->absence != ABSENCE_OTHER_OWNER))
+        return;
+    bool has_named = false, has_nameless = false;
+    for (size_t i = 0; i < walk->count; i++)
+        if (walk->frames[i].is_generated)
+            *(walk->frames[i].name ? &has_named : &has_nameless) = true;
+    bool is_python = process->advice && process->advice->is_python;
+    if (!has_nameless && (has_named || !is_python))
+        return;
+    if (walk->time > process->checked_at + (process->absence ? RECHECK_INTERVAL : 0))
+        catch_up(process, walk->thread);
+    if (process->fd >= 0)
+        return;
+    if (process->absence == ABSENCE_OTHER_OWNER)
+        walk_note(walk, "its perf map belongs to another user, so it is not believed",
+                  "If the process changed its user after making the map, give the file to that user.");
+    else if (process->absence == ABSENCE_NOT_WRITTEN && process->advice && !(is_python && has_nameless))
+        walk_note(walk, process->advice->cause, process->advice->remedy);
+}
+
+const struct runtime jit_names_runtime = {.attach = attach,
+                                          .detach = detach,
+                                          .memory = memory,
+                                          .begin = begin,
+                                          .enter = enter,
+                                          .step = step_over_trampoline,
+                                          .finish = explain_missing_map};

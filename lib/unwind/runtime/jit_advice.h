@@ -1,0 +1,13 @@
+/* Runtimes that list their generated code only when asked, and how to ask. */
+#pragma once
+
+#include "lib/process/process_table.h"
+
+struct jit_advice {
+    const char *file; /* A glob for the base name of a file that only this runtime maps. */
+    const char *cause, *remedy;
+    bool is_python; /* It generates code only when asked, so no frame shows that the list is missing. */
+};
+
+/* Returns NULL if @process runs none of them. */
+const struct jit_advice *jit_advice_for(const struct process *process);
