@@ -1,4 +1,5 @@
 """Go programs are walked and named from their own function table, stripped or not."""
+import json
 import random
 import re
 import shutil
@@ -32,7 +33,8 @@ def user_stacks(recording):
     """Without kernel frames, or marks of inlining, on which versions disagree."""
     folded = Folded({})
     for stack, count in recording.folded.stacks.items():
-        folded.stacks[tuple(name.removesuffix("_[i]") for name in stack if not name.endswith("_[k]"))] += count
+        names = tuple(name.removesuffix("_[i]") for name in stack if not name.endswith("_[k]"))
+        folded.stacks[names] += count
     return folded
 
 
@@ -43,13 +45,15 @@ def assert_mostly_under(folded, *roots):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_whole_stacks_in_a_stripped_program(record, version):
     program = build_go(version, "plain", STRIPPED)
-    recording = record("-F", 999, program, 300, *"split split assembly clock system signals deep garbage".split())
+    modes = "split split assembly clock system signals deep garbage".split()
+    recording = record("-F", 999, program, 300, *modes)
     folded = user_stacks(recording)
     assert recording.complete > 0.98 and recording.quality["nameless"] < 0.02 * folded.total
 
     split = folded.through("main.split")
     heavy, light = (split.under(*GOROUTINE, "main.split", name, "main.inlined", "main.leaf").total
                     for name in ("main.heavy", "main.light"))
+    print(f"{heavy} + {light} of {split.total} samples show the chain")
     assert heavy + light > 0.9 * split.total
     assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.08)
     assert "main.inlined_[i]" in recording.folded.frames
@@ -59,7 +63,8 @@ def test_whole_stacks_in_a_stripped_program(record, version):
     assert_mostly_under(folded.through("time.now"), *GOROUTINE, "main.clock", "time.Now")
     assert_mostly_under(folded.through("runtime.Stack.func1"),
                         *GOROUTINE, "main.system", "runtime.Stack", "runtime.systemstack")
-    assert_mostly_under(folded.through("main.descend", "main.leaf"), *GOROUTINE, "main.deep", *["main.descend"] * 6)
+    assert_mostly_under(folded.through("main.descend", "main.leaf"),
+                        *GOROUTINE, "main.deep", *["main.descend"] * 6)
     assert folded.under(*GOROUTINE, "main.signals", "syscall.Tgkill").count("runtime.sigtramp")
     assert folded.through("runtime.sigtramp").share("[truncated]") < 0.2
     assert_mostly_under(folded.through("runtime.gcBgMarkWorker.func2"),
@@ -132,7 +137,8 @@ def test_c_without_frame_pointers_gets_no_wrong_caller(record, version):
     recording = record(build_go(version, "mixed"), 400, "twins", "callback", "thread", *["split"] * 6)
     folded = user_stacks(recording)
     assert_callbacks(folded, "[C code]")
-    assert folded.through("c_heavy").under(*MAIN, "main.split", "main.heavy").total > folded.count("c_heavy") / 2
+    heavy = folded.through("c_heavy")
+    assert heavy.under(*MAIN, "main.split", "main.heavy").total > heavy.total / 2
     assert folded.count("main.heavy", "c_light") == folded.count("main.light", "c_heavy") == 0
     assert folded.count("main.heavyTwin", "c_spin") == folded.count("main.lightTwin", "c_spin") == 0
     assert "-fno-omit-frame-pointer" in recording.stderr
@@ -160,7 +166,8 @@ def test_a_table_of_unknown_format_gives_no_names(smolder, tmp_path):
     def change_magic(content, start, size):
         content[start] = 0xf2
     leaf = find_leaf(smolder, build_go(DEBIAN, "plain", STRIPPED))[0]
-    assert smolder("addr2line", "-fe", damaged_copy(tmp_path, change_magic), f"{leaf:x}").stdout == "??\n??:0\n"
+    program = damaged_copy(tmp_path, change_magic)
+    assert smolder("addr2line", "-fe", program, f"{leaf:x}").stdout == "??\n??:0\n"
 
 
 def test_a_damaged_table_still_answers_every_question(smolder, tmp_path):
@@ -179,14 +186,15 @@ def test_debians_prometheus(spawn, start_recording, tmp_path):
     assert ".symtab" not in run("readelf", "-SW", program).stdout
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    (tmp_path / "config.yml").write_text(
-        f"scrape_configs: [{{job_name: self, scrape_interval: 100ms, static_configs: [{{targets: ['{address}']}}]}}]")
+    job = {"job_name": "self", "scrape_interval": "100ms", "static_configs": [{"targets": [address]}]}
+    (tmp_path / "config.yml").write_text(json.dumps({"scrape_configs": [job]}))
     server = spawn(program, "--config.file=config.yml", "--storage.tsdb.path=data",
                    f"--web.listen-address={address}")
 
     def is_ready():
         try:
-            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{address}/-/ready")
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            return direct.open(f"http://{address}/-/ready")
         except OSError:
             return False
 

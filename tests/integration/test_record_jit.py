@@ -64,8 +64,13 @@ def test_node_without_a_map_is_told_the_flag(record):
 
 @pytest.mark.long
 def test_node_may_drop_code_and_be_killed(spawn, start_recording):
-    script = "for (let i = 0; ; i++) { const f = Function(`let x = ${i}; for (let j = 0; j < 3e5; j++) x ^= j`);"
-    node = spawn("node", "--perf-basic-prof", "--expose-gc", "-e", script + "f(); f(); if (i % 50 == 0) gc(); }")
+    script = """for (let i = 0; ; i++) {
+        const fresh = Function(`let x = ${i}; for (let j = 0; j < 3e5; j++) x ^= j`);
+        fresh();
+        fresh();
+        if (i % 50 == 0) gc();
+    }"""
+    node = spawn("node", "--perf-basic-prof", "--expose-gc", "-e", script)
     recorder = start_recording("-p", node.pid)
     wait_until(lambda: cpu_seconds(node.pid) > 3, "Node to run")
     node.send_signal(signal.SIGKILL)
