@@ -72,6 +72,7 @@ static struct error *print_table(const struct profile *profile, const struct vie
     describe_profile(profile, &sink);
     sink_string(&sink, sink.length ? "\n" : "");
     if (quality_is_known(profile)) {
+        hot_list_write_load(&shown.profile, &sink);
         quality_report_write_summary(profile, &sink);
         sink_byte(&sink, '\n');
     }

@@ -166,6 +166,17 @@ void hot_list_deinit(struct hot_list *list)
     *list = (struct hot_list){0};
 }
 
+void hot_list_write_load(const struct profile *shown, struct sink *sink)
+{
+    double elapsed = 0;
+    vector_for_each (span, &shown->spans)
+        elapsed += (double)(span->end - span->start);
+    for (size_t value = 0; value < shown->value_count && elapsed > 0; value++)
+        if (text_equals(profile_string(shown, shown->value_types[value].name), "cpu") &&
+            text_equals(profile_string(shown, shown->value_types[value].unit), "nanoseconds"))
+            sink_printf(sink, "%.2f CPUs, ", profile_total(shown, value) / elapsed);
+}
+
 /* Writes @text in at most @columns characters, and returns how many that took. */
 static int write_cut(struct sink *sink, const char *text, int columns)
 {

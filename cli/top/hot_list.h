@@ -46,3 +46,6 @@ void hot_list_deinit(struct hot_list *list);
 /* One line of the table, with no newline, or the headings for NULL. A @width of 0 cuts no function's name. */
 void hot_list_write_line(const struct hot_list *list, const struct hot_entry *entry, int width,
                          struct sink *sink);
+
+/* "1.25 CPUs, " if @shown is timed. Shares alone look the same on a full machine and an idle one. */
+void hot_list_write_load(const struct profile *shown, struct sink *sink);

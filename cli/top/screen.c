@@ -10,7 +10,7 @@
 #include "render/describe.h"
 #include "render/quality_report.h"
 
-#define HINTS "Enter callers  Left back  f filter  / search  c clear  s sort  Space pause  q quit"
+#define HINTS "Enter callers  Left back  f filter  / find  c clear  s sort  Space pause  q quit"
 
 enum {
     HEADER_LINES = 4,
@@ -173,8 +173,10 @@ static void draw(struct screen *screen)
         describe_profile(screen->profile, &sink);
     sink_string(&sink, sink.length ? "" : screen->profile ? "smolder top" : "Sampling...");
     draw_line(0, A_BOLD, &sink);
-    if (screen->profile && quality_is_known(screen->profile))
+    if (screen->profile && quality_is_known(screen->profile)) {
+        hot_list_write_load(&screen->shown.profile, &sink);
         quality_report_write_summary(screen->profile, &sink);
+    }
     draw_line(1, A_NORMAL, &sink);
     describe_place(screen, &sink);
     draw_line(2, A_NORMAL, &sink);

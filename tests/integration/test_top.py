@@ -1,5 +1,6 @@
 """`smolder top`, on a real terminal and in a pipe."""
 import contextlib
+import re
 import shlex
 
 import pytest
@@ -43,7 +44,8 @@ def test_browses_a_file_down_to_its_callers(top, tmp_path):
 def test_samples_by_itself_and_filters_by_label(can_sample, top, spawn, workload):
     first, second = spawn(workload("split.c"), 60000), spawn(workload("regression.c"))
     terminal = top("-p", f"{first.pid},{second.pid}", "-F", "999", "--interval", "500ms")
-    screen = terminal.shows("heavy", "respond")
+    screen = terminal.shows("heavy", "respond", " CPUs, ")
+    assert screen.splitlines()[-1].endswith("q quit") and len(screen.splitlines()[-1]) <= 80
     assert any(line.split()[2:] == ["split", "split", "heavy"] for line in screen.splitlines())
     terminal.press("f", "comm=regr*", "Enter")
     terminal.shows("[comm=regr*]", "respond", without="heavy")
@@ -61,6 +63,8 @@ def test_prints_tables_from_the_daemon_when_piped(can_sample, smolder, spawn, wo
         daemon.wait_for_samples(40)
         tables = smolder("top", "--socket", daemon.socket, "--interval", "200ms", "-n", 2).stdout
     assert tables.count("FUNCTION") == tables.count(" heavy\n") == 2 and "\x1b" not in tables
+    loads = re.findall(r"^([\d.]+) CPUs, ", tables, re.M)
+    assert len(loads) == 2 and all(0 < float(load) < 1.5 for load in loads)
 
 
 def test_a_pipe_ends_with_its_target(can_sample, smolder, spawn, workload):
