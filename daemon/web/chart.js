@@ -130,7 +130,8 @@ export class Chart {
             overlay.append(band);
         };
         for (const gap of frame.usage.gaps) add("gap", "not sampled", gap);
-        for (const time of marks.incidents) add("incident", "▼", { start: time, end: time });
+        for (const time of marks.incidents.map((second) => frame.usage.edgeWithin(second)))
+            add("incident", "▼", { start: time, end: time });
         add("baseline", "baseline", drag?.isBaseline ? drag.stretch : marks.baseline);
         add("range", "selected", drag && !drag.isBaseline ? drag.stretch : marks.range);
     }

@@ -47,7 +47,7 @@ export class Page {
             (cpu) => this.addFilter(`cpu=${cpu}`),
         );
         this.notice = element("div", { class: "notice", role: "alert" });
-        this.report = element("pre", { class: "report", tabindex: "0", "aria-label": "Report" });
+        this.report = element("pre", { class: "report", role: "region", "aria-label": "Report" });
         this.graph = element("main");
         // The viewer's class brings its colours and controls.
         const { above, below } = this.controls;

@@ -83,6 +83,14 @@ export class Usage {
     }
 
     /**
+     * An incident begins with a window, but is known only by the second in which it did.
+     * @param {number} second
+     */
+    edgeWithin(second) {
+        return this.buckets.find(({ start }) => start >= second && start < second + 1000)?.start ?? second;
+    }
+
+    /**
      * The whole buckets that lie between two times, or null if there are none.
      * @param {number} from
      * @param {number} to

@@ -1,6 +1,6 @@
 import { changeBase, difference } from "./costs.js";
 import { block, span } from "./dom.js";
-import { changeClass, formatAmount, formatChange, formatNumber, formatShare } from "./format.js";
+import { changeClass, formatAmount, formatChange, formatNumber, formatScaled, formatShare } from "./format.js";
 
 /** @import { Box, Graph } from "./graph.js" */
 
@@ -45,7 +45,7 @@ export function summarizeBox(graph, box, zoom) {
     const facts = [];
     if (box.part.vanished) {
         facts.push(
-            fact("Vanished", `${formatAmount(box.width, unit)} (${formatChange(-box.width, base)})`, -1),
+            fact("Vanished", `${formatScaled(box.width, unit)} (${formatChange(-box.width, base)})`, -1),
         );
     } else {
         facts.push(fact("Total", portion(box.width)));
@@ -53,7 +53,7 @@ export function summarizeBox(graph, box, zoom) {
         if (!formatAmount(box.width, unit).endsWith(unit) && box.width !== 1)
             facts.push(fact("Exactly", `${formatNumber(box.width)} ${unit}`));
         if (before) {
-            facts.push(fact("Before", formatAmount(box.before, unit)));
+            facts.push(fact("Before", formatScaled(box.before, unit)));
             facts.push(changeFact("Change", difference(box.width, box.before)));
             if (!graph.reversed) facts.push(changeFact("Self change", graph.change(box)));
         }

@@ -52,6 +52,17 @@ export function formatAmount(amount, unit) {
 }
 
 /**
+ * As formatAmount(), for the earlier side of a comparison. Scaling gives it decimals that were never counted.
+ * @param {number} amount
+ * @param {string} unit
+ */
+export function formatScaled(amount, unit) {
+    const rounded = Number(amount.toFixed(amount < 10 ? 1 : 0)) || Number(amount.toPrecision(1));
+    const [exact, rough] = [formatAmount(amount, unit), formatAmount(rounded, unit)];
+    return exact === rough ? exact : `about ${rough}`;
+}
+
+/**
  * @param {number} part
  * @param {number} whole
  */

@@ -1,7 +1,7 @@
 import { valueNames } from "./costs.js";
 import { openQuality, qualityVerdict } from "./dialogs.js";
 import { block, button, element, span } from "./dom.js";
-import { formatAmount, formatShare } from "./format.js";
+import { formatAmount, formatScaled, formatShare } from "./format.js";
 import { matchedAmount } from "./search.js";
 
 /** @import { Shown } from "./model.js" */
@@ -122,9 +122,8 @@ export class Toolbar {
     show(state, shown, dark) {
         const { unit, now, before } = shown.measure;
         const { subtitle, description } = shown.profile.data;
-        const total = (before ? [before, now] : [now])
-            .map((amounts) => formatAmount(amounts.total[0], unit))
-            .join(" → ");
+        const earlier = before ? `${formatScaled(before.total[0], unit)} → ` : "";
+        const total = earlier + formatAmount(now.total[0], unit);
         this.description.title = this.description.textContent = [total, subtitle, description]
             .filter(Boolean)
             .join(" · ");

@@ -142,6 +142,17 @@ test("names stay text, filters apply, and incidents open", async ({ page }) => {
     await settled(page);
     await expect(page.locator("main")).toContainText("backtrack");
     await page.screenshot({ path: test.info().outputPath("incident.png") });
+    await page.setViewportSize({ width: 1280, height: 400 });
+    expect(await page.getByLabel("Report").evaluate((pane) => pane.scrollHeight - pane.clientHeight)).toBe(0);
+});
+
+test("an incident's mark stands on the edge of a bar", async ({ page }) => {
+    const [{ began }] = (await daemon.json("v1/status")).incidents;
+    const { buckets } = await daemon.json(`v1/timeline?${times}`);
+    const first = buckets.find(({ start }) => Date.parse(start) >= Date.parse(began));
+    await open(page, `&range=${Date.parse(first.start) / 1000}-${hot.end / 1000}`);
+    const left = (band) => page.locator(band).evaluate(({ style }) => style.left);
+    expect(await left(".band.incident")).toBe(await left(".band.range"));
 });
 
 test("a protected address asks for the token, and then downloads every format", async ({ page }) => {

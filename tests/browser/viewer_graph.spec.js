@@ -127,6 +127,12 @@ test("a comparison is red and blue, and shows what vanished", async ({ page }) =
     expect([await tint(0.2, 2), await tint(0.7, 2)]).toEqual([-1, 1]);
 });
 
+test("a scaled baseline shows no decimals that were never counted", async ({ page }) => {
+    const viewer = await ViewerPage.open(page, "main;grew 22.631 90\nmain;gone 0.0371 0\n");
+    await expect(page.getByText("about 23 samples → 90 samples")).toBeVisible();
+    await viewer.expectFrame(0.5, 2, "Before about 23 samples");
+});
+
 test("fractions and huge counts survive", async ({ page }) => {
     const viewer = await ViewerPage.open(page, "huge 9007199254740000\nlarge 5000000000\nfraction 0.125\n");
     await expect(viewer.rows).toContainText(["9,007,199,254,740,000", "5,000,000,000", "0.125"]);
