@@ -14,6 +14,7 @@
 #define OUT_OF_STEP 0.2 /* The share of a change by which a part may stray, and still be in step. */
 #define ABSENT 0.02
 #define USUAL_SWING 3.0 /* In standard errors of the baseline's windows. */
+#define CLEAR_STEP 0.4  /* As a share of the change. */
 
 enum {
     MAX_ROUNDS = 16,
@@ -156,6 +157,27 @@ double *cause_series(const struct change_tree *tree, const struct cause *cause)
     return series;
 }
 
+/* A cause that began within the baseline makes it swing too, but only once and for good. */
+static bool is_step(const struct change_tree *tree, const double *series, double change)
+{
+    size_t count = tree->windows.count;
+    SCOPED_FREE double *rates = memory_allocate(count, sizeof(*rates));
+    SCOPED_FREE double *lowest_from = memory_allocate(count + 1, sizeof(*lowest_from));
+    lowest_from[count] = INFINITY;
+    for (size_t i = count; i-- > 0;) {
+        rates[i] = series[i] / fmax(change_window_seconds(&tree->windows.items[i]), 1e-9) / change;
+        lowest_from[i] =
+            tree->windows.items[i].side == SIDES ? lowest_from[i + 1] : fmin(lowest_from[i + 1], rates[i]);
+    }
+    double highest = rates[0];
+    for (size_t i = 1; i + 1 < count && tree->windows.items[i + 1].side == BEFORE; i++) {
+        highest = fmax(highest, rates[i]);
+        if (lowest_from[i + 1] - highest > CLEAR_STEP)
+            return true;
+    }
+    return false;
+}
+
 /* Work that comes in bursts swings much further than sampling alone would make it. */
 static bool is_usual_swing(const struct change_tree *tree, const struct cause *cause)
 {
@@ -174,7 +196,8 @@ static bool is_usual_swing(const struct change_tree *tree, const struct cause *c
         return false;
     double variance = spread / (double)(count - 1) * (1 / tree->extent[BEFORE] + 1 / tree->extent[AFTER]);
     return cause->level[AFTER] < 1.5 * peak &&
-           fabs(cause->level[AFTER] - cause->level[BEFORE]) < USUAL_SWING * sqrt(variance);
+           fabs(cause->level[AFTER] - cause->level[BEFORE]) < USUAL_SWING * sqrt(variance) &&
+           !is_step(tree, series, cause->level[AFTER] - cause->level[BEFORE]);
 }
 
 void causes_find(const struct change_tree *tree, struct cause_list *causes)

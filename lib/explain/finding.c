@@ -4,11 +4,14 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/explain/noise.h"
 #include "lib/explain/subsystem.h"
 #include "lib/explain/tally.h"
 
 /* The share of a change that a function, process or subsystem must carry to be named for it. */
 #define MOST 0.55
+/* The share of a change that one new call must carry for the rest to go unmentioned. */
+#define NEARLY_ALL 0.8
 
 struct subject {
     struct change_tree *tree;
@@ -101,8 +104,38 @@ static void describe_path(const struct subject *subject, stack_id node, struct f
     finding->module = report_keep(subject->report, profile_string(tables, module->path));
     finding->depth = node ? tree->depths[node] - OWNER_DEPTH : 0;
     finding->stack = arena_allocate(&subject->report->arena, finding->depth * sizeof(*finding->stack));
-    for (size_t i = finding->depth; i-- > 0; node = profile_caller(tables, node))
+    for (size_t i = finding->depth; i-- > 0; node = profile_caller(tables, node)) {
         finding->stack[i] = report_keep(subject->report, change_tree_name(tree, node));
+        if (!finding->user_depth && profile_leaf(tables, node)->kind != FRAME_KERNEL)
+            finding->user_depth = i + 1;
+    }
+}
+
+/*
+ * Next to a hot new call, the light work that a server always did looks like none at all.
+ * Returns the outermost call on the way to @function that ran on one side only, or else the cause's node.
+ */
+static stack_id find_one_sided_call(const struct subject *subject, stack_id function)
+{
+    const struct change_tree *tree = subject->tree;
+    int light = subject->direction > 0 ? BEFORE : AFTER;
+    SCOPED_FREE double *samples = memory_allocate(change_tree_size(tree), sizeof(*samples));
+    vector_for_each (cell, &subject->cause->cells)
+        if (tree->windows.items[cell->window].side == light)
+            samples[cell->node] += cell->amount / tree->quantum[light];
+    stack_trie_accumulate(&tree->tables.stacks, samples);
+
+    stack_id cause = subject->cause->node, found = cause;
+    double heavy_samples = subject->change * tree->extent[!light] / tree->quantum[!light];
+    for (stack_id node = function; tree->depths[node] > tree->depths[cause] && !samples[node];
+         node = profile_caller(&tree->tables, node)) {
+        double share = subject->carried[node] / subject->change;
+        /* A handful of samples may well have missed a call that was there. */
+        if (share >= NEARLY_ALL && is_function(profile_leaf(&tree->tables, node)) &&
+            noise_distance(0, samples[cause], share * heavy_samples, heavy_samples) >= NOISE_LIMIT - 1)
+            found = node;
+    }
+    return found;
 }
 
 static const char *take_majority(const struct subject *subject, struct tally *tally)
@@ -162,7 +195,6 @@ static void describe_owner(const struct subject *subject, struct finding *findin
     bool is_softirq = change_tree_is_softirq(tree, node);
     finding->softirq = is_softirq ? group : "";
     finding->unit = is_softirq ? "" : group;
-    finding->whole_process = node == owner && owner && !is_softirq;
     if (!is_softirq) {
         finding->comm = take_majority(subject, &comms);
         return;
@@ -211,9 +243,13 @@ struct finding finding_describe(struct change_tree *tree, const struct cause *ca
         finding.change = level_is_absent(before, after) ? CHANGE_NEW : CHANGE_GREW;
     else
         finding.change = level_is_absent(after, before) ? CHANGE_VANISHED : CHANGE_SHRANK;
-    if (finding.change == CHANGE_NEW && is_function(profile_leaf(&tree->tables, cause->node)))
-        finding.first_new = report_keep(report, change_tree_name(tree, cause->node));
-    describe_path(&subject, find_function(&subject), &finding);
+    stack_id function = find_function(&subject), changed = cause->node;
+    if (finding.change == CHANGE_NEW || finding.change == CHANGE_VANISHED)
+        changed = find_one_sided_call(&subject, function);
+    if (finding.change == CHANGE_NEW && is_function(profile_leaf(&tree->tables, changed)))
+        finding.first_new = report_keep(report, change_tree_name(tree, changed));
+    finding.whole_process = tree->depths[changed] == OWNER_DEPTH && !change_tree_is_softirq(tree, changed);
+    describe_path(&subject, function, &finding);
     describe_owner(&subject, &finding);
     finding.subsystem = find_subsystem(&subject);
     finding.began = find_beginning(&subject);

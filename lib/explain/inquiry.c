@@ -75,18 +75,16 @@ static struct error *choose_baseline(const struct inquiry_options *options, cons
         "Wait for another window, or choose one with --baseline-since and --baseline-until.");
 }
 
-struct error *inquiry_run(struct inquiry *inquiry, const struct inquiry_options *options,
-                          const struct view *view, struct history_reader reader, int64_t now)
+static void inquiry_init(struct inquiry *inquiry)
 {
     *inquiry = (struct inquiry){0};
     profile_init(&inquiry->profile[BEFORE]);
     profile_init(&inquiry->profile[AFTER]);
-    struct span period, baseline = {0};
-    TRY(resolve_period(&options->period, now, &period));
-    bool chosen = !is_given(options->baseline_since) && !is_given(options->baseline_until);
-    TRY(chosen ? choose_baseline(options, view, reader, &period, &baseline)
-               : resolve_baseline(options, now, period, &baseline));
+}
 
+static struct error *compare(struct inquiry *inquiry, const struct view *view, struct history_reader reader,
+                             struct span period, struct span baseline, bool chosen)
+{
     /* The windows that lead up to the period show when each change began. */
     struct span later = {chosen ? baseline.end : period.start - LEAD_IN, period.end};
     if (baseline.end > later.start && baseline.start < period.start)
@@ -101,6 +99,27 @@ struct error *inquiry_run(struct inquiry *inquiry, const struct inquiry_options 
     return report_build(
         &inquiry->report,
         &(struct comparison){{&inquiry->profile[BEFORE], &inquiry->profile[AFTER]}, period, view});
+}
+
+struct error *inquiry_run(struct inquiry *inquiry, const struct inquiry_options *options,
+                          const struct view *view, struct history_reader reader, int64_t now)
+{
+    inquiry_init(inquiry);
+    struct span period, baseline = {0};
+    TRY(resolve_period(&options->period, now, &period));
+    bool chosen = !is_given(options->baseline_since) && !is_given(options->baseline_until);
+    TRY(chosen ? choose_baseline(options, view, reader, &period, &baseline)
+               : resolve_baseline(options, now, period, &baseline));
+    TRY(compare(inquiry, view, reader, period, baseline, chosen));
+
+    /* A cause that starts gently hides in the totals, and a baseline that holds some of it makes it look old.
+     */
+    int64_t began = inquiry->report.findings.count ? inquiry->report.findings.items->began : 0;
+    if (!chosen || began >= baseline.end || began < baseline.start + (baseline.end - baseline.start) / 3)
+        return NULL;
+    inquiry_deinit(inquiry);
+    inquiry_init(inquiry);
+    return compare(inquiry, view, reader, period, (struct span){baseline.start, began}, chosen);
 }
 
 void inquiry_deinit(struct inquiry *inquiry)

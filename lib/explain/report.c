@@ -136,6 +136,17 @@ static void add_totals(struct report *report, const struct change_tree *tree)
     vector_sort(&report->softirqs, compare_softirqs);
 }
 
+static void add_notes(struct report *report, const struct profile *profile)
+{
+    vector_for_each (note, &profile->notes) {
+        if (note->counter != QUALITY_SAMPLES || note->subject)
+            continue;
+        struct report_note kept = {report_keep(report, profile_string(profile, note->cause)),
+                                   report_keep(report, profile_string(profile, note->remedy))};
+        vector_push(&report->notes, kept);
+    }
+}
+
 struct error *report_build(struct report *report, const struct comparison *comparison)
 {
     SCOPED(change_tree_deinit) struct change_tree tree;
@@ -152,6 +163,7 @@ struct error *report_build(struct report *report, const struct comparison *compa
         report->lost[side] = comparison->profile[side]->quality[QUALITY_LOST];
     add_totals(report, &tree);
     add_findings(report, &tree);
+    add_notes(report, comparison->profile[AFTER]);
     return NULL;
 }
 
@@ -159,5 +171,6 @@ void report_deinit(struct report *report)
 {
     vector_deinit(&report->findings);
     vector_deinit(&report->softirqs);
+    vector_deinit(&report->notes);
     arena_deinit(&report->arena);
 }

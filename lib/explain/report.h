@@ -42,11 +42,11 @@ struct finding {
     const char *function, *module;
     const char *first_new; /* The outermost call on the path that is new. */
     const char *comm, *unit, *context, *softirq, *subsystem;
-    int cpu;              /* For softirq work on one CPU. Otherwise -1. */
-    size_t process_count; /* On the side where it is larger. */
-    int64_t began;        /* Or 0. */
-    const char **stack;   /* Root first, down to the function. */
-    size_t depth;
+    int cpu;                  /* For softirq work on one CPU. Otherwise -1. */
+    size_t process_count;     /* On the side where it is larger. */
+    int64_t began;            /* Or 0. */
+    const char **stack;       /* Root first, down to the function. */
+    size_t depth, user_depth; /* Calls after the first @user_depth are the kernel's. */
     struct payer payers[MAX_PAYERS];
 };
 
@@ -55,6 +55,10 @@ struct softirq_total {
     int cpu;
     double level[SIDES];
     struct payer payers[MAX_PAYERS];
+};
+
+struct report_note {
+    const char *cause, *remedy;
 };
 
 struct report {
@@ -66,6 +70,7 @@ struct report {
     uint64_t samples[SIDES], lost[SIDES];
     VECTOR(struct finding) findings;
     VECTOR(struct softirq_total) softirqs; /* The largest afterwards come first. */
+    VECTOR(struct report_note) notes;      /* What the sampler says that it missed in the period. */
     const char *command;                   /* Draws the matching graph, or NULL. */
     struct arena arena;
 };

@@ -92,6 +92,14 @@ void report_write_json(const struct report *report, struct sink *sink)
     json_end_array(&json);
     write_side(&json, "baseline", report, BEFORE);
     write_side(&json, "period", report, AFTER);
+    json_begin_array(&json, "notes");
+    vector_for_each (note, &report->notes) {
+        json_begin_object(&json, NULL);
+        json_string(&json, "cause", note->cause);
+        json_string_or_null(&json, "remedy", note->remedy);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
     json_string(&json, "command", report->command);
     json_end_object(&json);
 }

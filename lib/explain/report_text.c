@@ -9,6 +9,8 @@
 enum {
     SHOWN_FINDINGS = 4,
     SHOWN_SOFTIRQS = 2,
+    SHOWN_NOTES = 2,
+    SHOWN_USER_CALLS = 2,
     LINE_WIDTH = 100,
     LONGEST_NAME = 48,
     DATE_LENGTH = 11
@@ -99,14 +101,18 @@ void report_write_headline(const struct report *report, const struct finding *fi
     write_clause(sink, " (", finding->subsystem, ")");
 }
 
+static const char *describe_change(const struct finding *finding)
+{
+    static const char *const of_process[] = {"more of the same work", "the process is new, or was idle",
+                                             "less of the same work", "the process is gone, or idle"};
+    static const char *const of_code[] = {"grew", "new code", "shrank", "no longer runs"};
+    return (finding->whole_process && *finding->comm ? of_process : of_code)[finding->change];
+}
+
 static void write_figures(const struct report *report, const struct finding *finding, struct sink *sink)
 {
-    static const char *const of_process[] = {"more of the same work", "new, or idle before",
-                                             "less of the same work", "gone, or idle now"};
-    static const char *const of_code[] = {"grew", "new code", "shrank", "no longer runs"};
     sink_printf(sink, INDENT "%s -> %s, %s", format_level(report, finding->level[BEFORE]).text,
-                format_level(report, finding->level[AFTER]).text,
-                (finding->whole_process && *finding->comm ? of_process : of_code)[finding->change]);
+                format_level(report, finding->level[AFTER]).text, describe_change(finding));
     if (!text_equals(finding->first_new, finding->function))
         write_clause(sink, " from ", finding->first_new, " down");
     if (finding->began) {
@@ -117,18 +123,52 @@ static void write_figures(const struct report *report, const struct finding *fin
     sink_byte(sink, '\n');
 }
 
+static size_t width_of_calls(const struct finding *finding, size_t first, size_t end)
+{
+    size_t width = first ? strlen("... > ") : 0;
+    for (size_t i = first; i < end; i++)
+        width += strnlen(finding->stack[i], LONGEST_NAME) + strlen(" > ");
+    return width;
+}
+
+/* Returns the first of the calls before @end that fit in @room. The last one always does. */
+static size_t fit_calls(const struct finding *finding, size_t end, size_t room)
+{
+    size_t first = end - 1;
+    while (first > 0 && width_of_calls(finding, first - 1, end) <= room)
+        first--;
+    return first;
+}
+
+static void write_calls(const struct finding *finding, size_t first, size_t end, struct sink *sink)
+{
+    for (size_t i = first; i < end; i++)
+        write_clause(sink, i > first ? " > " : first ? "... > " : "", finding->stack[i], "");
+}
+
+/* A long way through the kernel gives up its middle, since the code that asked for it is what can be mended.
+ */
 static void write_path(const struct finding *finding, struct sink *sink)
 {
-    size_t first = finding->depth, width = strlen(INDENT "... > ");
-    for (; first > 0; first--) {
-        width += strnlen(finding->stack[first - 1], LONGEST_NAME) + strlen(" > ");
-        if (width > LINE_WIDTH)
-            break;
+    if (!finding->depth)
+        return;
+    size_t room = LINE_WIDTH - strlen(INDENT), user_end = finding->user_depth;
+    size_t first = fit_calls(finding, finding->depth, room);
+    size_t user_first = user_end > SHOWN_USER_CALLS ? user_end - SHOWN_USER_CALLS : 0;
+    sink_string(sink, INDENT);
+    if (user_end && user_end < finding->depth && first > user_first) {
+        size_t lead_first = fit_calls(finding, user_end, room / 2);
+        user_first = lead_first > user_first ? lead_first : user_first;
+        first = fit_calls(finding, finding->depth, room - width_of_calls(finding, user_first, user_end));
+        if (first > user_end) {
+            write_calls(finding, user_first, user_end, sink);
+            sink_string(sink, " > ");
+        } else {
+            first = user_first;
+        }
     }
-    for (size_t i = first; i < finding->depth; i++)
-        write_clause(sink, i > first ? " > " : first ? INDENT "... > " : INDENT, finding->stack[i], "");
-    if (finding->depth)
-        sink_byte(sink, '\n');
+    write_calls(finding, first, finding->depth, sink);
+    sink_byte(sink, '\n');
 }
 
 static void write_softirqs(const struct report *report, struct sink *sink)
@@ -145,13 +185,35 @@ static void write_softirqs(const struct report *report, struct sink *sink)
     }
 }
 
+static void write_no_findings(const struct report *report, struct sink *sink)
+{
+    if (!report->samples[BEFORE] && !report->samples[AFTER]) {
+        sink_string(sink, "Neither has any samples: nothing ran, or nothing passes the filters.\n");
+        return;
+    }
+    sink_string(sink, "Nothing changed by more than sampling noise.\n");
+    if (report->baseline_is_calm)
+        sink_string(sink, "If it was hot then too, try an earlier --baseline-since, or 'smolder top'.\n");
+}
+
 void report_write_text(const struct report *report, struct sink *sink)
 {
     write_side(report, AFTER, sink);
     write_side(report, BEFORE, sink);
     if (!report->timed)
         sink_string(sink, "Figures are shares of each profile, since there is no CPU time to compare.\n");
-    sink_string(sink, report->findings.count ? "\n" : "\nNothing changed by more than sampling noise.\n");
+    for (size_t i = 0; i < report->notes.count && i < SHOWN_NOTES; i++) {
+        sink_string(sink, "Note:     ");
+        sink_printable(sink, report->notes.items[i].cause);
+        if (report->findings.count < SHOWN_FINDINGS && *report->notes.items[i].remedy) {
+            sink_string(sink, "\n          ");
+            sink_printable(sink, report->notes.items[i].remedy);
+        }
+        sink_byte(sink, '\n');
+    }
+    sink_byte(sink, '\n');
+    if (!report->findings.count)
+        write_no_findings(report, sink);
     for (size_t i = 0; i < report->findings.count && i < SHOWN_FINDINGS; i++) {
         sink_printf(sink, "%zu. ", i + 1);
         report_write_headline(report, &report->findings.items[i], sink);

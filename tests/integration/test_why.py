@@ -1,5 +1,6 @@
 """`smolder why`, /v1/why and incidents, on files and on a real daemon. why_test.c measures the ranking."""
 import json
+import re
 import shlex
 import signal
 import xml.dom.minidom
@@ -67,6 +68,16 @@ def test_bad_requests(smolder, files, arguments, status, message):
     assert message in smolder("why", *arguments, status=status).stderr
 
 
+def test_the_report_says_what_sampling_missed(can_sample, smolder):
+    smolder("record", "-F", "19", "-o", "calm.smol", "--", "sleep", "0.2")
+    storm = "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; " \
+            "[ $((user + system)) -lt 80 ]; do /bin/true; done"
+    smolder("record", "-F", "19", "-o", "storm.smol", "--", "sh", "-c", storm)
+    assert re.search("^Note: .* ran too briefly$", smolder("why", "calm.smol", "storm.smol").stdout, re.M)
+    notes = json.loads(smolder("why", "calm.smol", "storm.smol", "--format", "json").stdout)["notes"]
+    assert any("too briefly" in note["cause"] and "--cpu-wide" in note["remedy"] for note in notes)
+
+
 def test_a_regression_in_a_running_service(can_sample, smolder, spawn, workload, tmp_path):
     service = spawn(workload("regression.c"))
     with Daemon(tmp_path / "state", "-p", service.pid, "-F", "999", "--window", "500ms") as daemon:
@@ -76,6 +87,7 @@ def test_a_regression_in_a_running_service(can_sample, smolder, spawn, workload,
         text = smolder("why", "--socket", daemon.socket).stdout
         served = json.loads(daemon.get("/v1/why").body)
         assert "backtrack" in draw_as_told(smolder, text, tmp_path)
+        assert "Neither has any samples" in smolder("why", "--socket", daemon.socket, "--comm", "typo").stdout
         assert "history" in daemon.get("/v1/why?at=2001-01-01+00:00", status=404).text
     assert "backtrack in regression" in text and "main > serve > validate > backtrack" in text
     assert len(text.splitlines()) <= 24

@@ -257,6 +257,60 @@ TEST(a_young_history_is_split_where_the_load_changed)
     assert_true(inquiry.report.findings.items->whole_process);
 }
 
+/* Asks about a host that runs nothing but @loads. */
+static char *report_on(const struct load *loads, size_t count, int windows, int change_at)
+{
+    struct host_simulator *host = host_simulator_create(loads, count);
+    int64_t now = host_simulator_run(host, loads, count, windows, change_at);
+    SCOPED(inquiry_deinit) struct inquiry inquiry;
+    assert_succeeds(inquiry_run(&inquiry, &(struct inquiry_options){0}, &(struct view){0},
+                                host_simulator_reader(host), now));
+    host_simulator_destroy(host);
+    return text_of(&inquiry.report);
+}
+
+TEST(a_hot_call_in_a_nearly_idle_server_is_not_a_new_process)
+{
+    struct load loads[] = {{"web", "main;serve;respond", 0.008, 0.008, 0, LOAD_STEP},
+                           {"web", "main;serve;validate;backtrack", 0, 0.9, 0, LOAD_STEP}};
+    SCOPED_FREE char *gained = report_on(loads, 2, 18, 12);
+    assert_contains(gained, "new code from validate down");
+
+    loads[1].before = 0.9;
+    loads[1].after = 0;
+    SCOPED_FREE char *lost = report_on(loads, 2, 18, 12);
+    assert_contains(lost, "no longer runs");
+
+    loads[0].after = 0.9;
+    SCOPED_FREE char *woken = report_on(loads, 1, 18, 12);
+    assert_contains(woken, "the process is new, or was idle");
+}
+
+TEST(a_baseline_ends_before_a_cause_that_the_totals_hide)
+{
+    const struct load loads[] = {{"web", "main;serve", 0.9, 0.5, 0, LOAD_STEP},
+                                 {"gzip", "main;deflate", 0, 0.4, 0, LOAD_STEP}};
+    for (int change_at = 15; change_at <= 17; change_at++) {
+        SCOPED_FREE char *text = report_on(loads, 2, 24, change_at);
+        assert_contains(text, "deflate in gzip\n   0.00 -> 0.");
+        assert_contains(text, "the process is new");
+    }
+}
+
+TEST(a_long_way_through_the_kernel_keeps_the_code_that_asked_for_it)
+{
+    const struct load load = {"web",
+                              "main;serve;load;stat" SYSCALL "vfs_fstatat_[k];filename_lookup_[k];"
+                              "path_lookupat_[k];link_path_walk_[k];walk_component_[k];lookup_fast_[k]",
+                              0.2,
+                              0.6,
+                              0,
+                              LOAD_STEP};
+    SCOPED_FREE char *text = report_on(&load, 1, 18, 12);
+    assert_contains(text, "\n   ... > load > stat > ... > ");
+    assert_contains(text, " > walk_component > lookup_fast\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +321,9 @@ int main(void)
         SYMBOL_TEST(softirq_work_is_totalled_and_its_payers_are_named),
         SYMBOL_TEST(softirq_work_on_several_cpus_is_not_blamed_on_a_process),
         SYMBOL_TEST(a_young_history_is_split_where_the_load_changed),
+        SYMBOL_TEST(a_hot_call_in_a_nearly_idle_server_is_not_a_new_process),
+        SYMBOL_TEST(a_baseline_ends_before_a_cause_that_the_totals_hide),
+        SYMBOL_TEST(a_long_way_through_the_kernel_keeps_the_code_that_asked_for_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
