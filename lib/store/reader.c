@@ -188,6 +188,8 @@ static struct error *merge_rows(struct merger *merger, const struct stored_windo
         profile->default_value = 0;
     size_t index = 0;
     vector_for_each (group, &window->groups) {
+        if (!group->rows)
+            continue;
         struct row row = {.labels = merge_labels(merger, group->labels),
                           .time = merger->reader->selection.keep_times ? group->time : 0};
         if (row.time != merger->time) {

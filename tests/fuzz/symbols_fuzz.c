@@ -1,10 +1,8 @@
 /* Takes its input for an ELF file, and looks addresses up in its symbols, PLT and DWARF. */
-#include <sys/mman.h>
-
-#include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "symbolize/demangle.h"
 #include "symbolize/locator.h"
+#include "tests/fuzz/support.h"
 
 enum {
     MAX_SECTIONS = 64,
@@ -25,11 +23,9 @@ static void look_up(struct locator *locator, uint64_t address, struct sink *text
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    SCOPED_FD int fd = memfd_create("input", MFD_CLOEXEC);
-    file_write_all(fd, bytes, size);
-    SCOPED_FREE char *path = string_format("/proc/self/fd/%d", fd);
+    SCOPED(fuzz_file_deinit) struct fuzz_file file = fuzz_file_create(bytes, size);
     SCOPED(locator_deinit) struct locator locator;
-    error_destroy(locator_init(&locator, path, (struct string_list){0}));
+    error_destroy(locator_init(&locator, file.path, (struct string_list){0}));
     SCOPED(sink_deinit) struct sink text;
     sink_init_memory(&text);
     for (size_t i = 0; i < MAX_SECTIONS; i++) {

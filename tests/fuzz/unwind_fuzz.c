@@ -1,0 +1,73 @@
+/* Takes its input for a mapped ELF file, and walks stacks that lead through each of its unwind entries. */
+#include "lib/base/scope.h"
+#include "lib/elf/eh_frame.h"
+#include "lib/unwind/arch/arch.h"
+#include "lib/unwind/unwinder.h"
+#include "tests/fuzz/support.h"
+
+#define LOADED_AT UINT64_C(0x555555554000)
+#define STACK_ADDRESS UINT64_C(0x7ffc00000000)
+
+enum {
+    MAPPED_BYTES = 1 << 20,
+    MAX_ENTRIES = 12,
+    STACK_WORDS = 32
+};
+
+struct code_addresses {
+    uint64_t items[2 + 3 * MAX_ENTRIES];
+    size_t count;
+};
+
+static struct code_addresses choose_addresses(const struct elf_image *image)
+{
+    struct code_addresses code = {{image->header.e_entry, image->header.e_entry + 11}, 2};
+    SCOPED(eh_frame_deinit) struct eh_frame index;
+    eh_frame_init(&index, image);
+    SCOPED(unwind_entry_deinit) struct unwind_entry entry = {0};
+    for (size_t i = 0; i < index.rows.count && i < MAX_ENTRIES; i++) {
+        if (!eh_frame_find(&index, index.base + (uint64_t)index.rows.items[i].start, &entry))
+            continue;
+        code.items[code.count++] = entry.start + (entry.end - entry.start) / 2;
+        code.items[code.count++] = entry.end - 1;
+        code.items[code.count++] = entry.end + 5;
+    }
+    return code;
+}
+
+/* The stack is a chain of frame records, so most rules find a plausible caller in it. */
+static void walk_from(struct unwinder *unwinder, const struct thread *thread,
+                      const struct code_addresses *code, size_t first, uint64_t bias)
+{
+    uint64_t stack[STACK_WORDS], registers[ARCH_REGISTER_COUNT];
+    for (size_t i = 0; i < STACK_WORDS; i++)
+        stack[i] = (i + first) % 2 ? bias + code->items[(first + i) % code->count]
+                                   : STACK_ADDRESS + (i + 2) * sizeof(uint64_t);
+    struct sample sample = {.registers = registers, .stack = (uint8_t *)stack, .stack_size = sizeof(stack)};
+    /* Perf's order of registers is the processor's own affair. */
+    for (size_t i = 0; i < ARCH_REGISTER_COUNT; i++)
+        registers[i] = i;
+    uint64_t pc_position = unwinder_sampled_address(&sample);
+    for (size_t i = 0; i < ARCH_REGISTER_COUNT; i++)
+        registers[i] = i == pc_position ? bias + code->items[first] : STACK_ADDRESS;
+    const struct user_stack *walked = unwinder_walk(unwinder, thread, &sample, 1);
+    REQUIRE(walked->count >= 1 && walked->count <= MAX_USER_FRAMES && walked->end < STACK_END_COUNT);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    struct module *module = module_create(1, "/input", fuzz_file_create(bytes, size).fd, -1);
+    struct process process = {.pid = 1, .serial = 1};
+    address_space_map(&process.space, LOADED_AT, LOADED_AT + MAPPED_BYTES, 0, module);
+    const struct mapping *mapping = address_space_find(&process.space, LOADED_AT);
+    if (mapping && module->fd >= 0) {
+        struct code_addresses code = choose_addresses(&module->image);
+        struct unwinder *unwinder = unwinder_create(UNWIND_CACHED, false);
+        for (size_t i = 0; i < code.count; i++)
+            walk_from(unwinder, &(struct thread){.tid = 1, .process = &process}, &code, i, mapping->bias);
+        unwinder_destroy(unwinder);
+    }
+    address_space_deinit(&process.space);
+    module_release(module);
+    return 0;
+}

@@ -1,0 +1,124 @@
+"""usage: PYTHONPATH=tests /usr/bin/python3 tests/fuzz/write_seeds.py
+
+Rewrites the binary seeds in tests/fuzz/inputs, from the tests' own data and workloads. It needs build/.
+"""
+import gzip
+import struct
+import tempfile
+from pathlib import Path
+
+from support.paths import ROOT, WORKLOADS
+from support.programs import run, run_smolder
+from support.smol_format import read_blocks
+
+STORED = ROOT / "tests/data/version1"
+SMALL_ELF = ["-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16"]
+VDSO, STACK, KERNEL = 0x7ffff7fc0000, 0x7ffc00000000, 0xffffffff81000000
+
+
+def save(target, name, content):
+    folder = ROOT / "tests/fuzz/inputs" / target
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"seed-{name}").write_bytes(content)
+
+
+def number(value):
+    return bytes([value]) if value < 128 else bytes([value % 128 + 128]) + number(value // 128)
+
+
+def words(*values):
+    return struct.pack(f"<{len(values)}Q", *values)
+
+
+def write_smol():
+    """As recipes, which smol_fuzz.c describes."""
+    for path in STORED.glob("*.smol"):
+        pieces = []
+        for kind, (start, end), sections in read_blocks(path.read_bytes()):
+            pieces.append(bytes([128 + kind]) + number(start) + number(end - start))
+            pieces += [bytes([tag]) + section.content for tag, section in sections.items()]
+        save("smol", path.stem, b"\xfe\xfd".join(pieces))
+    save("smol", "framed", (STORED / "fractions.smol").read_bytes())
+
+
+def write_pprof():
+    heap = ROOT / "tests/fixtures/import/jemalloc.txt"
+    for path in STORED / "recording.smol", STORED / "fractions.smol", heap:
+        zipped = run_smolder("render", path, "--format", "pprof", "-o", "-", text=False).stdout
+        save("pprof", path.stem, gzip.decompress(zipped))
+    save("pprof", "zipped", zipped)
+
+
+def perf_record(kind, body, pid, misc=0, cpu=0, time=10**9):
+    identity = struct.pack("<IIQQQ", pid, pid, time, 1, cpu)
+    body += bytes(-len(body) % 8)
+    header = struct.pack("<IHH", kind, misc, 40 + len(body))
+    return header + (identity + body if kind == 9 else body + identity)
+
+
+def perf_sample(pid, pc, kernel=(), **identity):
+    chain = [2**64 - 128, *(KERNEL + offset for offset in kernel), 2**64 - 512, pc, VDSO + 0x900]
+    registers = [STACK] * 8 + [pc] + [0] * 8
+    stack = words(STACK + 16, VDSO + 0x900, STACK + 32, VDSO + 0xa80, 0, 0x400100)
+    return perf_record(9, words(10**7, len(chain), *chain, 2, *registers, len(stack)) + stack +
+                       words(len(stack), 77), pid, **identity)
+
+
+def perf_mmap(pid, start, path, misc=0):
+    file = struct.pack("<I20s", 20, b"build id") if misc else words(1, 2, 3)
+    place = struct.pack("<II", pid, pid) + words(start, 0x2000, 0)
+    return perf_record(10, place + file + words(5) + path + b"\0", pid, misc)
+
+
+def write_events():
+    start = perf_record(3, struct.pack("<II", 10, 10) + b"nginx\0", 10, 1 << 13)
+    start += perf_mmap(10, VDSO, b"[vdso]")
+    save("events", "walk", start + perf_sample(10, VDSO + 0x800) + perf_sample(10, VDSO + 0xb00, [0x508]))
+    save("events", "lives", b"".join([
+        start, perf_mmap(10, 0x400000, b"/usr/sbin/nginx (deleted)", 1 << 14),
+        perf_mmap(10, 0x401000, b"//anon"),
+        perf_record(7, struct.pack("<IIII", 11, 10, 11, 10), 10), perf_sample(11, 0x400100),
+        perf_record(3, struct.pack("<II", 11, 11) + b"worker\0", 11),
+        perf_record(4, struct.pack("<IIII", 11, 10, 11, 10), 11),
+        perf_sample(10, 0x401100, cpu=1, time=10**11)]))
+    save("events", "kernel", b"".join([
+        perf_record(19, words(77) + b"/system.slice/nginx.service\0", 1), perf_record(2, words(1, 7), 1),
+        perf_record(17, struct.pack("<QIHH", KERNEL + 0x1000, 64, 1, 0) + b"bpf_prog_filter\0", 1),
+        perf_record(5, words(0, 1, 1), 1), perf_sample(0, 0, [0x1008, 0x408, 0x308, 0x208, 0x108])]))
+
+
+def write_jitdump():
+    def record(kind, time, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), time) + body
+
+    save("names", "jitdump", b"".join([
+        struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 10, 1, 0),
+        record(0, 10, words(10, 0x4000, 0x4000, 2, 1) + b"py::first\0\x90\xc3"),
+        record(1, 20, words(10, 0x8000, 0x4000, 0x8000, 2, 1)), record(3, 30, b"")]))
+
+
+def compile_small(source, *flags, compiler="gcc"):
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "seed"
+        run(compiler, "-O2", *SMALL_ELF, f"-fdebug-prefix-map={ROOT}=.", *flags, source, "-o", output,
+            cwd=ROOT)
+        return output.read_bytes()
+
+
+def write_elf():
+    bare, inlines = (path.relative_to(ROOT) for path in (WORKLOADS / "bare.c", WORKLOADS / "inlines.c"))
+    save("unwind", "expressions", compile_small("tests/fuzz/unwind_seed.s", "-s", "-Wl,--build-id"))
+    save("unwind", "no-table", compile_small(bare, "-s", "-e_start", "-Wl,--no-eh-frame-hdr"))
+    save("unwind", "frame-pointers",
+         compile_small(bare, "-s", "-e_start", "-fno-asynchronous-unwind-tables", "-fno-omit-frame-pointer"))
+    save("symbols", "dwarf5", compile_small(inlines, "-gdwarf-5", compiler="clang"))
+    save("symbols", "dwarf4", compile_small(inlines, "-gdwarf-4", "-g1"))
+    save("symbols", "compressed", compile_small(bare, "-g", "-gz"))
+
+
+if __name__ == "__main__":
+    write_smol()
+    write_pprof()
+    write_events()
+    write_jitdump()
+    write_elf()
