@@ -85,11 +85,16 @@ static void warn_if_empty(const struct profile *profile, const struct view *view
 
 static void print_short_table(const struct profile *profile, const struct view *view)
 {
+    bool has_leaks = render_has_leaks(profile, view_value(view, profile));
+    struct view adjusted = *view;
+    adjusted.lines |= has_leaks;
     SCOPED(view_result_deinit) struct view_result shown = {0};
-    struct error *error = view_display(view, profile, &shown);
+    struct error *error = view_display(&adjusted, profile, &shown);
     SCOPED(sink_deinit) struct sink sink;
     sink_init_fd(&sink, STDERR_FILENO);
-    if (!error)
+    if (!error && has_leaks)
+        render_short_leaks(&shown.profile, &sink);
+    else if (!error)
         render_short_table(&shown.profile, SHORT_TABLE_ROWS, &sink);
     error_destroy(error);
     error_destroy(sink_flush(&sink, "to standard error"));

@@ -14,7 +14,8 @@
 
 static const char usage[] =
     "Usage: smolder record [TARGET] [KIND] [-F HZ] [-d DURATION] [VIEW] [OUTPUT] [[--] COMMAND...]\n\n"
-    "Samples a command, some processes or the whole system, and draws where the CPU time went.\n"
+    "Samples a command, some processes or the whole system, and draws where the CPU time went,\n"
+    "or with a KIND, where they waited, leaked memory or caused an event.\n"
     "It ends after -d, when the command or target exits, or on Ctrl-C. Beside another target,\n"
     "a command only sets how long to record. With no -o it writes flamegraph.svg and profile.smol.";
 

@@ -5,6 +5,11 @@
 #include "render/render.h"
 #include "render/table.h"
 
+enum {
+    SHORT_REPORT_STACKS = 3,
+    SHORT_REPORT_FRAMES = 6,
+};
+
 struct leak {
     stack_id stack;
     double bytes, blocks;
@@ -39,9 +44,9 @@ static void write_size(struct leak leak, struct sink *sink)
     sink_string(sink, leak.blocks == 1 ? " block" : " blocks");
 }
 
-static void write_stack(const struct profile *profile, stack_id stack, struct sink *sink)
+static void write_stack(const struct profile *profile, stack_id stack, size_t depth, struct sink *sink)
 {
-    for (; stack; stack = profile_caller(profile, stack)) {
+    for (; stack && depth; stack = profile_caller(profile, stack), depth--) {
         const struct frame *frame = profile_leaf(profile, stack);
         const char *origin = describe_origin(profile, frame);
         sink_string(sink, "    ");
@@ -53,9 +58,12 @@ static void write_stack(const struct profile *profile, stack_id stack, struct si
         }
         sink_byte(sink, '\n');
     }
+    if (stack)
+        sink_string(sink, "    ...\n");
 }
 
-void render_leaks(const struct profile *profile, size_t limit, struct sink *sink)
+/* Returns how many stacks were beyond @limit. */
+static size_t write_leaks(const struct profile *profile, size_t limit, size_t depth, struct sink *sink)
 {
     SCOPED_FREE double *bytes = profile_self_values(profile, profile->default_value);
     SCOPED_FREE double *blocks = profile_self_values(profile, (size_t)find_value(profile, "inuse_objects"));
@@ -77,8 +85,22 @@ void render_leaks(const struct profile *profile, size_t limit, struct sink *sink
         sink_byte(sink, '\n');
         write_size(leaks.items[i], sink);
         sink_printf(sink, " (%.2f%%)\n", percent_of(leaks.items[i].bytes, total.bytes));
-        write_stack(profile, leaks.items[i].stack, sink);
+        write_stack(profile, leaks.items[i].stack, depth, sink);
     }
-    if (count < leaks.count)
-        sink_printf(sink, "\n%zu more stacks: --limit 0 lists them all\n", leaks.count - count);
+    return leaks.count - count;
+}
+
+void render_leaks(const struct profile *profile, size_t limit, struct sink *sink)
+{
+    size_t rest = write_leaks(profile, limit, SIZE_MAX, sink);
+    if (rest)
+        sink_printf(sink, "\n%zu more stacks: --limit 0 lists them all\n", rest);
+}
+
+void render_short_leaks(const struct profile *profile, struct sink *sink)
+{
+    size_t rest = write_leaks(profile, SHORT_REPORT_STACKS, SHORT_REPORT_FRAMES, sink);
+    if (rest)
+        sink_printf(sink, "\n%zu more: smolder render profile.smol -o leaks.txt lists them all\n", rest);
+    sink_byte(sink, '\n');
 }
