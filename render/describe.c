@@ -58,6 +58,7 @@ void describe_profile(const struct profile *profile, struct sink *sink)
     if (*frequency)
         sink_string(sink, text_equals(frequency, FREQUENCY_MIXED) ? " rates" : " Hz");
     write_part(sink, &started, ", estimated from ", profile_attribute(profile, ATTRIBUTE_ESTIMATE));
+    write_part(sink, &started, ", ", profile_attribute(profile, ATTRIBUTE_CUTOFF));
 
     time_t start = profile_extent(profile).start / SECOND;
     int64_t duration = sampled_time(profile);

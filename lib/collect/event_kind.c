@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/collect/bpf_scope.h"
 #include "lib/source/event_name.h"
 #include "lib/source/syscall_source.h"
@@ -187,6 +188,9 @@ static void describe(void *state, struct profile *profile)
     SCOPED_FREE char *frequency = string_format("%llu", (unsigned long long)counting->frequency);
     profile_set_attribute(profile, ATTRIBUTE_EVENT, counting->setting->options->event);
     profile_set_attribute(profile, ATTRIBUTE_FREQUENCY, counting->frequency ? frequency : NULL);
+    SCOPED_FREE char *estimate = string_format("one event in %s", format_count(counting->period).text);
+    if (counting->period > 1)
+        profile_set_attribute(profile, ATTRIBUTE_ESTIMATE, estimate);
 }
 
 const struct kind event_kind = {

@@ -319,10 +319,12 @@ static void add_notes(const struct heap *heap, struct profile *profile)
     if (!counts.calls || !profile->rows.count)
         remark(heap, "no allocation was sampled",
                "Only blocks allocated while recording are seen. A static program needs its symbol table.");
-    SCOPED_FREE char *hidden = string_format("blocks younger than %s are not counted as in use",
+    SCOPED_FREE char *cutoff = string_format("blocks younger than %s are not counted as in use",
                                              format_duration(heap->setting->options->older_than).text);
-    if (heap->setting->options->older_than)
-        remark(heap, hidden, NULL);
+    if (heap->setting->options->older_than) {
+        remark(heap, cutoff, NULL);
+        profile_set_attribute(profile, ATTRIBUTE_CUTOFF, cutoff);
+    }
 }
 
 static void describe(void *state, struct profile *profile)

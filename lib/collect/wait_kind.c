@@ -143,9 +143,15 @@ static void describe(void *state, struct profile *profile)
     if (waiting->trouble)
         profile_add_note(profile, QUALITY_SAMPLES, NULL, waiting->trouble->message, waiting->trouble->remedy,
                          0);
-    if (waiting->is_sampled)
+    if (waiting->is_sampled) {
         profile_add_note(profile, QUALITY_SAMPLES, NULL,
                          "short waits were frequent, so a random share of them stands for the rest", NULL, 0);
+        profile_set_attribute(profile, ATTRIBUTE_ESTIMATE, "a sample of the short waits");
+    }
+    SCOPED_FREE char *cutoff =
+        string_format("without waits under %s", format_duration(options->min_block).text);
+    if (options->min_block)
+        profile_set_attribute(profile, ATTRIBUTE_CUTOFF, cutoff);
 }
 
 static void keep_cpu_clock(void *state, struct perf_sampling *sampling)

@@ -96,6 +96,7 @@ struct quality_note {
 #define ATTRIBUTE_FREQUENCY "frequency" /* In Hz, or FREQUENCY_MIXED. */
 #define ATTRIBUTE_TARGET "target"       /* In words: "the whole system", "pid 812 (nginx)". */
 #define ATTRIBUTE_ESTIMATE "estimate"   /* In words, what values that could be exact were scaled up from. */
+#define ATTRIBUTE_CUTOFF "cutoff"       /* In words, what the user chose not to count. */
 #define ATTRIBUTE_HOST "host"
 
 #define FREQUENCY_MIXED "mixed"

@@ -60,6 +60,16 @@ def test_five_small_leaks_are_exact_by_default_and_have_their_line(heap, leaks):
     assert "_start" in report and "estimate" not in report and "probes slow" not in stderr
 
 
+def test_with_no_output_the_largest_leaks_are_printed_with_their_lines(smolder, leaks, tmp_path):
+    stderr = smolder("record", "--heap", leaks, "five").stderr
+    assert total_leaked(stderr) == leaked_under(stderr, THE_LEAK) == (80, 5) and "more:" not in stderr
+    stderr = smolder("record", "--heap", leaks, "tangle").stderr
+    assert stderr.count("%)\n") == 3
+    rest, command = re.search(r"(\d+) more: smolder (.*) lists them all", stderr).groups()
+    smolder(*command.split())
+    assert (tmp_path / "leaks.txt").read_text().count("%)\n") == 3 + int(rest)
+
+
 def test_exact_mode_equals_valgrind(heap, leaks):
     valgrind = run("valgrind", "--run-libc-freeres=no", leaks, "tangle").stderr
     expected = bytes_and_blocks(valgrind.split("in use at exit")[1])
@@ -166,8 +176,9 @@ def test_a_full_table_and_a_high_rate_are_reported(attach, spawn, leaks, tmp_pat
 
 
 @long
-def test_older_than_hides_young_blocks(heap, leaks):
-    assert total_leaked(heap("--older-than", "2s", leaks, "late")[0]) == (80, 5)
+def test_older_than_hides_young_blocks(heap, leaks, tmp_path):
+    assert total_leaked(heap("--older-than", "2s", "-o", "out.svg", leaks, "late")[0]) == (80, 5)
+    assert "younger than 2.0 s" in (tmp_path / "out.svg").read_text()
 
 
 @long

@@ -70,6 +70,7 @@ def test_switches_are_counted_and_short_waits_can_be_dropped(timed, waits):
 def test_frequent_short_waits_are_sampled_without_bias(timed, waits):
     recording, _ = timed("--off-cpu", "--value", "switches", waits, "blinks", 20_000)
     assert recording.folded.count("in_blinks") == pytest.approx(20_000, rel=0.1)
+    assert ("estimate" in recording.report["attributes"]) == ("short waits were frequent" in recording.stderr)
 
 
 @pytest.mark.long
@@ -121,6 +122,15 @@ def test_each_kind_keeps_its_title_and_palette_in_a_file(smolder, flag, title):
     svg = smolder("render", "out.smol").stdout
     assert f">{title} Flame Graph<" in svg
     assert svg != smolder("render", "--colors", "kind", "out.smol").stdout
+
+
+@pytest.mark.parametrize("flags, words", [
+    (["--off-cpu", "--min-block", "5us"], "without waits under 5 us"),
+    (["-e", "cs", "-c", "1000"], "estimated from one event in 1,000"),
+])
+def test_a_saved_profile_says_what_it_left_out_or_scaled_up(smolder, waits, flags, words):
+    smolder("record", *flags, "-o", "out.smol", waits, "blinks", 1000)
+    assert words in smolder("render", "out.smol", "--format", "text").stdout
 
 
 @pytest.mark.parametrize("flags, words", [
