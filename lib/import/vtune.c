@@ -14,6 +14,11 @@
 
 #define STACK_TITLE "Function Stack"
 
+static bool is_sum(const struct table_cell *function)
+{
+    return !function->indent && slice_equals(function->text, "Total");
+}
+
 static struct error *read_vtune(struct importer *importer)
 {
     struct table table;
@@ -30,6 +35,9 @@ static struct error *read_vtune(struct importer *importer)
     while (table_next_row(&table)) {
         double seconds;
         TRY(table_number(&table, time, &seconds));
+        if (seconds > 0 && importer->profile->rows.count && is_sum(&table.cells[function]))
+            return error_remedy(importer_error(importer, "this Total would count the rows above it twice"),
+                                "Delete the row. VTune's own Total comes first, and has no self time.");
         name.length = 0;
         if (module >= 0 && table.cells[module].text.length)
             sink_printf(&name, "%.*s`", SLICE_ARGUMENTS(table.cells[module].text));

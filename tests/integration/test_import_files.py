@@ -174,6 +174,7 @@ REFUSED = {
     "the input is empty": lambda: gzip.compress(b"\xef\xbb\xbf\r\n \n"),
     "found no stacks in any known format": lambda: b"Dear reader,\nthis is no profile.\n",
     "neither text nor a known binary profile": lambda: random.Random(1).randbytes(100_000),
+    ":8: this Total would count": lambda: (FIXTURES / "vtune.csv").read_bytes() + b"\nTotal,1.767,\n",
     "it holds no samples, read as vtune": lambda: b"Function Stack,CPU Time:Self,Module\n",
     "it holds no samples, read as folded": lambda: b"a;b 0\n",
     "the gzip data is cut short": lambda: gzip.compress(b"a;b 1\n" * 100)[:-6],
