@@ -74,7 +74,7 @@ def main():
         os.chdir(folder)
         if not options.pool:
             run(SMOLDER, "record", "-F", 6999, "-o", "pool.smol", "--", "prlimit", "--cpu=30",
-                "/usr/bin/python3", WORKLOADS / "busy.py", status=None)
+                "/usr/bin/python3", WORKLOADS / "busy.py", status=None, timeout=HOUR)
         return not all(measure(options.pool or "pool.smol", 11 if options.quick else 48))
 
 
