@@ -304,10 +304,10 @@ static void add_notes(const struct heap *heap, struct profile *profile)
     struct heap_counts counts = heap_source_counts(heap->probes.source);
     note_loss(profile, counts.lost_to_ring, "a ring filled up before it was read");
     note_loss(profile, counts.lost_to_table, "the table of live blocks was full");
-    SCOPED_FREE char *sampled =
-        string_format("these figures are estimates, scaled up from one sample for every %s allocated",
-                      format_size((double)heap->interval).text);
-    SCOPED_FREE char *estimate = string_format("a sample every %s", format_size((double)heap->interval).text);
+    SCOPED_FREE char *estimate =
+        string_format("a sample every %s%s", format_size((double)heap->interval).text,
+                      heap->setting->options->heap_interval ? "" : " or less");
+    SCOPED_FREE char *sampled = string_format("these figures are estimates, scaled up from %s", estimate);
     if (counts.thinned) {
         remark(heap, sampled, "--heap-interval 1 records every block.");
         profile_set_attribute(profile, ATTRIBUTE_ESTIMATE, estimate);

@@ -76,6 +76,10 @@ def test_exact_mode_equals_valgrind(heap, leaks):
     assert total_leaked(heap(*EXACT, leaks, "tangle")[0]) == expected
 
 
+def test_a_small_program_keeps_its_larger_leaks_once_it_is_sampled(heap, leaks):
+    assert total_leaked(heap(leaks, "sizeable")[0]) == (150_000, 3)
+
+
 def test_a_sampled_gigabyte_is_within_a_tenth_and_says_so(heap, leaks, tmp_path):
     report, stderr = heap("-o", "out.svg", leaks, "gigabyte")
     assert total_leaked(report) == pytest.approx((1e9, 50_000), rel=0.1)

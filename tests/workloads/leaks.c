@@ -1,4 +1,4 @@
-/* Leaks memory in known ways: leaks five | tangle | gigabyte | late | brood | orphan | churn N | hoard N */
+/* Leaks memory in the known way that its first argument names. See main(). */
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -74,6 +74,14 @@ SEPARATE static void gigabyte(void)
     }
 }
 
+SEPARATE static void sizeable(void)
+{
+    for (int i = 0; i < 5000; i++)
+        free(use(malloc(16)));
+    for (int i = 0; i < 3; i++)
+        use(malloc(50000));
+}
+
 SEPARATE static void young(void)
 {
     use(malloc(1000));
@@ -134,6 +142,8 @@ int main(int argc, char **argv)
         tangle_threads();
     } else if (!strcmp(mode, "gigabyte")) {
         gigabyte();
+    } else if (!strcmp(mode, "sizeable")) {
+        sizeable();
     } else if (!strcmp(mode, "late")) {
         five();
         sleep(3);

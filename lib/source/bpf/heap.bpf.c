@@ -8,11 +8,15 @@
 /* The kernel offers its helpers for stacks only under a licence that is compatible with the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Without a fixed interval, this many blocks are taken whatever their size. */
+/*
+ * Without a fixed interval, one allowance of blocks is taken whatever their size, and another at
+ * FINE_INTERVAL. The usual interval alone would say little about a heap of a few megabytes.
+ */
 enum {
-    EXACT_BURST = 2000,
-    EXACT_PER_SECOND = 200,
-    EXACT_GAP = 1000000000 / EXACT_PER_SECOND,
+    ALLOWANCE_BURST = 2000,
+    ALLOWANCE_PER_SECOND = 200,
+    ALLOWANCE_GAP = 1000000000 / ALLOWANCE_PER_SECOND,
+    FINE_INTERVAL = 8192,
 };
 
 enum {
@@ -54,7 +58,8 @@ const volatile __u32 pid_namespace;
 const volatile __u64 interval;
 
 bool running;
-__u64 exact_at, call_count, thinned, lost_to_ring, lost_to_table, lost_processes;
+__u64 exact_at, fine_at; /* When each allowance will be whole again. */
+__u64 call_count, thinned, lost_to_ring, lost_to_table, lost_processes;
 
 static __always_inline struct heap_key key_of(__u64 address)
 {
@@ -81,24 +86,39 @@ static __always_inline bool keep_block(__u64 address, __u64 time)
     return kept;
 }
 
-/* CPUs may race here. Each block carries the chance that it had, so any outcome is unbiased. */
-static __always_inline bool has_exact_allowance(void)
+static __always_inline bool has_allowance(__u64 whole_at, __u64 now)
 {
-    const __u64 burst = (__u64)EXACT_BURST * EXACT_GAP;
-    __u64 now = bpf_ktime_get_ns(), next = exact_at;
-    if (next > now + burst)
-        return false;
-    exact_at = (next > now ? next : now) + EXACT_GAP;
-    return true;
+    return whole_at <= now + (__u64)ALLOWANCE_BURST * ALLOWANCE_GAP;
 }
 
+static __always_inline void spend_allowance(__u64 *whole_at, __u64 now)
+{
+    *whole_at = (*whole_at > now ? *whole_at : now) + ALLOWANCE_GAP;
+}
+
+static __always_inline bool is_drawn(__u64 size, __u64 mean_gap)
+{
+    return (bpf_get_prandom_u32() * mean_gap) >> 32 < size;
+}
+
+/* CPUs may race here. Each block carries the chance that it had, so any outcome is unbiased. */
 static __always_inline __u64 choose_interval(__u64 size)
 {
-    if (interval == 1 || size >= interval || (adapts && has_exact_allowance()))
+    if (interval == 1 || size >= interval)
         return 1;
+    __u64 now = adapts ? bpf_ktime_get_ns() : 0;
+    if (adapts && has_allowance(exact_at, now)) {
+        spend_allowance(&exact_at, now);
+        return 1;
+    }
     if (!thinned)
         thinned = 1;
-    return (bpf_get_prandom_u32() * interval) >> 32 < size ? interval : 0;
+    if (!adapts || !has_allowance(fine_at, now))
+        return is_drawn(size, interval) ? interval : 0;
+    if (!is_drawn(size, FINE_INTERVAL))
+        return 0;
+    spend_allowance(&fine_at, now);
+    return FINE_INTERVAL;
 }
 
 static __always_inline int enter(struct pt_regs *registers)
