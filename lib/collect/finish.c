@@ -34,6 +34,8 @@ static const struct {
     [STACK_32_BIT] = {"32-bit stacks are not walked", "Use a 64-bit build."},
     [STACK_KERNEL_TOO_DEEP] = {"the kernel stack is deeper than kernel.perf_event_max_stack",
                                "Raise it: sudo sysctl kernel.perf_event_max_stack=512"},
+    [STACK_RUNTIME_UNPORTED] = {"this runtime's frames are walked only on x86-64",
+                                "Record with its own profiler, and give the result to smolder render."},
     [STACK_LUA_TOO_DEEP] = {"the stack has more than 1,024 Lua frames", "Look for runaway recursion."},
     [STACK_RUNTIME_FRAME] = {"a frame of a managed runtime could not be followed",
                              "A few are normal, where it was building a frame or replacing code."},

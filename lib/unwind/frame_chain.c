@@ -29,9 +29,7 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     struct walk rest = *walk;
     rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0};
     rest.stack.size = runtime_read(thread, rest.stack.address, bytes, sizeof(bytes));
-    rest.registers = (struct registers){.pc = walk->registers.pc};
-    registers_set(&rest.registers, ARCH_SP, rest.stack.address);
-    registers_set(&rest.registers, ARCH_FP, live.caller);
+    rest.registers = registers_above_record(record, live.caller, walk->registers.pc);
     rest.runtimes = NULL;
     rest.frames = frames;
     rest.count = 0;
@@ -99,9 +97,18 @@ bool frame_chain_continue(const struct frame_chain *chain, struct walk *walk)
     return add_trunk(chain, walk, record);
 }
 
+/* Such a frame has no record, so the chain would skip its caller. */
+static bool returns_by_link_register(const struct rule *rule)
+{
+    return ARCH_HAS_LINK_REGISTER && (rule->kind == RULE_SIMPLE || rule->kind == RULE_FROM_CODE) &&
+           rule->saved[SAVED_RA] == SAVED_UNCHANGED;
+}
+
 bool frame_chain_follow(const struct frame_chain *chain, struct walk *walk)
 {
     if (!walk_enter_frame(walk))
+        return false;
+    if (returns_by_link_register(&walk->rule) && !enter_caller(walk, walk->registers.values[ARCH_RA]))
         return false;
     for (size_t next = 1; next < chain->addresses.count && walk->rule.kind != RULE_ROOT; next++)
         if (!enter_caller(walk, chain->addresses.addresses[next]))

@@ -62,7 +62,7 @@ static bool read_cfa(Dwarf_Frame *frame, struct rule *rule)
     return operations->number < ARCH_REGISTER_COUNT && rule->cfa_offset == (int64_t)operations->number2;
 }
 
-static bool read_saved(Dwarf_Frame *frame, int number, int16_t *saved)
+static bool read_saved(Dwarf_Frame *frame, int number, arch_slot *saved)
 {
     Dwarf_Op storage[3], *operations;
     size_t count;
@@ -75,7 +75,7 @@ static bool read_saved(Dwarf_Frame *frame, int number, int16_t *saved)
     }
     if (count != 2 || operations[0].atom != DW_OP_call_frame_cfa || operations[1].atom != DW_OP_plus_uconst)
         return false;
-    *saved = (int16_t)operations[1].number;
+    *saved = (arch_slot)operations[1].number;
     return *saved == (int64_t)operations[1].number && *saved != SAVED_LOST;
 }
 
@@ -123,7 +123,7 @@ struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address)
 
 bool rule_keeps_frame_pointer(const struct rule *rule)
 {
-    return rule->kind == RULE_FRAME_POINTER ||
+    return rule->kind == RULE_FRAME_POINTER || rule->has_record ||
            (rule->kind == RULE_SIMPLE && rule->cfa_register == ARCH_FP &&
             rule->saved[SAVED_FP] == -rule->cfa_offset && rule->saved[SAVED_RA] == 8 - rule->cfa_offset);
 }

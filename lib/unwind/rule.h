@@ -14,6 +14,7 @@ enum rule_kind {
     RULE_SIGNAL,        /* Complex, and the caller was interrupted rather than making a call. */
     RULE_ROOT,          /* The outermost frame. */
     RULE_STACK_BASE,    /* The next address is planted at the base of a coroutine's stack. */
+    RULE_FROM_CODE,     /* Simple, but read from the machine code. */
     RULE_FRAME_POINTER, /* There is no unwind entry, but the code nearby keeps frame pointers. */
     RULE_NONE,
 };
@@ -30,8 +31,9 @@ enum {
 struct rule {
     int32_t cfa_offset; /* The CFA is the caller's stack pointer. */
     uint8_t cfa_register;
-    uint8_t kind;                    /* enum rule_kind */
-    int16_t saved[ARCH_SAVED_COUNT]; /* Where each register is, from the CFA. */
+    uint8_t kind;    /* enum rule_kind */
+    bool has_record; /* The frame pointer points at its saved value, though the CFA may not go by it. */
+    arch_slot saved[ARCH_SAVED_COUNT]; /* Where each register is, from the CFA. */
 };
 
 /* Has libdw work out the rule at the ELF @address, which @entry covers. */

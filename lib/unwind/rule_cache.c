@@ -100,6 +100,7 @@ static bool precedes_stack_base(const struct elf_image *image, uint64_t address)
     return arch_is_stack_base(&code);
 }
 
+#if ARCH_WALKS_RUNTIMES
 struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address)
 {
     struct module_rules *rules = rule_cache_module(cache, module);
@@ -114,6 +115,17 @@ static bool is_go_code(struct rule_cache *cache, const struct module *module, ui
 {
     return module->is_go && rule_cache_go(cache, module, address).role != GO_FOREIGN;
 }
+#else
+#define is_go_code(cache, module, address) false
+#endif
+
+static struct rule described_rule(const struct elf_image *image, const struct unwind_entry *entry,
+                                  uint64_t address)
+{
+    struct rule rule = rule_from_entry(entry, address);
+    arch_complete_rule(image, entry, address, &rule);
+    return rule;
+}
 
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address)
 {
@@ -124,11 +136,13 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
 
     struct rule rule = {.kind = RULE_NONE};
     if (eh_frame_find(&rules->index, address, &cache->entry))
-        rule = rule_from_entry(&cache->entry, address);
+        rule = described_rule(&module->image, &cache->entry, address);
     else if (is_in_entry_stub(rules, address))
         rule.kind = RULE_ROOT;
     else if (precedes_stack_base(&module->image, address))
         rule.kind = RULE_STACK_BASE;
+    else if (arch_rule_from_code(&module->image, address, &rule))
+        rule.has_record = rule.has_record && has_prologue_before(rules, address);
     else if (is_go_code(cache, module, address) || has_prologue_before(rules, address))
         rule.kind = RULE_FRAME_POINTER;
     make_room(cache);

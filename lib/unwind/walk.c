@@ -2,10 +2,6 @@
 
 #include "lib/unwind/runtime/registry.h"
 
-enum {
-    FRAME_RECORD_BYTES = 16
-};
-
 static bool has_file(const struct mapping *mapping)
 {
     return mapping->module && mapping->module->fd >= 0;
@@ -51,6 +47,10 @@ bool walk_enter_frame(struct walk *walk)
         walk->rule = rule_cache_rule(walk->rules, mapping->module, address);
     else
         walk->rule = (struct rule){.kind = mapping->module ? RULE_NONE : RULE_FRAME_POINTER};
+    /* It may be a leaf, whose caller the frame pointer would skip. */
+    if (ARCH_HAS_LINK_REGISTER && walk->interrupted && mapping->module &&
+        walk->rule.kind == RULE_FRAME_POINTER)
+        walk->rule.kind = RULE_NONE;
     if (is_planted(&walk->rule))
         address += !walk->interrupted;
     if (walk->rule.kind == RULE_STACK_BASE)
@@ -88,10 +88,13 @@ enum step_result walk_step_by_rule(struct walk *walk, const struct rule *rule)
 {
     static const uint8_t numbers[] = {ARCH_SAVED_REGISTERS};
     struct registers *registers = &walk->registers;
-    if (!registers_has(registers, rule->cfa_register))
+    uint64_t cfa, return_address = registers->values[ARCH_RA];
+    if (registers_has(registers, rule->cfa_register))
+        cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    else if (rule->has_record && registers_has(registers, ARCH_FP))
+        cfa = registers->values[ARCH_FP] - (uint64_t)rule->saved[SAVED_FP];
+    else
         return STEP_FAILED;
-    uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-    uint64_t return_address = registers->values[ARCH_RA];
     if (cfa < registers->values[ARCH_SP])
         return STEP_FAILED;
     if (rule->saved[SAVED_RA] != SAVED_UNCHANGED) {
@@ -107,7 +110,8 @@ enum step_result walk_step_by_rule(struct walk *walk, const struct rule *rule)
         /* In an epilogue, the rule still names slots that have been popped. */
         if (rule->saved[i] == SAVED_UNCHANGED || slot < walk->stack.address)
             known |= registers->known & bit;
-        else if (stack_copy_read(&walk->stack, slot, &registers->values[numbers[i]]))
+        else if (rule->saved[i] != SAVED_LOST &&
+                 stack_copy_read(&walk->stack, slot, &registers->values[numbers[i]]))
             known |= bit;
     }
     registers->known = known;
@@ -141,7 +145,8 @@ static int frameless_depth(struct walk *walk)
 {
     uint64_t address = walk->registers.pc - walk->mapping->bias, top;
     int depth = (int)rule_cache_code(walk->rules, walk->mapping->module, address).frameless_depth;
-    if (depth >= 0 || !stack_copy_read(&walk->stack, walk->registers.values[ARCH_SP], &top))
+    if (depth >= 0 || ARCH_HAS_LINK_REGISTER ||
+        !stack_copy_read(&walk->stack, walk->registers.values[ARCH_SP], &top))
         return depth;
     /* Compilers give small leaf functions no frame, even when told to keep frame pointers. */
     const struct mapping *mapping;
@@ -169,9 +174,7 @@ enum step_result walk_step_by_frame_pointer(struct walk *walk)
     struct code_facts call = call_before(walk, return_address, &mapping);
     if (call.call == CALL_NONE || (call.call == CALL_DIRECT && call.callee_has_entry))
         return STEP_FAILED;
-    *registers = (struct registers){.pc = return_address};
-    registers_set(registers, ARCH_FP, caller_record);
-    registers_set(registers, ARCH_SP, record + FRAME_RECORD_BYTES);
+    *registers = registers_above_record(record, caller_record, return_address);
     return STEP_DONE;
 }
 
@@ -186,6 +189,30 @@ static enum step_result step_without_entry(struct walk *walk)
     return walk->rule.kind == RULE_FRAME_POINTER ? walk_step_by_frame_pointer(walk) : STEP_FAILED;
 }
 
+/* The code was read without knowing which calls return, so the result has to follow a call. */
+static enum step_result step_by_code(struct walk *walk)
+{
+    struct registers callee = walk->registers;
+    const struct mapping *mapping;
+    enum step_result result = walk_step_by_rule(walk, &walk->rule);
+    if (result != STEP_DONE || call_before(walk, walk->registers.pc, &mapping).call != CALL_NONE)
+        return result;
+    walk->registers = callee;
+    return STEP_FAILED;
+}
+
+static enum step_result step_by_complex_rule(struct walk *walk)
+{
+#if ARCH_TRUSTS_LIBUNWIND
+    /* The rule has a return address, so one of zero is damage and not the root. */
+    enum step_result result = step_by_libunwind(walk);
+    return result == STEP_ROOT ? STEP_FAILED : result;
+#else
+    return walk->rule.kind == RULE_SIGNAL ? arch_step_out_of_signal(&walk->stack, &walk->registers)
+                                          : STEP_FAILED;
+#endif
+}
+
 static enum step_result step(struct walk *walk)
 {
     if (walk->owner)
@@ -194,11 +221,10 @@ static enum step_result step(struct walk *walk)
     case RULE_SIMPLE:
         return walk->libunwind_only ? step_by_libunwind(walk) : walk_step_by_rule(walk, &walk->rule);
     case RULE_COMPLEX:
-    case RULE_SIGNAL: {
-        /* The rule has a return address, so one of zero is damage and not the root. */
-        enum step_result result = step_by_libunwind(walk);
-        return result == STEP_ROOT ? STEP_FAILED : result;
-    }
+    case RULE_SIGNAL:
+        return step_by_complex_rule(walk);
+    case RULE_FROM_CODE:
+        return step_by_code(walk);
     case RULE_ROOT:
         return STEP_ROOT;
     default:

@@ -10,6 +10,7 @@ import shutil
 import socket
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 from support.paths import BIN, CACHE, ROOT
 from support.programs import locked, run
@@ -17,6 +18,21 @@ from support.programs import locked, run
 BOOT_FILES = ROOT / "tests/guest/boot"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
 BOOT_SECONDS = 300
+READ_ONLY = "security_model=none,readonly=on,multidevs=remap"
+KERNEL_OPTIONS = "quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
+
+
+class Machine(NamedTuple):
+    emulator: list
+    console: str
+    root: Path  # What the guest sees as its files.
+    kernel: Path  # The folder of an unpacked kernel package, inside the root.
+    busybox: Path
+
+
+def own_machine():
+    return Machine(["qemu-system-x86_64", "-smp", "4", "-m", "3072"], "ttyS0", Path("/"), fetch_kernel()[0],
+                   Path(shutil.which("busybox")))
 
 
 def fetch_kernel():
@@ -57,12 +73,12 @@ def modules_in_load_order(folder):
     return ordered.values()
 
 
-def build_initramfs(folder, modules, settings):
+def build_initramfs(folder, busybox, modules, settings):
     tree = folder / "initramfs"
     shutil.copytree(BOOT_FILES, tree)
     (tree / "bin").mkdir()
     (tree / "modules").mkdir()
-    shutil.copy(shutil.which("busybox"), tree / "bin")
+    shutil.copy(busybox, tree / "bin")
     for position, module in enumerate(modules_in_load_order(modules)):
         shutil.copy(module, tree / "modules" / f"{position:02}-{module.name}")
     (tree / "settings").write_text("".join(f"{key}={shlex.quote(str(settings[key]))}\n" for key in settings))
@@ -75,7 +91,8 @@ def build_initramfs(folder, modules, settings):
 class Guest:
     """A context manager. The programs of the build are installed in /usr/local/bin."""
 
-    def __init__(self, shared, systemd=False):
+    def __init__(self, shared, systemd=False, machine=None):
+        self.machine = machine or own_machine()
         self.shared = Path(shared).resolve()
         self.systemd = systemd
         self.folder = self.shared / ("systemd-guest" if systemd else "plain-guest")
@@ -83,20 +100,21 @@ class Guest:
 
     def __enter__(self):
         self.folder.mkdir()
-        kernel, version = fetch_kernel()
-        modules = kernel / "lib/modules" / version
-        initramfs = build_initramfs(self.folder, modules, {
-            "kernel_modules": modules, "shared": self.shared, "programs": BIN, "systemd": int(self.systemd)})
+        emulator, serial_port, root, kernel, busybox = self.machine
+        modules, = (kernel / "lib/modules").iterdir()
+        initramfs = build_initramfs(self.folder, busybox, modules, {
+            "kernel_modules": "/" / modules.relative_to(root), "shared": self.shared, "programs": BIN,
+            "systemd": int(self.systemd)})
         self.socket, far_end = socket.socketpair()
         self.channel = self.socket.makefile("rw")
         with far_end, open(self.console, "ab") as console:
             self.qemu = subprocess.Popen([
                 "setpriv", "--pdeathsig", "KILL",
-                "qemu-system-x86_64", "-accel", "tcg", "-smp", "4", "-m", "3072", "-nodefaults", "-no-reboot",
+                *emulator, "-accel", "tcg", "-nodefaults", "-no-reboot",
                 "-display", "none", "-nic", "none", "-serial", "stdio",
-                "-kernel", kernel / f"boot/vmlinuz-{version}", "-initrd", initramfs,
-                "-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests",
-                "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap",
+                "-kernel", kernel / f"boot/vmlinuz-{modules.name}", "-initrd", initramfs,
+                "-append", f"console={serial_port} {KERNEL_OPTIONS}",
+                "-virtfs", f"local,path={root},mount_tag=host,{READ_ONLY}",
                 "-virtfs", f"local,path={self.shared},mount_tag=shared,security_model=none",
                 "-chardev", f"socket,id=agent,fd={far_end.fileno()}",
                 "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent",

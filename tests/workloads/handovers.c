@@ -39,8 +39,13 @@ static void switch_stacks(void)
 /* As a runtime does that never maps memory both writable and executable. */
 FRAME void generate(void)
 {
+#ifdef __aarch64__
+    /* stp x29, x30, [sp, -48]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 48; ret */
+    static const unsigned code[] = {0xa9bd7bfd, 0x910003fd, 0xd63f0000, 0xa8c37bfd, 0xd65f03c0};
+#else
     /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
     static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
+#endif
     int fd = memfd_create("code", 0);
     if (write(fd, code, sizeof(code)) > 0)
         ((void (*)(void (*)(void)))mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0))(leaf);

@@ -9,6 +9,16 @@
 
 #include "burn.h"
 
+#ifdef __aarch64__
+#define ILLEGAL "udf 0"
+#define JUMP "b"
+#define COUNT_DOWN "subs x0, x0, 1\nnop\nb.ne"
+#else
+#define ILLEGAL "ud2"
+#define JUMP "jmp"
+#define COUNT_DOWN "dec %rdi\nnop\njnz"
+#endif
+
 static int milliseconds, depth;
 static volatile sig_atomic_t handled;
 
@@ -65,9 +75,9 @@ FRAME void interrupted(void)
 
 /* The fault is at its first byte, so subtracting 1 from that address would name another function. */
 void faults_at_once(void);
-__asm__(".text\n.type before_fault, @function\nbefore_fault: ret\n.size before_fault, 1\n"
-        ".type faults_at_once, @function\nfaults_at_once: .cfi_startproc\nud2\n.cfi_endproc\n"
-        ".size faults_at_once, 2\n");
+__asm__(".text\n.type before_fault, @function\nbefore_fault: ret\n.size before_fault, . - before_fault\n"
+        ".type faults_at_once, @function\nfaults_at_once: .cfi_startproc\n" ILLEGAL "\n.cfi_endproc\n"
+        ".size faults_at_once, . - faults_at_once\n");
 
 FRAME __attribute__((noreturn)) void never_returns(int status)
 {
@@ -106,10 +116,20 @@ static void leave(int number)
 FRAME void through_plt(void)
 {
     char *entry;
+#ifdef __aarch64__
+    /* The entry is adrp x16; ldr x17, [x16, N]. A branch shows where it is. */
+    const int *branch;
+    __asm__("adr %0, 1f\nb 2f\n1: b getppid\n2:" : "=r"(branch));
+    const int *code = branch + (*branch << 6 >> 6);
+    long pages = (code[0] << 8 >> 13) * 4 + (code[0] >> 29 & 3);
+    entry = (char *)code;
+    memcpy(entry - (long)entry % 4096 + pages * 4096 + (code[1] >> 10 & 0xfff) * 8L, &entry, sizeof(entry));
+#else
     int distance;
     __asm__("lea getppid@PLT(%%rip), %0" : "=r"(entry));
     memcpy(&distance, entry + 2, sizeof(distance));
     memcpy(entry + 6 + distance, &entry, sizeof(entry));
+#endif
     signal(SIGPROF, leave);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_usec = milliseconds * 1000}, NULL);
     getppid();
@@ -128,8 +148,8 @@ FRAME void in_kernel(void)
 
 /* The loop lies just past the end of a function, where no symbol covers it. */
 void neighbour(long count);
-__asm__(".text\n.type neighbour, @function\nneighbour: .cfi_startproc\njmp 1f\n.cfi_endproc\n"
-        ".size neighbour, . - neighbour\n.cfi_startproc\n1: dec %rdi\nnop\njnz 1b\nret\n.cfi_endproc\n");
+__asm__(".text\n.type neighbour, @function\nneighbour: .cfi_startproc\n" JUMP " 1f\n.cfi_endproc\n"
+        ".size neighbour, . - neighbour\n.cfi_startproc\n1: " COUNT_DOWN " 1b\nret\n.cfi_endproc\n");
 
 FRAME void in_gap(void)
 {

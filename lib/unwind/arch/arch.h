@@ -4,7 +4,11 @@
  * Each architecture's header defines:
  *   ARCH_REGISTER_COUNT, ARCH_SP, ARCH_FP, and ARCH_RA, the column of the return address
  *   ARCH_SAVED_REGISTERS, those that a call preserves, starting with ARCH_RA and ARCH_FP
+ *   arch_slot, a type for the distance of a saved register from the CFA
  *   ARCH_PERF_REGISTER_MASK, ARCH_ELF_MACHINE and ARCH_LIBUNWIND_PC
+ *   ARCH_HAS_LINK_REGISTER, if a call pushes nothing. A frame record may then lie anywhere in its frame.
+ *   ARCH_WALKS_RUNTIMES, if the walkers for Go, HotSpot and LuaJIT know it
+ *   ARCH_TRUSTS_LIBUNWIND, if rules that are too complex to cache can be handed to it
  */
 #pragma once
 
@@ -12,8 +16,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/unwind/stack_copy.h"
+
 #if defined(__x86_64__)
 #include "lib/unwind/arch/x86_64.h"
+#elif defined(__aarch64__)
+#include "lib/unwind/arch/aarch64.h"
 #else
 #error "Smolder cannot walk stacks on this architecture"
 #endif
@@ -39,12 +47,38 @@ static inline void registers_set(struct registers *registers, unsigned number, u
     registers->known |= UINT64_C(1) << number;
 }
 
+/* The caller of the frame whose @record is there. Where its stack pointer is unknown, the value is a floor.
+ */
+static inline struct registers registers_above_record(uint64_t record, uint64_t caller_record, uint64_t pc)
+{
+    struct registers registers = {.pc = pc, .known = (uint64_t)!ARCH_HAS_LINK_REGISTER << ARCH_SP};
+    registers.values[ARCH_SP] = record + 2 * sizeof(uint64_t);
+    registers_set(&registers, ARCH_FP, caller_record);
+    return registers;
+}
+
 void arch_load_registers(struct registers *registers, const uint64_t *perf_registers);
 
 /* Removes whatever is not address from a saved return address. */
 uint64_t arch_return_address(uint64_t saved);
 
+struct elf_image;
+struct rule;
+struct unwind_entry;
+
+/* Adds what @entry does not say to the @rule that it gave for the ELF @address. */
+void arch_complete_rule(const struct elf_image *image, const struct unwind_entry *entry, uint64_t address,
+                        struct rule *rule);
+
+#if !ARCH_TRUSTS_LIBUNWIND
+/* Turns the @registers of a signal's trampoline into those of the frame that was interrupted. */
+enum step_result arch_step_out_of_signal(const struct stack_copy *stack, struct registers *registers);
+#endif
+
 /* The rest reads machine code, for functions that have no unwind entry. */
+
+/* Sets @rule if the code at the ELF @address shows all of it. */
+bool arch_rule_from_code(const struct elf_image *image, uint64_t address, struct rule *rule);
 
 enum {
     ARCH_CODE_BEFORE = 8,

@@ -24,6 +24,20 @@ uint64_t arch_return_address(uint64_t saved)
     return saved;
 }
 
+/* Entries here hold at every instruction, and show a frame pointer by reckoning from it. */
+void arch_complete_rule(const struct elf_image *image, const struct unwind_entry *entry, uint64_t address,
+                        struct rule *rule)
+{
+    (void)image, (void)entry, (void)address, (void)rule;
+}
+
+/* Instructions vary in length, so only the patterns below are read. */
+bool arch_rule_from_code(const struct elf_image *image, uint64_t address, struct rule *rule)
+{
+    (void)image, (void)address, (void)rule;
+    return false;
+}
+
 /* jmp *GOT(%rip), after any of endbr64, mold's mov $INDEX,%r11d and the bnd prefix. */
 bool arch_is_plt_stub(const struct code_window *code)
 {

@@ -5,16 +5,23 @@
 #include "lib/unwind/runtime/hotspot/hotspot.h"
 #include "lib/unwind/runtime/jit_names.h"
 #include "lib/unwind/runtime/luajit/luajit.h"
+#include "lib/unwind/runtime/unported.h"
 
 #define IDLE_LIFETIME (60 * SECOND)
 #define MEMORY_BUDGET ((size_t)128 << 20)
 
 /* Perf maps come last, since a runtime's own tables say more. */
 static const struct runtime *const runtimes[] = {
+#if ARCH_WALKS_RUNTIMES
     &hotspot_runtime,
     &luajit_runtime,
     &go_runtime,
     &jit_names_runtime,
+#else
+    &jit_names_runtime,
+    /* It claims frames, so it has to let a map name them first. */
+    &unported_runtime,
+#endif
 };
 
 _Static_assert(ARRAY_LENGTH(runtimes) <= MAX_RUNTIMES, "raise MAX_RUNTIMES");
