@@ -69,6 +69,7 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t end
 void address_space_copy(struct address_space *to, const struct address_space *from)
 {
     address_space_deinit(to);
+    to->files_mapped = from->files_mapped;
     vector_reserve(&to->mappings, from->mappings.count);
     vector_for_each (mapping, &from->mappings) {
         vector_push(&to->mappings, *mapping);

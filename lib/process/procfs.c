@@ -16,6 +16,7 @@ enum {
 enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
+    STAT_USER_TIME = 14,
     STAT_THREADS = 20,
     STAT_START_TIME = 22
 };
@@ -46,6 +47,7 @@ bool procfs_read_status(pid_t tid, struct task_status *status)
     status->exiting = fields[STAT_FLAGS] & EXITING_FLAG;
     status->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
     status->thread_count = (int)fields[STAT_THREADS];
+    status->user_time = fields[STAT_USER_TIME];
     status->start_time = fields[STAT_START_TIME];
     return true;
 }

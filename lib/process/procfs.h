@@ -14,6 +14,7 @@ struct task_status {
     char comm[COMM_SIZE];
     pid_t parent;
     uint64_t start_time; /* In clock ticks since boot. */
+    uint64_t user_time;  /* Of this thread, in clock ticks. */
     bool exited;         /* A zombie. Its process lives on while @thread_count is above 1. */
     bool exiting;        /* It has begun to exit, or is a zombie. */
     bool is_kernel_thread;

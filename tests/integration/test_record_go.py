@@ -8,9 +8,11 @@ import urllib.request
 
 import pytest
 
+from support.daemon import Daemon
 from support.folded import Folded
-from support.go import DEBIAN, build_go, run_go
+from support.go import DEBIAN, TOO_OLD, build_go, run_go
 from support.programs import run, wait_until
+from support.recording import ENDLESS, RATE, process_cpu_seconds
 
 STRIPPED = "-ldflags=-s -w"
 PIE = "-buildmode=pie"
@@ -146,10 +148,39 @@ def test_c_without_frame_pointers_gets_no_wrong_caller(record, version):
 
 @pytest.mark.long
 def test_a_stripped_cgo_program_has_its_split(record):
-    folded = user_stacks(record(build_go(DEBIAN, "mixed", STRIPPED, PIE), 10000, "split"))
+    folded = user_stacks(record(build_go(DEBIAN, "mixed", STRIPPED, PIE), 10000, "split", timeout=500))
     in_c = folded.through("runtime.asmcgocall")
     assert_mostly_under(in_c, *MAIN, "main.split")
     assert in_c.share("main.heavy") == pytest.approx(0.75, abs=0.05)
+
+
+@pytest.mark.long
+def test_an_older_go_keeps_its_symbols_and_says_so(record):
+    recording = record(build_go(TOO_OLD, "plain"), 500, "split")
+    assert recording.folded.share("main.repeat", "main.split", "main.leaf") > 0.7
+    assert "Go 1.18 or later" in recording.stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name, mode", [("plain", "garbage"), ("mixed", "split"), ("mixed", "thread")])
+def test_a_program_that_is_killed(spawn, start_recording, name, mode):
+    program = spawn(build_go(DEBIAN, name, STRIPPED), ENDLESS, mode)
+    recorder = start_recording("-p", program.pid)
+    started = process_cpu_seconds(program.pid)
+    wait_until(lambda: process_cpu_seconds(program.pid) > started + 1, "samples")
+    program.kill()
+    folded = recorder.finish().folded
+    assert folded.total > 300 and folded.count("runtime.goexit") > folded.total / 4
+
+
+@pytest.mark.long
+def test_the_daemon(spawn, tmp_path, can_sample):
+    program = spawn(build_go(DEBIAN, "plain", STRIPPED), ENDLESS, "split")
+    with Daemon(tmp_path / "state", "-p", program.pid, "-F", RATE) as daemon:
+        daemon.wait_for_samples(500)
+        split = daemon.folded("since=10m").through("main.split")
+    assert_mostly_under(split, *GOROUTINE)
+    assert split.share("main.heavy", "main.inlined_[i]", "main.leaf") == pytest.approx(0.75, abs=0.08)
 
 
 def damaged_copy(tmp_path, damage):

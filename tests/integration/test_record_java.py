@@ -3,7 +3,6 @@ import os
 import re
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ from support.daemon import Daemon
 from support.folded import Folded
 from support.java import SOURCES, build_jni_library, find_jdk, java_command, unpack_compiler
 from support.programs import run, wait_until
-from support.recording import ENDLESS
+from support.recording import ENDLESS, process_cpu_seconds
 
 long = pytest.mark.long
 every_jdk = pytest.mark.parametrize("jdk", [17, pytest.param(21, marks=long), pytest.param(25, marks=long)])
@@ -37,16 +36,12 @@ def start_java(spawn, *command):
     return java
 
 
-def used_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def assert_split(folded):
     """Of all the process's samples, the JIT's own included."""
     folded = plain(folded)
     heavy, light = (in_a_row(folded.through(*ROOT), "call_stub", *CHAIN, f"demo.Split.{name}").total
                     for name in ["heavy", "light"])
+    print(f"{heavy} + {light} of {folded.total} samples show the chain")
     assert heavy + light > 0.9 * folded.total, folded
     assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.07)
 
@@ -170,8 +165,8 @@ def test_other_collectors(record, collector):
 def test_a_jvm_that_is_killed(start_recording, spawn):
     java = start_java(spawn, *java_command(17, "Split", ENDLESS))
     recorder = start_recording("-p", java.pid)
-    started = used_seconds(java.pid)
-    wait_until(lambda: used_seconds(java.pid) > started + 1, "samples")
+    started = process_cpu_seconds(java.pid)
+    wait_until(lambda: process_cpu_seconds(java.pid) > started + 1, "samples")
     java.send_signal(signal.SIGKILL)
     assert plain(recorder.finish().folded).share(*CHAIN) > 0.7
 
@@ -199,7 +194,7 @@ def test_another_users_jvm_in_a_container(record, as_root):
                                   ["-e", "page-faults"]])
 def test_other_kinds(record, spawn, as_root, kind):
     java = spawn(*java_command(17, "Churn", ENDLESS, 100))
-    wait_until(lambda: used_seconds(java.pid) > 0.5, "the JVM to start")
+    wait_until(lambda: process_cpu_seconds(java.pid) > 0.5, "the JVM to start")
     folded = plain(record(*kind, "-p", java.pid, "-d", 3).folded)
     assert folded.count(*ROOT, "demo.Churn.main")
 

@@ -1,6 +1,5 @@
 """Generated code gets the name that its runtime gave it at the time."""
 import os
-import signal
 
 import pytest
 
@@ -73,7 +72,7 @@ def test_node_may_drop_code_and_be_killed(spawn, start_recording):
     node = spawn("node", "--perf-basic-prof", "--expose-gc", "-e", script)
     recorder = start_recording("-p", node.pid)
     wait_until(lambda: cpu_seconds(node.pid) > 3, "Node to run")
-    node.send_signal(signal.SIGKILL)
+    node.kill()
     recording = recorder.finish()
     os.unlink(f"/tmp/perf-{node.pid}.map")
     assert recording.complete > 0.9 and recording.folded.where(lambda stack: holds(stack, "JS:")).total > 100
@@ -94,9 +93,29 @@ def test_python(record, python, mode):
 
 
 @pytest.mark.long
-def test_python_without_a_map_is_told_the_flag(record, python):
-    assert "Start it with -X perf" in record(python, WORKLOADS / "split.py", 1000, "alone").stderr
+@pytest.mark.parametrize("mode", ["alone", "forked"])
+def test_python_without_a_map_is_told_the_flag(record, python, mode):
+    assert "Start it with -X perf" in record(python, WORKLOADS / "split.py", 1000, mode).stderr
 
 
+@pytest.mark.long
+def test_python_may_drop_code_and_be_killed(spawn, start_recording, python):
+    script = """import gc, itertools
+for number in itertools.count():
+    name = ["even", "odd"][number % 2]
+    exec(f"def {name}(): sum(range(99999))\\ndef call_{name}(): {name}()\\ncall_{name}()", {})
+    gc.collect()"""
+    program = spawn(python, "-X", "perf", "-c", script)
+    recorder = start_recording("-p", program.pid)
+    wait_until(lambda: cpu_seconds(program.pid) > 1.5, "Python to run")
+    program.kill()
+    folded = recorder.finish().folded
+    os.unlink(f"/tmp/perf-{program.pid}.map")
+    for own, other in ("even", "odd"), ("odd", "even"):
+        called = folded.through(f"py::call_{own}:<string>_[j]")
+        assert called.count(f"py::{own}:<string>_[j]") > 50 and not called.count(f"py::{other}:<string>_[j]")
+
+
+@pytest.mark.long
 def test_an_older_python_is_told_nothing(record):
     assert "-X perf" not in record("/usr/bin/python3.11", WORKLOADS / "split.py", 700, "alone").stderr

@@ -8,6 +8,7 @@ from support.programs import locked, run
 
 SOURCES = WORKLOADS / "go"
 DEBIAN = "debian"
+TOO_OLD = "1.17"
 
 
 def run_go(version, *arguments, **options):
@@ -26,5 +27,6 @@ def build_go(version, name, *flags):
     folder = BUILD / "workloads" / hashlib.sha256(repr([version, flags, sources]).encode()).hexdigest()[:16]
     with locked(folder):
         if not (folder / name).exists():
-            run_go(version, "build", "-buildvcs=false", "-o", folder / name, *flags, f"./{name}")
+            unstamped = [] if version == TOO_OLD else ["-buildvcs=false"]
+            run_go(version, "build", *unstamped, "-o", folder / name, *flags, f"./{name}")
     return folder / name

@@ -1,5 +1,6 @@
 """What one run of `smolder record` left behind, here or in the guest."""
 import json
+import os
 from pathlib import Path
 
 from support.folded import Folded
@@ -33,6 +34,12 @@ def is_sampling(pid):
 
 def cpu_seconds(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+
+
+def process_cpu_seconds(pid):
+    """Of all its threads."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def assert_explains(stderr, *parts):

@@ -25,7 +25,11 @@ function middle() {
 
 function outer() {
     const end = process.cpuUsage().user + process.argv[2] * 1000;
-    while (process.cpuUsage().user < end) JSON.stringify({toJSON: middle});
+    for (let round = 0; process.cpuUsage().user < end; round++) {
+        JSON.stringify({toJSON: middle});
+        // V8 buffers its jitdump, so only newer code pushes the last records out.
+        Function(`return ${round}`)();
+    }
 }
 
 outer();

@@ -10,8 +10,9 @@
 #include "lib/unwind/runtime/jit_advice.h"
 #include "lib/unwind/runtime/jit_file.h"
 
-/* A runtime that was asked for a map has made it by this age. */
-#define STARTUP_TIME (200 * MILLISECOND)
+/* A runtime that was asked for a map has made it after this much work, or by this age on a busy host. */
+#define STARTUP_CPU_TIME (100 * MILLISECOND)
+#define STARTUP_TIME (10 * SECOND)
 #define RECHECK_INTERVAL SECOND
 #define PYTHON_PREFIX "py::"
 
@@ -57,14 +58,15 @@ static int open_own_file(pid_t pid, pid_t tid, const char *dump, enum absence *a
     SCOPED_FREE char *path =
         dump ? string_copy(dump) : string_format("/tmp/perf-%d.map", identity.innermost_pid);
     SCOPED_FD int handle = root_file_find(root_fd, path);
-    int64_t now = clock_realtime();
-    int64_t started_at =
-        now - clock_read(CLOCK_BOOTTIME) + (int64_t)task.start_time * (SECOND / sysconf(_SC_CLK_TCK));
+    int64_t now = clock_realtime(), tick = SECOND / sysconf(_SC_CLK_TCK);
+    int64_t started_at = now - clock_read(CLOCK_BOOTTIME) + (int64_t)task.start_time * tick;
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
         (double)status.st_mtim.tv_sec * SECOND + (double)status.st_mtim.tv_nsec <
             (double)(started_at - 20 * MILLISECOND)) {
-        *absence = now - started_at < STARTUP_TIME ? ABSENCE_UNEXPLAINED : ABSENCE_NOT_WRITTEN;
+        bool is_starting =
+            (int64_t)task.user_time * tick < STARTUP_CPU_TIME && now - started_at < STARTUP_TIME;
+        *absence = is_starting ? ABSENCE_UNEXPLAINED : ABSENCE_NOT_WRITTEN;
         return -1;
     }
     if (status.st_uid == identity.user)
@@ -170,6 +172,9 @@ static bool enter(void *state, struct walk *walk)
     if (process->file.is_behind)
         return false;
     frame->name = jit_index_find(&process->file.index, frame->address, walk->time);
+    if (!frame->name && process->file.is_dump)
+        walk_note(walk, "its jitdump lacks some code, whose records the runtime may still be buffering",
+                  "Have it write a perf map instead, as node --perf-basic-prof does.");
     if (!frame->name && process->advice && process->advice->is_python &&
         process->absence != ABSENCE_OTHER_OWNER)
         frame->name = find_inherited(process, walk, frame->address);
