@@ -114,6 +114,9 @@ def write_elf():
     save("symbols", "dwarf5", compile_small(inlines, "-gdwarf-5", compiler="clang"))
     save("symbols", "dwarf4", compile_small(inlines, "-gdwarf-4", "-g1"))
     save("symbols", "compressed", compile_small(bare, "-g", "-gz"))
+    for version, linker in (18, "bfd"), (20, "lld"), (26, "bfd"):
+        flags = ["-s", f"-DVERSION={version}", f"-fuse-ld={linker}"]
+        save("go", f"1.{version}", compile_small("tests/fuzz/go_seed.S", *flags))
 
 
 if __name__ == "__main__":
