@@ -1,7 +1,6 @@
 """These tests run in an emulated arm64 guest. `scripts/cross-arm64 --test` builds what they need."""
 import shlex
-import tempfile
-from pathlib import Path
+import socket
 
 import pytest
 
@@ -16,23 +15,35 @@ EMULATOR = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on,sv
 COMPILERS = {"gcc": ["aarch64-linux-gnu-gcc"], "clang": ["clang", "--target=aarch64-linux-gnu"]}
 
 
-@pytest.fixture(scope="module")
-def guest(request, tmp_path_factory):
-    """A module may give QEMU more options, in EMULATOR_OPTIONS."""
-    root = BUILD / "root"
+@pytest.fixture(scope="session")
+def guest(tmp_path_factory):
+    root, shared = BUILD / "root", tmp_path_factory.getbasetemp()
     assert root.exists(), "run these tests with scripts/cross-arm64 --test"
-    emulator = [*EMULATOR, *getattr(request.module, "EMULATOR_OPTIONS", [])]
-    machine = Machine(emulator, "ttyAMA0", root, root, root / "bin/busybox")
-    with Guest(tmp_path_factory.mktemp("guest"), machine=machine) as booted:
+    emulator = [*EMULATOR, "-monitor", f"unix:{shared / 'monitor'},server=on,wait=off"]
+    with Guest(shared, machine=Machine(emulator, "ttyAMA0", root, root, root / "bin/busybox")) as booted:
         for program in BIN.iterdir():
             booted.install(program)
         yield booted
 
 
 @pytest.fixture
-def tmp_path(guest):
-    """A folder that the guest shares."""
-    return Path(tempfile.mkdtemp(dir=guest.shared))
+def every_instruction(guest):
+    """QEMU takes interrupts only between blocks of code. With blocks of one, samples fall anywhere."""
+    with socket.socket(socket.AF_UNIX) as monitor:
+        monitor.settimeout(60)
+        monitor.connect(str(guest.shared / "monitor"))
+
+        def command(line):
+            monitor.sendall(line)
+            reply = b""
+            while not reply.endswith(b"(qemu) "):
+                reply += monitor.recv(1)
+            assert b"unknown command" not in reply
+
+        command(b"")
+        command(b"singlestep on\n")
+        yield
+        command(b"singlestep off\n")
 
 
 @pytest.fixture

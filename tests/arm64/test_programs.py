@@ -29,13 +29,21 @@ def test_stripped_programs_have_whole_stacks(record, command, function):
     assert not function or recording.folded.share("__libc_start_main", function) > 0.5
 
 
-@pytest.mark.parametrize("library, note", [("libjvm.so", "Java"), ("libluajit-5.1.so.2", "Lua")])
-def test_stops_at_the_code_of_a_runtime_that_is_not_ported(record, workload, library, note):
-    workload("split.c", "-shared", "-fPIC", name=library)
+def test_stops_at_generated_code_in_a_process_with_a_jvm(record, workload):
+    library = workload("split.c", "-shared", "-fPIC", name="libjvm.so")
     program = workload("handovers.c", "-fno-omit-frame-pointer")
     recording = record("--", "env", f"LD_PRELOAD=/usr/local/bin/{library}", program, "generate")
     assert {stack[1] for stack in recording.folded.through("leaf").stacks} == {"[truncated]"}
-    assert any(note in line and "only on x86-64" in line for line in recording.stderr.splitlines())
+    assert "Java frames are walked only on x86-64" in recording.stderr
+
+
+@pytest.mark.parametrize("option, frames", [("-joff", ["_start", "lua_pcall"]), ("-jon", ["[truncated]"])])
+def test_luajit_has_only_native_frames(record, option, frames):
+    script = "local x = 0; while os.clock() < 2 do for i = 1, 1e5 do x = x + i % 7 end end"
+    recording = record("--", "luajit", option, "-e", script)
+    print(recording)
+    assert recording.folded.share(*frames) > 0.8
+    assert "Lua functions are shown only on x86-64" in recording.stderr
 
 
 def test_go_has_exact_callers_up_to_a_switch_of_stacks(guest, record, tmp_path):
@@ -57,6 +65,15 @@ def test_go_has_exact_callers_up_to_a_switch_of_stacks(guest, record, tmp_path):
 def test_names_lines_and_inlined_functions(record, workload):
     folded = record(workload("split.c", "-g"), 1000).folded
     assert folded.share("main", "work", "heavy", "burn_[i]") > 0.5
+
+
+def test_tells_the_contexts_of_a_whole_machine_apart(record, workload):
+    script = f"{workload('split.c')} 1000; {workload('stacks.c')} in_kernel 1000"
+    folded = record("-a", "--by", "context", "--", "sh", "-c", script).folded
+    assert folded.where(lambda stack: stack[-1] == "heavy").roots == {"user"}
+    assert folded.under("kernel").count("in_kernel", "vfs_read_[k]") > 100
+    assert not folded.under("user").count("vfs_read_[k]")
+    assert not folded.under("kernel").count("do_idle_[k]")
 
 
 def test_kinds_that_need_bpf_say_so(guest):

@@ -113,8 +113,8 @@ size_t arch_entry_stub_length(const uint8_t *code, size_t size)
 
 bool arch_is_stack_base(const struct code_window *code)
 {
-    /* Go's runtime.goexit is a call between two nops, and the address is that of the call. */
-    if (before(code, 1) == GO_NOP && aarch64_is_direct_call(after(code, 0)) && after(code, 1) == GO_NOP)
+    /* Go's runtime.goexit is a nop, a call and padding, and the address is that of the call. */
+    if (before(code, 1) == GO_NOP && aarch64_is_direct_call(after(code, 0)) && after(code, 1) == 0)
         return true;
     /* glibc's __startcontext, for makecontext: mov x0, x19; cbnz x0; b. */
     size_t first = after(code, 0) == NOP || after(code, 0) == BTI_C;
@@ -171,6 +171,13 @@ static void correct_glibc(struct rule *rule)
     }
 }
 
+/* An entry says that it is outermost only after its first instruction, where exec's last samples fall. */
+static bool starts_program(const struct elf_image *image)
+{
+    uint8_t code[LONGEST_PROLOGUE];
+    return arch_entry_stub_length(code, elf_image_read(image, image->header.e_entry, code, sizeof(code))) > 0;
+}
+
 void arch_complete_rule(const struct elf_image *image, const struct unwind_entry *entry, uint64_t address,
                         struct rule *rule)
 {
@@ -178,6 +185,8 @@ void arch_complete_rule(const struct elf_image *image, const struct unwind_entry
         rule->kind = RULE_COMPLEX;
     if (rule->kind == RULE_SIMPLE)
         correct_glibc(rule);
+    if (address == image->header.e_entry && starts_program(image))
+        rule->kind = RULE_ROOT;
     /* LLVM before 15 describes a frame only as it is at calls, whose addresses come here less one. */
     if (rule->kind == RULE_COMPLEX || (rule->kind == RULE_SIMPLE && address % STEP == 0))
         follow_to_return(image, address, rule);

@@ -47,5 +47,14 @@ static enum step_result step(void *state, struct walk *walk)
     return STEP_FAILED;
 }
 
+/* The native walker's remedies are for C. */
+static void finish(void *state, struct walk *walk, enum stack_end *end)
+{
+    (void)state;
+    const struct module *last = walk->count ? walk_frame(walk)->module : NULL;
+    if (*end != STACK_COMPLETE && *end != STACK_TOO_DEEP && last && last->is_go)
+        *end = STACK_RUNTIME_UNPORTED;
+}
+
 const struct runtime unported_runtime = {
-    .attach = attach, .detach = detach, .begin = begin, .enter = enter, .step = step};
+    .attach = attach, .detach = detach, .begin = begin, .enter = enter, .step = step, .finish = finish};
