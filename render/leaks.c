@@ -8,6 +8,7 @@
 enum {
     SHORT_REPORT_STACKS = 3,
     SHORT_REPORT_FRAMES = 6,
+    SHORT_REPORT_INLINED = 3,
 };
 
 struct leak {
@@ -44,9 +45,25 @@ static void write_size(struct leak leak, struct sink *sink)
     sink_string(sink, leak.blocks == 1 ? " block" : " blocks");
 }
 
+/* Returns the frame to show after @stack. Rust and C++ inline so much that a short stack would end
+ * before it left their libraries, so a long run of inlined frames keeps only its ends. */
+static stack_id skip_inlined(const struct profile *profile, stack_id stack, struct sink *sink)
+{
+    stack_id outermost = stack, caller = stack;
+    size_t run = 0;
+    for (; caller && profile_leaf(profile, caller)->flags & FRAME_INLINED; run++) {
+        outermost = caller;
+        caller = profile_caller(profile, caller);
+    }
+    if (run <= SHORT_REPORT_INLINED)
+        return profile_caller(profile, stack);
+    sink_printf(sink, "    ... %zu inlined calls\n", run - 2);
+    return outermost;
+}
+
 static void write_stack(const struct profile *profile, stack_id stack, size_t depth, struct sink *sink)
 {
-    for (; stack && depth; stack = profile_caller(profile, stack), depth--) {
+    for (; stack && depth; depth--) {
         const struct frame *frame = profile_leaf(profile, stack);
         const char *origin = describe_origin(profile, frame);
         sink_string(sink, "    ");
@@ -57,6 +74,8 @@ static void write_stack(const struct profile *profile, stack_id stack, size_t de
             sink_byte(sink, ')');
         }
         sink_byte(sink, '\n');
+        stack = depth <= SHORT_REPORT_FRAMES ? skip_inlined(profile, stack, sink)
+                                             : profile_caller(profile, stack);
     }
     if (stack)
         sink_string(sink, "    ...\n");

@@ -70,6 +70,12 @@ def test_with_no_output_the_largest_leaks_are_printed_with_their_lines(smolder, 
     assert (tmp_path / "leaks.txt").read_text().count("%)\n") == 3 + int(rest)
 
 
+def test_the_printed_leaks_reach_past_inlined_library_code(smolder, workload):
+    stderr = smolder("record", "--heap", workload("leaks_vector.cc", "-g")).stderr
+    assert re.search(r"\.\.\. \d+ inlined calls\n.*reserve.*\n    remember.*leaks_vector.cc:7", stderr)
+    assert "inlined calls" not in smolder("render", "profile.smol", "--format", "text").stdout
+
+
 def test_exact_mode_equals_valgrind(heap, leaks):
     valgrind = run("valgrind", "--run-libc-freeres=no", leaks, "tangle").stderr
     expected = bytes_and_blocks(valgrind.split("in use at exit")[1])
