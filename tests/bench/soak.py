@@ -76,7 +76,6 @@ def watch(guest, seconds):
 def check_service(guest, statuses):
     last = statuses[-1]
     problems = [each["history"]["problem"] for each in statuses]
-    print(guest.run("journalctl -u smolder -o cat; cat failures load.log").stdout)
     return [check("Restarts", int(guest.run("systemctl show smolder --value -p NRestarts").stdout), 0),
             check("Failed requests and jobs", len(guest.run("cat failures").stdout.splitlines()), 0),
             check("Full disks that went unreported", not any(problems), 0),
@@ -125,8 +124,11 @@ def main():
         guest.run(INSTALL, timeout=600)
         guest.run(LOAD, keep=True)
         time.sleep(WARM_UP)
-        results = check_service(guest, watch(guest, options.seconds))
-        return not all(results + check_history(guest))
+        try:
+            statuses = watch(guest, options.seconds)
+        finally:
+            print(guest.run("journalctl -u smolder -o short-monotonic; cat failures load.log").stdout)
+        return not all(check_service(guest, statuses) + check_history(guest))
 
 
 if __name__ == "__main__":
