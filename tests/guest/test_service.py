@@ -38,6 +38,17 @@ class Service:
             wait $!
             smolder query --since @$start -p $! --format folded {view}""").stdout)
 
+    def saved_profile(self, command):
+        """The same, but read back from disk by a new daemon."""
+        start, pid = self.run(f"""
+            date +%s
+            setpriv --reuid=nobody --regid=nogroup --clear-groups {command} >/dev/null &
+            wait $!
+            echo $!
+            systemctl restart smolder""").stdout.split()
+        self.wait_until_warm()
+        return Folded.parse(self.run(f"smolder query --since @{start} -p {pid} --format folded").stdout)
+
     def journal(self):
         return self.run("journalctl --sync; journalctl -u smolder -o cat").stdout
 
@@ -78,8 +89,9 @@ def test_it_names_user_and_kernel_frames_of_other_users(service):
 def test_it_names_another_users_java_frames(service, tmp_path):
     run("cp", "-r", build_classes(), tmp_path / "classes")
     service.run(f"cp -r {tmp_path}/classes /run/classes")
-    stacks = service.profile(f"{find_jdk(17)}/bin/java -Xmx32m -cp /run/classes demo.Split 4000")
+    stacks = service.saved_profile(f"{find_jdk(17)}/bin/java -Xmx32m -cp /run/classes demo.Split 4000")
     whole = stacks.through("JavaMain", "demo.Split.main_[j]", "demo.Split.outer_[j]")
+    print(whole.total, "of", stacks.total)
     assert whole.where(lambda stack: stack[-1].startswith("demo.Split.heavy")).total > 100, stacks
 
 
@@ -88,7 +100,7 @@ def test_it_names_the_lua_functions_of_other_users(service):
     service.run(f"install -D -m 644 -t /srv/lua {LUA}/*.lua")
     folder = Path("/srv/lua")
     for mode in ("-jon", "-joff"):
-        folded = service.profile(f"luajit {mode} {folder}/shapes.lua coroutines 8000")
+        folded = service.saved_profile(f"luajit {mode} {folder}/shapes.lua coroutines 8000")
         share, heavy = split_of(folded, "main", "lua_pcall", frame("producer", folder=folder), folder=folder)
         print(mode, folded.total, share, heavy)
         assert share > 0.6 and 0.6 < heavy < 0.9, folded
