@@ -6,7 +6,7 @@ from support.arm64 import FRAME_POINTERS, ROOT, SIGNED, from_main
 
 @pytest.mark.parametrize("flags", ["", "-mbranch-protection=standard"])
 def test_shows_a_split_of_three_to_one_without_frame_pointers(record, workload, flags):
-    recording = record("-F", 499, workload("split.c", *flags.split()), 4000)
+    recording = record(workload("split.c", *flags.split()), 8000)
     heavy, light = (recording.folded.count(*ROOT, "work", name) for name in ("heavy", "light"))
     print(f"heavy {heavy}, light {light}, all {recording.folded.total}, whole {recording.complete:.2%}")
     assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.03)
