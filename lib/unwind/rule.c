@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "lib/base/scope.h"
+#include "lib/unwind/rule_program.h"
 
 #define SECTION_NAMES "\0.shstrtab\0.eh_frame"
 
@@ -104,21 +105,94 @@ static struct rule read_rule(Dwarf_Frame *frame)
     return rule;
 }
 
-struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address)
+/* What libdw makes of one address. */
+struct parsed_entry {
+    struct tiny_elf *file;
+    Elf *elf;
+    Dwarf_CFI *cfi;
+    Dwarf_Frame *frame;
+};
+
+static bool parsed_entry_init(struct parsed_entry *parsed, const struct unwind_entry *entry, uint64_t address)
 {
     size_t size;
-    SCOPED_FREE struct tiny_elf *file = wrap_entry(entry, &size);
+    *parsed = (struct parsed_entry){.file = wrap_entry(entry, &size)};
     elf_version(EV_CURRENT);
-    Elf *elf = elf_memory((char *)file, size);
-    Dwarf_CFI *cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
-    Dwarf_Frame *frame = NULL;
-    struct rule rule = {.kind = RULE_NONE};
-    if (cfi && dwarf_cfi_addrframe(cfi, address, &frame) == 0)
-        rule = read_rule(frame);
-    free(frame);
-    dwarf_cfi_end(cfi);
-    elf_end(elf);
-    return rule;
+    parsed->elf = elf_memory((char *)parsed->file, size);
+    parsed->cfi = parsed->elf ? dwarf_getcfi_elf(parsed->elf) : NULL;
+    return parsed->cfi && dwarf_cfi_addrframe(parsed->cfi, address, &parsed->frame) == 0;
+}
+
+static void parsed_entry_deinit(struct parsed_entry *parsed)
+{
+    free(parsed->frame);
+    dwarf_cfi_end(parsed->cfi);
+    elf_end(parsed->elf);
+    free(parsed->file);
+}
+
+struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address)
+{
+    SCOPED(parsed_entry_deinit) struct parsed_entry parsed;
+    return parsed_entry_init(&parsed, entry, address) ? read_rule(parsed.frame)
+                                                      : (struct rule){.kind = RULE_NONE};
+}
+
+static struct rule_operation copy_operation(const Dwarf_Op *from)
+{
+    uint8_t number = from->number < ARCH_REGISTER_COUNT ? (uint8_t)from->number : ARCH_REGISTER_COUNT;
+    switch (from->atom) {
+    case DW_OP_breg0 ... DW_OP_breg31:
+        return (struct rule_operation){from->number, DW_OP_bregx, from->atom - DW_OP_breg0};
+    case DW_OP_bregx:
+        return (struct rule_operation){from->number2, DW_OP_bregx, number};
+    case DW_OP_reg0 ... DW_OP_reg31:
+        return (struct rule_operation){0, DW_OP_regx, from->atom - DW_OP_reg0};
+    case DW_OP_regx:
+        return (struct rule_operation){0, DW_OP_regx, number};
+    default:
+        return (struct rule_operation){from->number, from->atom, 0};
+    }
+}
+
+static bool add_expression(struct rule_program *program, const Dwarf_Op *operations, size_t count,
+                           struct rule_expression *expression)
+{
+    if (count > (size_t)MAX_RULE_OPERATIONS - program->count)
+        return false;
+    *expression = (struct rule_expression){program->count, (uint8_t)count};
+    for (size_t i = 0; i < count; i++)
+        program->operations[program->count++] = copy_operation(&operations[i]);
+    return true;
+}
+
+static bool add_register(struct rule_program *program, Dwarf_Frame *frame, int number)
+{
+    static const uint8_t preserved[] = {ARCH_SAVED_REGISTERS};
+    Dwarf_Op storage[3], *operations;
+    size_t count;
+    if (dwarf_frame_register(frame, number, storage, &operations, &count) != 0)
+        return false;
+    if (!count && number != ARCH_RA && memchr(preserved, number, sizeof(preserved)))
+        return add_expression(program, &(Dwarf_Op){.atom = DW_OP_regx, .number = (Dwarf_Word)number}, 1,
+                              &program->registers[number]);
+    return add_expression(program, operations, count, &program->registers[number]);
+}
+
+void rule_program_from_entry(const struct unwind_entry *entry, uint64_t address, struct rule_program *program)
+{
+    *program = (struct rule_program){0};
+    SCOPED(parsed_entry_deinit) struct parsed_entry parsed;
+    if (!parsed_entry_init(&parsed, entry, address) ||
+        dwarf_frame_info(parsed.frame, NULL, NULL, NULL) != ARCH_RA)
+        return;
+    for (int number = 0; number < ARCH_REGISTER_COUNT; number++)
+        if (!add_register(program, parsed.frame, number))
+            return;
+    Dwarf_Op *operations;
+    size_t count;
+    if (dwarf_frame_cfa(parsed.frame, &operations, &count) == 0)
+        add_expression(program, operations, count, &program->cfa);
 }
 
 bool rule_keeps_frame_pointer(const struct rule *rule)

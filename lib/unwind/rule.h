@@ -1,6 +1,6 @@
 /*
  * A rule says how to get from a frame at one address to its caller. Nearly all of them are
- * an offset from one register, so the walker caches that much and leaves the rest to libunwind.
+ * an offset from one register, so the walker caches that much and runs a program for the rest.
  */
 #pragma once
 

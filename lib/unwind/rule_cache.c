@@ -11,6 +11,12 @@ enum {
     ENTRY_STUB_BYTES = 128, /* The dynamic loader's _start has no unwind entry. */
     LARGEST_FRAMELESS_FUNCTION = 4096,
     PROLOGUE_SEARCH_BYTES = 16384,
+    CACHED_PROGRAMS = 128,
+};
+
+struct cached_program {
+    uint64_t serial, address;
+    struct rule_program program;
 };
 
 struct module_rules *rule_cache_module(struct rule_cache *cache, const struct module *module)
@@ -149,6 +155,20 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
     return *rule_map_put(&rules->rules, address) = rule;
 }
 
+const struct rule_program *rule_cache_program(struct rule_cache *cache, const struct module *module,
+                                              uint64_t address)
+{
+    if (!cache->programs)
+        cache->programs = memory_allocate(CACHED_PROGRAMS, sizeof(*cache->programs));
+    struct cached_program *slot = &cache->programs[hash_pair(module->serial, address) % CACHED_PROGRAMS];
+    if (slot->serial != module->serial || slot->address != address) {
+        *slot = (struct cached_program){.serial = module->serial, .address = address};
+        if (eh_frame_find(&rule_cache_module(cache, module)->index, address, &cache->entry))
+            rule_program_from_entry(&cache->entry, address, &slot->program);
+    }
+    return &slot->program;
+}
+
 struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address)
 {
     struct module_rules *rules = rule_cache_module(cache, module);
@@ -208,4 +228,5 @@ void rule_cache_deinit(struct rule_cache *cache)
         destroy_module(cache, entry->value);
     module_rules_map_deinit(&cache->modules);
     unwind_entry_deinit(&cache->entry);
+    free(TAKE(cache->programs));
 }

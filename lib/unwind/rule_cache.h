@@ -8,7 +8,7 @@
 
 #include "lib/base/hash_map.h"
 #include "lib/process/module.h"
-#include "lib/unwind/rule.h"
+#include "lib/unwind/rule_program.h"
 #include "lib/unwind/runtime/go/code.h"
 
 /* What the code at an address shows. Only frames without an unwind entry need it. */
@@ -40,6 +40,7 @@ struct rule_cache {
     struct module_rules_map modules;
     struct module_rules *latest;
     struct unwind_entry entry;
+    struct cached_program *programs; /* Or NULL. */
     size_t count;
     int64_t now;
 };
@@ -50,6 +51,10 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address);
 struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address);
 struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address);
+
+/* For a complex rule. The result lasts until the next call. */
+const struct rule_program *rule_cache_program(struct rule_cache *cache, const struct module *module,
+                                              uint64_t address);
 
 /* Forgets modules that have not been walked through lately. */
 void rule_cache_sweep(struct rule_cache *cache, int64_t now);

@@ -1,6 +1,6 @@
 /*
  * An unwinder turns a sample's registers and stack copy into user frames. It walks by cached
- * rules, hands hard frames to libunwind, and follows frame pointers where code has no unwind
+ * rules, runs DWARF expressions for hard frames, and follows frame pointers where code has no unwind
  * entry or the copy ends. It stops rather than guess, and says why it stopped.
  *
  * One thread owns an unwinder.

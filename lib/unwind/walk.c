@@ -203,10 +203,14 @@ static enum step_result step_by_code(struct walk *walk)
 
 static enum step_result step_by_complex_rule(struct walk *walk)
 {
-#if ARCH_TRUSTS_LIBUNWIND
-    /* The rule has a return address, so one of zero is damage and not the root. */
-    enum step_result result = step_by_libunwind(walk);
-    return result == STEP_ROOT ? STEP_FAILED : result;
+#if ARCH_RUNS_RULE_PROGRAMS
+    if (walk->libunwind_only) {
+        enum step_result result = step_by_libunwind(walk);
+        return result == STEP_ROOT ? STEP_FAILED : result;
+    }
+    const struct rule_program *program =
+        rule_cache_program(walk->rules, walk->mapping->module, code_address(walk) - walk->mapping->bias);
+    return rule_program_run(program, &walk->stack, &walk->registers);
 #else
     return walk->rule.kind == RULE_SIGNAL ? arch_step_out_of_signal(&walk->stack, &walk->registers)
                                           : STEP_FAILED;

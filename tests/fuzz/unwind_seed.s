@@ -1,4 +1,4 @@
-# Unwind entries of each kind that libunwind is asked about: a realigned stack, a PLT stub and a signal frame.
+# Unwind entries of each kind that needs a program: a realigned stack, a PLT stub, a signal frame and a loop.
 	.text
 simple:
 	.cfi_startproc
@@ -36,6 +36,12 @@ restorer:
 	.cfi_escape 0x16, 7, 2, 0x77, 32	# rsp is rsp + 32.
 	mov $15, %rax
 	syscall
+	.cfi_endproc
+
+endless:
+	.cfi_startproc
+	.cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff	# The CFA's expression jumps to itself.
+	.fill 4, 1, 0x90
 	.cfi_endproc
 
 root:

@@ -24,4 +24,4 @@ typedef int32_t arch_slot;
 
 /* libunwind 1.6 reads DW_CFA_AARCH64_negate_ra_state as SPARC's window_save, and guesses when a rule fails.
  */
-#define ARCH_TRUSTS_LIBUNWIND 0
+#define ARCH_RUNS_RULE_PROGRAMS 0

@@ -8,7 +8,7 @@
  *   ARCH_PERF_REGISTER_MASK, ARCH_ELF_MACHINE and ARCH_LIBUNWIND_PC
  *   ARCH_HAS_LINK_REGISTER, if a call pushes nothing. A frame record may then lie anywhere in its frame.
  *   ARCH_WALKS_RUNTIMES, if the walkers for Go, HotSpot and LuaJIT know it
- *   ARCH_TRUSTS_LIBUNWIND, if rules that are too complex to cache can be handed to it
+ *   ARCH_RUNS_RULE_PROGRAMS, if complex rules are followed. Tests must be able to check them with libunwind.
  */
 #pragma once
 
@@ -70,7 +70,7 @@ struct unwind_entry;
 void arch_complete_rule(const struct elf_image *image, const struct unwind_entry *entry, uint64_t address,
                         struct rule *rule);
 
-#if !ARCH_TRUSTS_LIBUNWIND
+#if !ARCH_RUNS_RULE_PROGRAMS
 /* Turns the @registers of a signal's trampoline into those of the frame that was interrupted. */
 enum step_result arch_step_out_of_signal(const struct stack_copy *stack, struct registers *registers);
 #endif
