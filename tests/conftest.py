@@ -13,6 +13,8 @@ from support.package import build_package  # noqa: E402
 # A sanitizer's report must not pass for the exit status 1 that a test of bad input expects.
 os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
 os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+os.environ.setdefault("TSAN_OPTIONS", "exitcode=99:halt_on_error=1")
+os.environ["TSAN_OPTIONS"] += f":suppressions='{paths.ROOT}/tests/tsan_suppressions.txt'"
 os.environ.pop("DEBUGINFOD_URLS", None)
 
 
