@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+from collections import Counter
 
 import pytest
 
@@ -52,6 +53,49 @@ def test_chain_and_split_while_the_jit_inlines_and_recompiles(record, spawn, jdk
     folded = record("-p", java.pid).folded
     assert_split(folded)
     assert {"demo.Split.heavy_[j]", "demo.Split.heavy_[i]"} <= folded.frames
+
+
+def record_ordinary(record, spawn, jdk, program, *flags, milliseconds=1000):
+    """The main thread's stacks, once the JIT has settled."""
+    command = java_command(jdk, "Ordinary", program, milliseconds, milliseconds, flags=["-Xbatch", *flags])
+    folded = plain(record("-F", 1999, "-p", start_java(spawn, *command).pid).folded)
+    return folded.where(lambda stack: "JavaMain" in stack or "[truncated]" in stack)
+
+
+def method_shares(folded):
+    shares = Counter()
+    for stack, count in folded.stacks.items():
+        # Lambdas are numbered as they are made.
+        shares.update({frame: count / folded.total for frame in stack
+                       if frame.startswith(("java.", "demo.")) and "$$Lambda" not in frame})
+    return shares
+
+
+def test_a_tree_of_strings_is_whole_and_its_cold_code_gets_no_blame(record, spawn):
+    folded = record_ordinary(record, spawn, 17, "tree", milliseconds=700)
+    assert folded.share(*ROOT, "demo.Ordinary.tree") > 0.97, folded
+    assert folded.share("java.util.TreeMap.merge") > 0.5, folded
+    assert folded.share("java.util.TreeMap.fixAfterInsertion") < 0.15, folded
+
+
+@long
+@pytest.mark.parametrize("jdk", [17, 21, 25])
+@pytest.mark.parametrize("program, collector", [
+    ("tree", "G1"), ("collections", "G1"), ("streams", "G1"), ("regex", "G1"), ("intrinsics", "G1"),
+    ("loop", "Serial"), ("collections", "Z")])
+def test_no_method_gets_more_than_the_jit_would_record(record, spawn, jdk, program, collector):
+    flags = [f"-XX:+Use{collector}GC", "-Xmx128m"]
+    ours = record_ordinary(record, spawn, jdk, program, *flags)
+    exact = record_ordinary(record, spawn, jdk, program, *flags, "-XX:+UnlockDiagnosticVMOptions",
+                            "-XX:+DebugNonSafepoints")
+    shares = method_shares(ours)
+    shares.subtract(method_shares(exact))
+    # JDK 25's own records put an inlined merge's String.compareTo outside it.
+    del shares["java.util.TreeMap.merge"]
+    [(method, excess)] = shares.most_common(1)
+    print(f"{ours.share(*ROOT):.1%} are whole, and {method} has the most in excess: {excess:.1%}")
+    assert min(ours.share(*ROOT), exact.share(*ROOT)) > 0.98
+    assert excess < 0.25
 
 
 @every_jdk

@@ -1,4 +1,5 @@
 #include "lib/unwind/arch/hotspot.h"
+#include "lib/unwind/runtime/hotspot/flow.h"
 #include "lib/unwind/runtime/hotspot/stream.h"
 #include "tests/unit/check.h"
 
@@ -59,12 +60,100 @@ TEST(each_instruction_of_a_prologue_and_an_epilogue_has_its_frame)
     assert_false(hotspot_has_return(code, prologue));
 }
 
+enum {
+    CODE = 0x10000,
+    POINTS = 0x400,
+    SCOPES = 0x800,
+    FRAME = 0x40
+};
+
+/* Method 1 has 2 inlined, which has 3 inlined at one bytecode and 4 at another. */
+enum {
+    IN_1 = 1,
+    IN_2 = 4,
+    IN_3 = 7,
+    IN_4 = 13
+};
+static const uint8_t scopes[] = {0, 0, 1, 5, IN_1, 2, 7, IN_2, 3, 1, IN_1, 2, 9, 10, 4, 1};
+
+#define CALL "\xe8\x00\x10\x00\x00"
+#define FOLLOW(code, start, ...) \
+    follow(code, sizeof(code) - 1, start, (int32_t[]){__VA_ARGS__}, sizeof((int32_t[]){__VA_ARGS__}))
+
+/* @points has pairs of an offset in the code and a scope. */
+static struct flow follow(const char *code, size_t size, uint64_t start, const int32_t *points,
+                          size_t points_size)
+{
+    struct vm vm = {.version = 17, .items = {[VM_POINT_SCOPE] = 4, [VM_POINT_BYTES] = 8}};
+    struct blob blob = {.frame_bytes = FRAME,
+                        .code = CODE,
+                        .range = {CODE, CODE + size},
+                        .stubs = CODE + size,
+                        .points = {CODE + POINTS, CODE + POINTS + points_size},
+                        .scopes = CODE + SCOPES};
+    struct records records = {.vm = &vm, .blob = &blob, .pages_read = 1, .addresses = {CODE}};
+    memcpy(records.pages[0], code, size);
+    memcpy(records.pages[0] + POINTS, points, points_size);
+    memcpy(records.pages[0] + SCOPES, scopes, sizeof(scopes));
+    struct flow flow;
+    flow_follow(&records, CODE + start, &flow);
+    return flow;
+}
+
+static uint32_t innermost(struct flow flow)
+{
+    return flow.chain.count ? flow.chain.links[flow.chain.count - 1].method : 0;
+}
+
+TEST(an_instruction_is_in_the_methods_that_all_its_paths_share)
+{
+    /* A jmp and a je over the first call. */
+    assert_int_equal(innermost(FOLLOW("\xeb\x05" CALL CALL, 0, 7, IN_3, 12, IN_4)), 4);
+    assert_int_equal(innermost(FOLLOW("\x74\x05" CALL CALL, 0, 7, IN_3, 12, IN_4)), 2);
+    /* One path returns, and one jumps through a table. */
+    assert_int_equal(innermost(FOLLOW("\x74\x05" CALL "\xc3", 0, 7, IN_3)), 0);
+    assert_int_equal(innermost(FOLLOW("\x74\x05" CALL "\xff\xe0", 0, 7, IN_3)), 0);
+    /* dec %ecx and jne make a loop. Then comes the poll of the loop around it, or only a call. */
+    assert_int_equal(innermost(FOLLOW("\xff\xc9\x75\xfc\x41\x85\x02\xeb\xf7", 2, 4, IN_3)), 3);
+    assert_int_equal(innermost(FOLLOW("\xff\xc9\x75\xfc" CALL, 2, 9, IN_3)), 0);
+    /* A loop's test comes after its poll, and one way leads out. */
+    assert_int_equal(innermost(FOLLOW("\x41\x85\x02\xff\xc9\x75\xf9\xc3", 5, 0, IN_3)), 3);
+    /* A second jne makes a loop around that one, with no poll of its own. */
+    assert_int_equal(innermost(FOLLOW("\x41\x85\x02\xff\xc9\x75\xf9\x75\xf7\xc3", 7, 0, IN_3)), 0);
+}
+
+static void assert_end(struct flow flow, enum frame_base base, unsigned place, int offset)
+{
+    assert_int_equal(flow.end.base, base);
+    assert_int_equal(flow.end.place, place);
+    assert_int_equal(flow.end.offset, offset);
+}
+
+TEST(what_is_pushed_between_safepoints_counts_for_the_frame)
+{
+    /* push %rcx; pop %rcx */
+    assert_end(FOLLOW("\x51\x59" CALL, 0, 7, IN_1), BASE_STACK_POINTER, 0, FRAME);
+    assert_end(FOLLOW("\x51\x59" CALL, 1, 7, IN_1), BASE_STACK_POINTER, 0, FRAME + 8);
+    /* A barrier's call is no safepoint. add $0x20,%rsp; lea 8(%rsp),%rsp */
+    assert_end(FOLLOW(CALL "\x48\x83\xc4\x20\x48\x8d\x64\x24\x08" CALL, 0, 19, IN_1), BASE_STACK_POINTER, 0,
+               FRAME + 0x28);
+    /* A jump out of the method leaves only the return address. */
+    assert_end(FOLLOW("\xe9\x00\x10\x00\x00", 0, 5, 0), BASE_STACK_POINTER, 0, 8);
+    /* mov %rsp,%rcx; sub $16,%rsp; push %rcx; pop %rsp */
+#define REALIGN "\x48\x8b\xcc\x48\x83\xec\x10\x51\x5c" CALL
+    assert_int_equal(FOLLOW(REALIGN, 0, 14, IN_1).end.base, BASE_UNKNOWN);
+    assert_end(FOLLOW(REALIGN, 7, 14, IN_1), BASE_REGISTER, 2, FRAME);
+    assert_end(FOLLOW(REALIGN, 8, 14, IN_1), BASE_SLOT, 0, FRAME);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_follow_the_coding_of_their_version),
         cmocka_unit_test(a_line_table_may_go_back_and_must_end),
         cmocka_unit_test(each_instruction_of_a_prologue_and_an_epilogue_has_its_frame),
+        cmocka_unit_test(an_instruction_is_in_the_methods_that_all_its_paths_share),
+        cmocka_unit_test(what_is_pushed_between_safepoints_counts_for_the_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -62,7 +62,7 @@ static void load(struct jvm *jvm, const struct process *process)
         jvm->status = VM_UNKNOWN_TABLES;
     if (jvm->status == VM_READY) {
         jvm->sites.methods.counter = vm_find_counter(vm, "java.cls.unloadedClasses");
-        jvm->records_all_scopes = vm_flag_is_on(vm, "DebugNonSafepoints");
+        jvm->sites.records_all_scopes = vm_flag_is_on(vm, "DebugNonSafepoints");
     }
     if (vm->has_exited || !vm->reads_left)
         jvm->status = VM_UNREADABLE;
@@ -106,10 +106,10 @@ static void name_compiled(struct jvm *jvm, struct walk *walk)
         note_nameless(walk);
         return;
     }
-    if (site->is_estimate && !jvm->records_all_scopes)
-        walk_note(walk,
-                  "at the top of a Java stack, inlined methods and lines are those of the next safepoint",
-                  "For exact ones, run java -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
+    if (site->is_estimate)
+        walk_note(
+            walk, "at the top of a Java stack, an inlined method's time may count for its caller",
+            "For exact methods and lines, run java -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints.");
     struct user_frame frame = *walk_frame(walk);
     walk->count--;
     for (size_t i = 0; i < site->scope_count; i++) {

@@ -4,6 +4,8 @@
  *     vm        the JVM's tables of its own structures, and reads that use them
  *     blobs     what generated code is at an address
  *     methods   the names and lines of methods
+ *     records   what the compiler recorded about a method's safepoints
+ *     flow      what those show about the instructions between them
  *     sites     the inlined methods and the state of the frame at an address
  *     step      from a frame to its caller
  */

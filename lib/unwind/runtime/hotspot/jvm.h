@@ -8,7 +8,6 @@ struct jvm {
     enum vm_status status;
     int64_t loaded_at;
     char version_note[64];
-    bool records_all_scopes; /* -XX:+DebugNonSafepoints */
     uint64_t call_stub_return;
     struct site_cache sites;
 

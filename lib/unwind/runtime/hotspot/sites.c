@@ -1,113 +1,78 @@
 #include "lib/unwind/runtime/hotspot/sites.h"
 
 #include "lib/base/text.h"
-#include "lib/unwind/runtime/hotspot/stream.h"
 
 enum {
-    MAX_SCOPES = 128,
     MAX_CODELETS = 2048,
     LOOK_AHEAD = 1024,
 };
 
-/* A PcDesc. */
-struct point {
-    uint64_t pc;
-    uint32_t scope; /* Its offset in the blob's scopes, or 0. */
-};
-
-static struct point point_at(const struct vm *vm, const struct blob *blob, const uint8_t *bytes)
+static bool name_link(struct site_cache *cache, struct vm *vm, uint64_t address, struct link link,
+                      struct scope *scope)
 {
-    int32_t offset;
-    uint32_t scope;
-    memcpy(&offset, bytes + vm->items[VM_POINT_PC], sizeof(offset));
-    memcpy(&scope, bytes + vm->items[VM_POINT_SCOPE], sizeof(scope));
-    return (struct point){blob->code + (uint64_t)offset, scope};
-}
-
-/* Finds the first point at or after @pc, or leaves @point alone. Returns false if they cannot be read. */
-static bool find_point(struct vm *vm, const struct blob *blob, uint64_t pc, struct point *point)
-{
-    uint8_t bytes[4096];
-    uint64_t size = vm->items[VM_POINT_BYTES], low = 0, high = (blob->points.end - blob->points.start) / size;
-    if (vm->items[VM_POINT_PC] + sizeof(int32_t) > size || vm->items[VM_POINT_SCOPE] + sizeof(int32_t) > size)
+    const struct method *method = method_cache_find(&cache->methods, vm, address, true);
+    if (!method || link.last_index > method->bytecode_size + 1)
         return false;
-    while ((high - low) * size > sizeof(bytes)) {
-        uint64_t middle = low + (high - low) / 2;
-        if (!vm_read(vm, blob->points.start + middle * size, bytes, size))
-            return false;
-        if (point_at(vm, blob, bytes).pc < pc)
-            low = middle + 1;
-        else
-            high = middle + 1;
-    }
-    if (high > low && !vm_read(vm, blob->points.start + low * size, bytes, (high - low) * size))
-        return false;
-    for (size_t i = high - low; i-- > 0 && point_at(vm, blob, bytes + i * size).pc >= pc;)
-        *point = point_at(vm, blob, bytes + i * size);
+    uint32_t first = method_line(method, vm, link.first_index ? link.first_index - 1 : 0);
+    uint32_t last = method_line(method, vm, link.last_index ? link.last_index - 1 : 0);
+    *scope = (struct scope){method->name, method->file, first == last ? first : 0};
     return true;
 }
 
-/* Each scope starts with its caller's offset, its method's index from 1, and its bytecode's index plus 1. */
-static size_t read_scopes(struct site_cache *cache, struct vm *vm, const struct blob *blob, uint32_t offset,
-                          struct scope *scopes)
+/* With an empty @chain, the site stands for the blob's own method. */
+static void name_site(struct site_cache *cache, struct records *records, const struct chain *chain,
+                      struct site *site)
 {
-    for (size_t count = 0; count < MAX_SCOPES;) {
-        uint8_t bytes[15];
-        struct cursor stream =
-            cursor_over(bytes, vm_read_some(vm, blob->scopes + offset, bytes, sizeof(bytes)));
-        offset = stream_read(&stream, vm->version);
-        uint64_t slot =
-            blob->metadata.start + ((uint64_t)stream_read(&stream, vm->version) - 1) * sizeof(slot);
-        uint32_t index = stream_read(&stream, vm->version);
-        if (stream.failed || !range_has(blob->metadata, slot))
-            return 0;
-        uint64_t address = vm_read_word(vm, slot);
-        const struct method *method = method_cache_find(&cache->methods, vm, address, true);
-        if (!method || index > method->bytecode_size + 1)
-            return 0;
-        scopes[count++] =
-            (struct scope){method->name, method->file, method_line(method, vm, index ? index - 1 : 0)};
-        if (!offset)
-            return address == blob->method ? count : 0;
-    }
-    return 0;
-}
-
-/* Without a @scope, the site stands for the blob's own method. */
-static void name_site(struct site_cache *cache, struct vm *vm, struct site *site, uint32_t scope)
-{
+    const struct blob *blob = site->blob;
     struct scope scopes[MAX_SCOPES];
-    size_t count = scope ? read_scopes(cache, vm, site->blob, scope, scopes) : 0;
+    size_t count = chain->count;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address = 0, slot = blob->metadata.start + (chain->links[i].method - 1ULL) * sizeof(slot);
+        if (range_has(blob->metadata, slot))
+            records_read(records, slot, &address, sizeof(address));
+        if ((!i && address != blob->method) ||
+            !name_link(cache, records->vm, address, chain->links[i], &scopes[count - 1 - i]))
+            return;
+    }
     const struct method *method =
-        scope ? NULL : method_cache_find(&cache->methods, vm, site->blob->method, true);
+        count ? NULL : method_cache_find(&cache->methods, records->vm, blob->method, true);
     if (method)
         scopes[count++] = (struct scope){method->name, method->file, 0};
     site->scopes = (const struct scope *)arena_copy(&cache->scopes, scopes, count * sizeof(*scopes));
     site->scope_count = (uint16_t)count;
 }
 
-/*
- * Scopes are recorded only at calls and safepoints, so an interrupted method takes those of the next
- * one, as in the JVM's own samplers. One that lies beyond a return belongs to some other path.
- */
-static bool describe_interrupted_method(struct site_cache *cache, struct vm *vm, uint64_t pc,
+/* Where every stretch of code has a point at its end, the next is the right one, short of a return. */
+static void take_next_point(struct records *records, uint64_t pc, const uint8_t *code, struct chain *chain)
+{
+    struct point point = records_find_point(records, pc);
+    if (hotspot_has_return(code, point.pc - pc < LOOK_AHEAD ? point.pc - pc : LOOK_AHEAD) ||
+        !records_read_chain(records, point.scope, chain))
+        chain->count = 0;
+}
+
+static void describe_interrupted_method(struct site_cache *cache, struct records *records, uint64_t pc,
                                         struct site *site)
 {
     const struct blob *blob = site->blob;
     uint8_t code[LOOK_AHEAD] = {0};
-    struct point point = {0};
-    bool was_read = vm_read_some(vm, pc, code, sizeof(code)) && find_point(vm, blob, pc, &point);
+    records_read(records, pc, code, sizeof(code));
     site->frame =
         pc <= blob->verified_entry || pc >= blob->stubs || !blob->frame_bytes
             ? HOTSPOT_FRAME_ABSENT
             : hotspot_compiled_frame(code, pc < blob->frame_complete ? blob->frame_complete - pc : 0,
                                      blob->frame_bytes);
-    size_t distance = point.pc - pc < sizeof(code) ? point.pc - pc : sizeof(code);
-    if (site->frame != HOTSPOT_FRAME_BUILT || pc < blob->frame_complete || hotspot_has_return(code, distance))
-        point.scope = 0;
-    site->is_estimate = point.scope && point.pc != pc;
-    name_site(cache, vm, site, point.scope);
-    return was_read;
+    struct flow flow = {0};
+    if (blob->kind == BLOB_COMPILED && site->frame == HOTSPOT_FRAME_BUILT && pc >= blob->frame_complete) {
+        flow_follow(records, pc, &flow);
+        site->end = flow.end;
+        site->is_estimate = !cache->records_all_scopes;
+        if (flow.end.base == BASE_STACK_POINTER && flow.end.offset == sizeof(uint64_t))
+            site->frame = HOTSPOT_FRAME_ABSENT;
+        else if (cache->records_all_scopes)
+            take_next_point(records, pc, code, &flow.chain);
+    }
+    name_site(cache, records, &flow.chain, site);
 }
 
 static void read_call(struct vm *vm, uint64_t pc, struct site *site)
@@ -118,20 +83,19 @@ static void read_call(struct vm *vm, uint64_t pc, struct site *site)
 }
 
 /* Calls that cannot reach a safepoint have no scopes of their own. */
-static bool describe_calling_method(struct site_cache *cache, struct vm *vm, uint64_t pc, struct site *site)
+static void describe_calling_method(struct site_cache *cache, struct records *records, uint64_t pc,
+                                    struct site *site)
 {
-    struct point point = {0};
-    if (!find_point(vm, site->blob, pc, &point))
-        return false;
+    struct point point = records_find_point(records, pc);
+    struct chain chain;
     site->is_recorded = point.pc == pc && point.scope;
-    read_call(vm, pc, site);
+    read_call(records->vm, pc, site);
     if (!site->is_recorded && site->follows_call) {
-        describe_interrupted_method(cache, vm, pc, site);
+        describe_interrupted_method(cache, records, pc, site);
         site->frame = HOTSPOT_FRAME_BUILT;
-    } else if (site->is_recorded) {
-        name_site(cache, vm, site, point.scope);
+    } else if (site->is_recorded && records_read_chain(records, point.scope, &chain)) {
+        name_site(cache, records, &chain, site);
     }
-    return true;
 }
 
 /* The interpreter is a queue of codelets, each of which says what it is for. */
@@ -183,12 +147,16 @@ static bool describe(struct site_cache *cache, struct vm *vm, uint64_t pc, bool 
         read_call(vm, pc, site);
         return vm->reads_left && !vm->has_exited;
     }
-    bool was_read = interrupted ? describe_interrupted_method(cache, vm, pc, site)
-                                : describe_calling_method(cache, vm, pc, site);
+    struct records records;
+    records_init(&records, vm, site->blob);
+    if (interrupted)
+        describe_interrupted_method(cache, &records, pc, site);
+    else
+        describe_calling_method(cache, &records, pc, site);
     /* It may have been freed while it was being read. */
     if (!blob_lasted(site->blob, vm, INT64_MAX))
         *site = (struct site){0};
-    return was_read && site->scope_count;
+    return !records.failed && site->scope_count;
 }
 
 struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/unwind/arch/hotspot.h"
-#include "lib/unwind/runtime/hotspot/blobs.h"
+#include "lib/unwind/runtime/hotspot/flow.h"
 #include "lib/unwind/runtime/hotspot/methods.h"
 
 struct scope {
@@ -20,9 +20,10 @@ struct site {
     uint16_t scope_count;
     uint8_t frame;     /* enum hotspot_frame */
     bool is_recorded;  /* The compiler recorded scopes for this very address. */
-    bool is_estimate;  /* The scopes are those of an address further on. */
+    bool is_estimate;  /* The scopes are those that the safepoints further on share. */
     bool follows_call; /* Only for return addresses. */
-    uint64_t callee;   /* Of that call, or 0. */
+    struct frame_end end;
+    uint64_t callee; /* Of that call, or 0. */
 };
 
 /* A piece of the interpreter that enters methods. Up to @frame_start it has pushed nothing. */
@@ -35,6 +36,7 @@ DEFINE_HASH_MAP(site_map, struct site)
 
 /* Zeroed and with its blobs loaded, it is empty. */
 struct site_cache {
+    bool records_all_scopes; /* -XX:+DebugNonSafepoints */
     struct blob_cache blobs;
     struct method_cache methods;
     struct site_map sites;

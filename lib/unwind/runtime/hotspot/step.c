@@ -109,16 +109,27 @@ static enum step_result failure_at(const struct walk *walk, struct caller caller
     return beyond && beyond < STACK_COPY_LIMIT ? STEP_OUTSIDE_COPY : STEP_FAILED;
 }
 
+/* Between safepoints, more may have been pushed below a compiled frame. */
+static struct caller from_end(const struct jvm *jvm, const struct walk *walk)
+{
+    struct frame_end end = jvm->site.end;
+    uint64_t base = register_value(walk, end.base == BASE_REGISTER ? end.place : ARCH_SP);
+    if (end.base == BASE_UNKNOWN)
+        return from_size(jvm, walk);
+    if (end.base == BASE_SLOT)
+        base = word_at(walk, base + end.place);
+    return from_record(walk, base + (uint64_t)end.offset - 2 * WORD);
+}
+
 static enum step_result step_compiled(struct jvm *jvm, struct walk *walk)
 {
-    struct caller caller = from_size(jvm, walk);
+    struct caller caller = from_end(jvm, walk);
     if (jvm->site.frame == HOTSPOT_FRAME_ABSENT)
         caller = without_record(walk, 0);
     else if (jvm->site.frame == HOTSPOT_FRAME_RECORD_ONLY)
         caller = from_record(walk, register_value(walk, ARCH_SP));
     else if (jvm->site.frame == HOTSPOT_FRAME_UNSAVED)
         caller.frame_slot = 0;
-    /* Around a call to a barrier, registers are pushed below the frame. */
     if (!jvm->site.is_recorded)
         note_guess(jvm, walk);
     return go_to(jvm, walk, caller, CALLS_METHOD) ? STEP_DONE : failure_at(walk, caller);
@@ -182,7 +193,9 @@ static bool step_interrupted_stub(struct jvm *jvm, struct walk *walk)
     if (walk->registers.pc - (jvm->call_stub_return - CALL_STUB_BYTES) < CALL_STUB_BYTES * 3 / 2 &&
         !blob_cache_heap(&jvm->sites.blobs, by_record.pc))
         return go_to(jvm, walk, by_record, CALLS_ANYTHING);
-    if (go_to(jvm, walk, by_record, CALLS_THIS_BLOB))
+    /* A record on top is the stub's own, even if C came here by a tail call or through a pointer. */
+    bool is_on_top = by_record.frame_slot == register_value(walk, ARCH_SP);
+    if (go_to(jvm, walk, by_record, is_on_top ? CALLS_ANYTHING : CALLS_THIS_BLOB))
         return true;
     for (size_t words = 0; words < MAX_STUB_WORDS; words++)
         if (go_to(jvm, walk, without_record(walk, words), CALLS_THIS_BLOB))
