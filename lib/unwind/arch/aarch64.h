@@ -22,6 +22,5 @@ typedef int32_t arch_slot;
 #define ARCH_HAS_LINK_REGISTER 1
 #define ARCH_WALKS_RUNTIMES 0
 
-/* libunwind 1.6 reads DW_CFA_AARCH64_negate_ra_state as SPARC's window_save, and guesses when a rule fails.
- */
+/* The few here need registers that samples and callers lack, such as SVE's vector length. */
 #define ARCH_RUNS_RULE_PROGRAMS 0
