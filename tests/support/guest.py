@@ -12,8 +12,8 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from support.paths import BIN, CACHE, ROOT
-from support.programs import locked, run
+from support.paths import BIN, ROOT
+from support.programs import cached_folder, run
 
 BOOT_FILES = ROOT / "tests/guest/boot"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
@@ -37,14 +37,7 @@ def own_machine():
 
 def fetch_kernel():
     """Unpacks Debian's kernel package, once, without installing it. Returns its folder and version."""
-    folder = CACHE / "kernel"
-    with locked(CACHE):
-        if not folder.exists():
-            draft = CACHE / "kernel.draft"
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            download_kernel(draft)
-            draft.rename(folder)
+    folder = cached_folder("kernel", download_kernel)
     return folder, os.listdir(folder / "lib/modules")[0]
 
 

@@ -1,10 +1,9 @@
 """The Lua workloads, and what their stacks should hold."""
 import re
-import shutil
 
 from support.folded import Folded
-from support.paths import CACHE, WORKLOADS
-from support.programs import locked, run
+from support.paths import WORKLOADS
+from support.programs import cached_folder, run
 
 LUA = WORKLOADS / "lua"
 SHAPES = LUA / "shapes.lua"
@@ -64,14 +63,9 @@ def split_of(folded, *callers, folder=LUA):
 
 def fetch_original_luajit():
     """Unpacks the packages of LuaJIT itself, which cannot be installed beside nginx's fork. Returns /usr."""
-    folder = CACHE / "luajit"
-    with locked(CACHE):
-        if not folder.exists():
-            draft = CACHE / "luajit.draft"
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            run("apt-get", "download", "luajit", "libluajit-5.1-2", cwd=draft)
-            for package in list(draft.glob("*.deb")):
-                run("dpkg-deb", "--extract", package, draft)
-            draft.rename(folder)
-    return folder / "usr"
+    def unpack(folder):
+        run("apt-get", "download", "luajit", "libluajit-5.1-2", cwd=folder)
+        for package in list(folder.glob("*.deb")):
+            run("dpkg-deb", "--extract", package, folder)
+
+    return cached_folder("luajit", unpack) / "usr"

@@ -3,11 +3,12 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import shutil
 import signal
 import subprocess
 import time
 
-from support.paths import BUILD, SMOLDER, WORKLOADS
+from support.paths import BUILD, CACHE, SMOLDER, WORKLOADS
 
 
 def run(*command, status=0, timeout=120, **options):
@@ -55,6 +56,18 @@ def locked(folder):
     with open(folder / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def cached_folder(name, fill):
+    """Calls fill(folder) once for all runs. A run that is cut short leaves nothing half done."""
+    folder, draft = CACHE / name, CACHE / f"{name}.draft"
+    with locked(CACHE):
+        if not folder.exists():
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            fill(draft)
+            draft.rename(folder)
+    return folder
 
 
 def build_workload(source, *flags, compiler=None, name=None):

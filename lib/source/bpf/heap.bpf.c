@@ -53,6 +53,14 @@ struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+/* Stays empty. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} no_programs SEC(".maps");
+
 const volatile bool adapts, copies_stacks;
 const volatile __u32 pid_namespace;
 const volatile __u64 interval;
@@ -219,9 +227,20 @@ static __always_inline void end_thread(void)
     __sync_fetch_and_add(&lost_processes, 1);
 }
 
+/*
+ * Since Linux 6.13 a probe's program gets one stack for each CPU, although uprobes can be preempted.
+ * Two threads then share it, which corrupts counts and can crash the kernel. A program that holds a
+ * tail call keeps the thread's own stack. This one goes nowhere, and returns.
+ */
+static __always_inline void keep_own_stack(struct pt_regs *registers)
+{
+    bpf_tail_call(registers, &no_programs, 0);
+}
+
 SEC("uprobe")
 int on_entry(struct pt_regs *registers)
 {
+    keep_own_stack(registers);
     if (bpf_get_attach_cookie(registers) == HEAP_END_THREAD)
         end_thread();
     enter(registers);
@@ -231,6 +250,7 @@ int on_entry(struct pt_regs *registers)
 SEC("uretprobe")
 int on_return(struct pt_regs *registers)
 {
+    keep_own_stack(registers);
     leave(registers);
     return 0;
 }
@@ -239,6 +259,7 @@ int on_return(struct pt_regs *registers)
 SEC("uprobe")
 int on_session(struct pt_regs *registers)
 {
+    keep_own_stack(registers);
     if (registers->ip == bpf_get_func_ip(registers))
         return enter(registers);
     leave(registers);
