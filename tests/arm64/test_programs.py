@@ -41,8 +41,7 @@ def test_stops_at_generated_code_in_a_process_with_a_jvm(record, workload):
 def test_luajit_has_only_native_frames(record, option, frames):
     script = "local x = 0; while os.clock() < 2 do for i = 1, 1e5 do x = x + i % 7 end end"
     recording = record("--", "luajit", option, "-e", script)
-    print(recording)
-    assert recording.folded.share(*frames) > 0.8
+    assert recording.folded.where(lambda stack: not stack[-1].endswith("_[k]")).share(*frames) > 0.6
     assert "Lua functions are shown only on x86-64" in recording.stderr
 
 

@@ -36,7 +36,9 @@ def test_walks_through_unusual_frames(record, workload, flags, name, frames):
     folded = record(workload("stacks.c", *flags.split()), name, 500).folded.through(frames[-1])
     assert folded.total > 20
     assert folded.share(*ROOT) == 1
-    assert {stack[1:len(frames) + 1] for stack in from_main(folded)} == {tuple(frames)}
+    # On a slow machine the timer fires before setitimer has returned.
+    stacks = [[frame for frame in stack if frame != "setitimer"] for stack in from_main(folded)]
+    assert all(stack[1:len(frames) + 1] == frames for stack in stacks), stacks
 
 
 def test_walks_out_of_the_vdso(record, workload):

@@ -158,15 +158,21 @@ static bool follow_to_return(const struct elf_image *image, uint64_t address, st
     return true;
 }
 
-static void correct_glibc(struct rule *rule)
+static bool is_lazy_resolver(const struct rule *rule)
+{
+    return rule->kind == RULE_SIMPLE && rule->cfa_register == ARCH_SP && rule->saved[SAVED_RA] == WORD &&
+           rule->saved[SAVED_FP] == SAVED_UNCHANGED && rule->cfa_offset < INT32_MAX - 2 * WORD;
+}
+
+static void correct_glibc(const struct unwind_entry *entry, uint64_t address, struct rule *rule)
 {
     /* longjmp and setcontext give their buffer, in x0, as the CFA. */
-    if (rule->cfa_register == 0) {
+    if (rule->cfa_register == 0)
         rule->kind = RULE_COMPLEX;
-    } else if (rule->saved[SAVED_RA] == WORD && rule->saved[SAVED_FP] == SAVED_UNCHANGED &&
-               rule->cfa_offset < INT32_MAX - 2 * WORD) {
-        /* The lazy resolver leaves out of its frame the two words that the PLT pushed. */
-        rule->cfa_offset += 2 * WORD;
+    /* The lazy resolver leaves the PLT's two words out of its frame, and names them only after a nop. */
+    struct rule shown = address == entry->start ? rule_from_entry(entry, address + STEP) : *rule;
+    if (is_lazy_resolver(&shown)) {
+        rule->cfa_offset = shown.cfa_offset + 2 * WORD;
         rule->saved[SAVED_RA] = -WORD;
     }
 }
@@ -184,7 +190,7 @@ void arch_complete_rule(const struct elf_image *image, const struct unwind_entry
     if (rule->kind == RULE_SIGNAL && !is_signal_trampoline(image, address))
         rule->kind = RULE_COMPLEX;
     if (rule->kind == RULE_SIMPLE)
-        correct_glibc(rule);
+        correct_glibc(entry, address, rule);
     if (address == image->header.e_entry && starts_program(image))
         rule->kind = RULE_ROOT;
     /* LLVM before 15 describes a frame only as it is at calls, whose addresses come here less one. */
