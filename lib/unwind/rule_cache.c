@@ -194,6 +194,16 @@ struct code_facts rule_cache_code(struct rule_cache *cache, const struct module 
     return *code_facts_map_put(&rules->facts, address) = facts;
 }
 
+bool rule_cache_seems_frameless(struct rule_cache *cache, const struct module *module, uint64_t address)
+{
+    rule_cache_code(cache, module, address);
+    struct code_facts *facts = code_facts_map_get(&rule_cache_module(cache, module)->facts, address);
+    if (!facts->followed)
+        facts->seems_frameless = arch_seems_frameless(&module->image, address);
+    facts->followed = true;
+    return facts->seems_frameless;
+}
+
 static void destroy_module(struct rule_cache *cache, struct module_rules *rules)
 {
     forget_addresses(cache, rules);

@@ -16,6 +16,7 @@ struct code_facts {
     int8_t frameless_depth; /* As arch_frameless_depth() gives it. */
     uint8_t call;           /* enum call_kind. A call through the PLT counts as indirect. */
     bool callee_has_entry;
+    bool followed, seems_frameless; /* Only rule_cache_seems_frameless() sets these. */
     uint16_t frameless_bytes; /* How far the code runs from @callee before it sets up a frame pointer. */
     uint64_t callee;
 };
@@ -50,6 +51,7 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address);
 struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address);
+bool rule_cache_seems_frameless(struct rule_cache *cache, const struct module *module, uint64_t address);
 struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address);
 
 /* For a complex rule. The result lasts until the next call. */

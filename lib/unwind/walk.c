@@ -151,9 +151,14 @@ static int frameless_depth(struct walk *walk)
     /* Compilers give small leaf functions no frame, even when told to keep frame pointers. */
     const struct mapping *mapping;
     struct code_facts call = call_before(walk, arch_return_address(top), &mapping);
+    if (call.call == CALL_NONE || call.callee_has_entry)
+        return -1;
     bool calls_here = call.call == CALL_DIRECT && mapping->module == walk->mapping->module &&
                       address - call.callee < call.frameless_bytes;
-    return calls_here && !call.callee_has_entry ? (int)sizeof(top) : -1;
+    /* So does V8 to most of its builtins, which generated code calls, or other builtins jump to. */
+    if (calls_here || rule_cache_seems_frameless(walk->rules, walk->mapping->module, address))
+        return sizeof(top);
+    return -1;
 }
 
 /*

@@ -56,6 +56,18 @@ def test_node(record, flag):
     assert "no perf map" not in recording.stderr
 
 
+def test_node_s_frameless_builtins_keep_their_caller(record):
+    script = """function label(n) { for (var i = 0; i < n; i++) globalThis.last = "k" + i % 2000; }
+        function outer() { while (process.cpuUsage().user < 6e5) label(1e5); }
+        outer();
+        require("fs").rmSync(`/tmp/perf-${process.pid}.map`);"""
+    flags = ["--perf-basic-prof", NAME_INTERPRETED, "--no-turbo-inlining"]
+    folded = record("node", *flags, "-e", script).folded
+    builtins = folded.where(lambda stack: holds(stack, "outer ") and "Builtins_" in stack[-1])
+    assert builtins.total > 50, folded
+    assert builtins.where(lambda stack: holds(stack, "label ")).total > 0.9 * builtins.total
+
+
 def test_node_without_a_map_is_told_the_flag(record):
     recording = record("node", WORKLOADS / "split.js", 700)
     assert "Node writes no perf map" in recording.stderr and "--perf-basic-prof" in recording.stderr

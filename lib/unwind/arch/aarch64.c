@@ -67,6 +67,12 @@ int arch_frameless_depth(const struct code_window *code)
     return -1;
 }
 
+bool arch_seems_frameless(const struct elf_image *image, uint64_t address)
+{
+    (void)image, (void)address;
+    return false;
+}
+
 enum call_kind arch_call_before(const struct code_window *code, int64_t *distance)
 {
     uint32_t last = before(code, 1);

@@ -96,6 +96,12 @@ struct code_window {
  */
 int arch_frameless_depth(const struct code_window *code);
 
+/*
+ * Whether the code that follows the ELF @address acts as if its return address were on top of the
+ * stack. A switch can look the same, so check that one is there. This is slow.
+ */
+bool arch_seems_frameless(const struct elf_image *image, uint64_t address);
+
 bool arch_is_plt_stub(const struct code_window *code);
 
 enum call_kind {

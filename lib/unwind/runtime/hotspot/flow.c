@@ -1,6 +1,6 @@
 #include "lib/unwind/runtime/hotspot/flow.h"
 
-#include "lib/unwind/arch/hotspot_instruction.h"
+#include "lib/unwind/arch/instruction.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -118,8 +118,8 @@ static struct instruction decode(struct search *search, uint64_t pc)
         records->vm->reads_left--;
     if (search->instructions > MAX_INSTRUCTIONS || pc >= records->blob->stubs)
         return (struct instruction){.kind = INSTRUCTION_UNKNOWN};
-    uint8_t code[HOTSPOT_INSTRUCTION_BYTES];
-    return hotspot_decode(code, records_read(records, pc, code, sizeof(code)), pc);
+    uint8_t code[INSTRUCTION_MAX_BYTES];
+    return instruction_decode(code, records_read(records, pc, code, sizeof(code)), pc);
 }
 
 /* Goes as far as the next branch. */

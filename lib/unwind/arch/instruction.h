@@ -1,15 +1,15 @@
-/* What one instruction of a compiled Java method does to the flow of control and to the stack pointer. */
+/* What one instruction does to the flow of control and to the stack pointer. */
 #pragma once
 
 #include "lib/unwind/arch/arch.h"
 
 enum {
-    HOTSPOT_INSTRUCTION_BYTES = 15
+    INSTRUCTION_MAX_BYTES = 15
 };
 
 enum instruction_kind {
     INSTRUCTION_PLAIN,
-    INSTRUCTION_POLL, /* It has the form of a loop's safepoint. */
+    INSTRUCTION_POLL, /* It has the form of a Java loop's safepoint. */
     INSTRUCTION_CALL,
     INSTRUCTION_BRANCH, /* To its target, or on. */
     INSTRUCTION_JUMP,
@@ -19,7 +19,7 @@ enum instruction_kind {
     INSTRUCTION_SAVE_STACK, /* Copies the stack pointer to its register. */
     INSTRUCTION_POP_STACK,  /* Takes the stack pointer from the top of the stack. */
     INSTRUCTION_SET_STACK,  /* Sets it in some other way that its @popped cannot tell. */
-    INSTRUCTION_UNKNOWN,    /* Invalid, or a jump to a computed address. */
+    INSTRUCTION_UNKNOWN,    /* Invalid, with no size, or a jump to a computed address. */
 };
 
 struct instruction {
@@ -31,4 +31,4 @@ struct instruction {
 };
 
 /* Decodes the first of the @size bytes of @code, which are from @address. */
-struct instruction hotspot_decode(const uint8_t *code, size_t size, uint64_t address);
+struct instruction instruction_decode(const uint8_t *code, size_t size, uint64_t address);

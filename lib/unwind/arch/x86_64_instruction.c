@@ -1,4 +1,4 @@
-#include "lib/unwind/arch/hotspot_instruction.h"
+#include "lib/unwind/arch/instruction.h"
 
 #if defined(__x86_64__)
 
@@ -55,7 +55,7 @@ static void describe_arithmetic(const ZydisDecodedInstruction *decoded, struct i
     }
 }
 
-struct instruction hotspot_decode(const uint8_t *code, size_t size, uint64_t address)
+struct instruction instruction_decode(const uint8_t *code, size_t size, uint64_t address)
 {
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
