@@ -129,6 +129,11 @@ struct error *route_live_profile(struct request *request)
             request, MHD_HTTP_CONTENT_TOO_LARGE,
             error_remedy(error_create("the profile outgrew the memory that live ones may use"),
                          "Ask for fewer seconds, or for history: /v1/profile?since=5m"));
+    if (!subscription.profile.spans.count && query.duration >= SECOND)
+        return request_refuse(
+            request, MHD_HTTP_SERVICE_UNAVAILABLE,
+            error_remedy(error_create("smolderd was restarting its sampler, or fell behind"),
+                         "Try again, or ask for more seconds."));
     if (!subscription.profile.spans.count)
         return error_remedy(error_usage("that is too short to hold any samples"),
                             "Ask for a second or more.");
