@@ -69,8 +69,9 @@ def test_whole_stacks_in_a_stripped_program(record, version):
                         *GOROUTINE, "main.deep", *["main.descend"] * 6)
     assert folded.under(*GOROUTINE, "main.signals", "syscall.Tgkill").count("runtime.sigtramp")
     assert folded.through("runtime.sigtramp").share("[truncated]") < 0.2
-    assert_mostly_under(folded.through("runtime.gcBgMarkWorker.func2"),
-                        "plain", "runtime.goexit", "runtime.gcBgMarkWorker", "runtime.systemstack")
+    marking = folded.through("runtime.gcBgMarkWorker.func2")
+    assert_mostly_under(marking, "plain", "runtime.goexit")
+    assert marking.share("runtime.gcBgMarkWorker", "runtime.systemstack") > 0.9
 
 
 LINKINGS = [(DEBIAN, [STRIPPED]), long(DEBIAN, []), long(DEBIAN, [STRIPPED, PIE]), long(DEBIAN, [EXTERNAL]),

@@ -113,6 +113,7 @@ bool blob_lasted(struct blob *blob, struct vm *vm, int64_t time)
     int64_t now = clock_monotonic();
     if (read_header(vm, blob->range.start, &header) && identify(vm, &header, blob->kind) == blob->identity) {
         blob->checked_at = now;
+        blob->ran_at = vm->time;
         return true;
     }
     if (vm->has_exited)

@@ -1,7 +1,8 @@
 /*
  * All the code that HotSpot generates is in blobs: one for each compiled method, one for the
  * interpreter, and others for stubs. A blob may be freed and its place taken at any time, so a
- * cached one counts for a sample only once it has been seen unchanged after that sample.
+ * cached one counts for a sample only once it has been seen unchanged after that sample. The one
+ * exception is for known calls, in sites.c.
  *
  * A zeroed cache is empty. Blobs last until it is cleared.
  */
@@ -31,6 +32,7 @@ static inline bool range_has(struct address_range range, uint64_t address)
 
 struct blob {
     int64_t checked_at;
+    int64_t ran_at;      /* The time of the sample that led to that check. */
     int64_t known_since; /* Before this, other code may have been here. */
     bool is_gone;
     enum blob_kind kind;

@@ -140,9 +140,9 @@ static void name_interpreted(struct jvm *jvm, struct walk *walk)
     if (jvm->site.frame == HOTSPOT_FRAME_BUILT && !walk->only_pc &&
         jvm_read_slot(walk, HOTSPOT_METHOD_SLOT, &address)) {
         bool is_whole = jvm_read_slot(walk, HOTSPOT_BYTECODE_SLOT, &bytecode);
-        method = method_cache_find(methods, &jvm->vm, address, false);
+        method = method_cache_find(methods, &jvm->vm, address, 0);
         if (method && is_whole && !fits_frame(method, bytecode)) {
-            method = method_cache_find(methods, &jvm->vm, address, true);
+            method = method_cache_find(methods, &jvm->vm, address, walk->time);
             method = method && fits_frame(method, bytecode) ? method : NULL;
         }
         if (!method) {
@@ -150,7 +150,7 @@ static void name_interpreted(struct jvm *jvm, struct walk *walk)
             return;
         }
     } else if (walk->interrupted && jvm->site.frame <= HOTSPOT_FRAME_ENTERING) {
-        method = method_cache_find(methods, &jvm->vm, registers->values[HOTSPOT_METHOD_REGISTER], true);
+        method = method_cache_find(methods, &jvm->vm, registers->values[HOTSPOT_METHOD_REGISTER], walk->time);
     }
     if (!method) {
         walk_frame(walk)->name = jvm->site.blob->name;

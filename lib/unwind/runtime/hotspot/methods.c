@@ -4,6 +4,8 @@
 #include "lib/base/text.h"
 #include "lib/unwind/runtime/hotspot/stream.h"
 
+#define SETTLING_TIME (3 * SECOND)
+
 enum {
     MAX_SYMBOL = 1024,
     MAX_LINE_TABLE = 8192,
@@ -22,6 +24,7 @@ static void check_unloading(struct method_cache *cache, struct vm *vm)
         if (is_counted && cache->checked_at)
             cache->quiet_since = now;
     }
+    cache->is_counted = is_counted;
     cache->unloaded = unloaded;
     cache->checked_at = now;
 }
@@ -140,24 +143,40 @@ static bool read_method(struct method_cache *cache, struct vm *vm, uint64_t addr
 }
 
 const struct method *method_cache_find(struct method_cache *cache, struct vm *vm, uint64_t address,
-                                       bool again)
+                                       int64_t since)
 {
     if (vm->time > cache->checked_at)
         check_unloading(cache, vm);
+    if (cache->may_hold_unloaded && vm->time >= cache->quiet_since && !vm->has_exited) {
+        cache->may_hold_unloaded = false;
+        cache->epoch++;
+    }
     struct method *known = method_map_get(&cache->methods, address);
-    bool is_current =
-        known && known->epoch == cache->epoch && (!again || known->checked_at >= vm->time || vm->has_exited);
+    bool is_current = known && known->epoch == cache->epoch && (known->checked_at >= since || vm->has_exited);
     if (!is_current) {
         struct method method = known ? *known : (struct method){0};
         uint64_t epoch = cache->epoch;
-        if (!read_method(cache, vm, address, &method))
+        int64_t now = clock_monotonic();
+        bool was_read = read_method(cache, vm, address, &method);
+        cache->may_hold_unloaded |= vm->time < cache->quiet_since;
+        if (!was_read)
             return NULL;
         method.epoch = epoch;
-        method.checked_at = cache->checked_at;
+        method.checked_at = now;
         known = method_map_put(&cache->methods, address);
         *known = method;
     }
+    /* Nothing can be checked any more, and the JVM was using this memory again only just now. */
+    if (vm->has_exited && known->known_since && vm->time - known->known_since < SETTLING_TIME)
+        return NULL;
     return vm->time >= known->known_since ? known : NULL;
+}
+
+bool method_cache_is_quiet(struct method_cache *cache, struct vm *vm, int64_t time)
+{
+    if (vm->time > cache->checked_at)
+        check_unloading(cache, vm);
+    return cache->is_counted && cache->quiet_since < time;
 }
 
 uint32_t method_line(const struct method *method, const struct vm *vm, uint32_t bytecode_index)

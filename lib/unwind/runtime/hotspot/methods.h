@@ -2,7 +2,8 @@
  * Names the JVM's Method structures. A method's memory is used again once its class is unloaded,
  * which may happen between a sample and its walk. So the JVM's count of unloaded classes is watched.
  * When it moves, every method is read again, and one that is new to the cache is not believed for
- * the samples from before.
+ * the samples from before. Freed memory looks the same until it is used again, which is not counted,
+ * so what was read for those samples is read once more for the later ones.
  *
  * A zeroed cache is empty. What it hands out lasts until it is cleared.
  */
@@ -38,17 +39,22 @@ struct method_cache {
     struct arena arena;
 
     uint64_t counter; /* The address of the count of unloaded classes, or 0. */
+    bool is_counted;  /* Its last read worked. */
+    bool may_hold_unloaded;
     uint64_t unloaded, epoch;
     int64_t checked_at, quiet_since;
 };
 
 /*
  * Returns NULL if no method is at @address, or if another may have been there at the sample's time.
- * @again also checks a cached one against the JVM: redefining a class frees methods, and is not counted.
- * The pointer lasts until the next call.
+ * Redefining a class frees methods too, and is not counted, so a cached one that was last checked against
+ * the JVM before @since is checked again. The pointer lasts until the next call.
  */
 const struct method *method_cache_find(struct method_cache *cache, struct vm *vm, uint64_t address,
-                                       bool again);
+                                       int64_t since);
+
+/* Whether the JVM is known to have unloaded no class between @time and the sample. */
+bool method_cache_is_quiet(struct method_cache *cache, struct vm *vm, int64_t time);
 
 uint32_t method_line(const struct method *method, const struct vm *vm, uint32_t bytecode_index);
 

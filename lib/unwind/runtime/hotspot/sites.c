@@ -1,16 +1,20 @@
 #include "lib/unwind/runtime/hotspot/sites.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/text.h"
+
+#define CALL_TRUST_TIME (2 * SECOND)
 
 enum {
     MAX_CODELETS = 2048,
     LOOK_AHEAD = 1024,
 };
 
-static bool name_link(struct site_cache *cache, struct vm *vm, uint64_t address, struct link link,
-                      struct scope *scope)
+static bool name_link(struct site_cache *cache, struct vm *vm, const struct blob *blob, uint64_t address,
+                      struct link link, struct scope *scope)
 {
-    const struct method *method = method_cache_find(&cache->methods, vm, address, true);
+    /* Compiled code keeps its methods alive, so one check during the blob's life is enough. */
+    const struct method *method = method_cache_find(&cache->methods, vm, address, blob->first_seen);
     if (!method || link.last_index > method->bytecode_size + 1)
         return false;
     uint32_t first = method_line(method, vm, link.first_index ? link.first_index - 1 : 0);
@@ -31,11 +35,11 @@ static void name_site(struct site_cache *cache, struct records *records, const s
         if (range_has(blob->metadata, slot))
             records_read(records, slot, &address, sizeof(address));
         if ((!i && address != blob->method) ||
-            !name_link(cache, records->vm, address, chain->links[i], &scopes[count - 1 - i]))
+            !name_link(cache, records->vm, blob, address, chain->links[i], &scopes[count - 1 - i]))
             return;
     }
     const struct method *method =
-        count ? NULL : method_cache_find(&cache->methods, records->vm, blob->method, true);
+        count ? NULL : method_cache_find(&cache->methods, records->vm, blob->method, blob->first_seen);
     if (method)
         scopes[count++] = (struct scope){method->name, method->file, 0};
     site->scopes = (const struct scope *)arena_copy(&cache->scopes, scopes, count * sizeof(*scopes));
@@ -159,11 +163,23 @@ static bool describe(struct site_cache *cache, struct vm *vm, uint64_t pc, bool 
     return !records.failed && site->scope_count;
 }
 
+/*
+ * Checking each caller's blob after each sample would be the largest cost of a walk. To mislead here, code
+ * that has just run must be dropped and freed, with no class unloaded, and other code must take its place
+ * and make a call that returns to the very same byte.
+ */
+static bool is_trusted_call(struct site_cache *cache, struct vm *vm, const struct site *site)
+{
+    const struct blob *blob = site->blob;
+    return site->is_recorded && !blob->is_gone && vm->time - blob->ran_at < CALL_TRUST_TIME &&
+           method_cache_is_quiet(&cache->methods, vm, blob->ran_at);
+}
+
 struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted)
 {
     uint64_t key = pc << 1 | interrupted;
     const struct site *known = site_map_get(&cache->sites, key);
-    if (known && blob_lasted(known->blob, vm, vm->time))
+    if (known && (is_trusted_call(cache, vm, known) || blob_lasted(known->blob, vm, vm->time)))
         return *known;
     struct site site = {.blob = blob_cache_find(&cache->blobs, vm, pc)};
     if (site.blob && describe(cache, vm, pc, interrupted, &site))

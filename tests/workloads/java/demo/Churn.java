@@ -45,6 +45,8 @@ public final class Churn {
         Clock clock = new Clock();
         for (int number = 0; clock.milliseconds() < limit; number++) {
             System.gc();
+            // Lets a profiler read a class that is unloaded but not yet overwritten.
+            if (number % 4 == 0) Thread.sleep(lifetime < 100 ? 100 : 0);
             if (number % 2 == 0) even(new Loader().load(code, number), lifetime);
             else odd(new Loader().load(code, number), lifetime);
         }
