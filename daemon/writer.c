@@ -83,6 +83,9 @@ static void note_outcome(struct writer *writer, struct error *failure, uint64_t 
                                failure->remedy ? failure->remedy : "", failure->remedy ? "\n" : ""));
     else
         error_destroy(failure);
+    if (dropped)
+        warn_rarely(writer, error_remedy(error_create("windows that could not be saved are being dropped"),
+                                         "History will have a gap. `smolder status` counts them."));
     if (was_failing && !failure)
         log_info("history is being written again");
 }

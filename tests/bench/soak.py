@@ -18,6 +18,7 @@ from targets import check, check_flat
 
 WARM_UP = 180
 STEP = 30
+FULLEST_WINDOW = 4 * 99 * 10
 BUILDS = ["one", "two"]
 BROKEN_FRAME = re.compile(r"\[truncated]|\[unknown]|(server|boxed)\+0x")
 INSTALL = """
@@ -48,23 +49,23 @@ replace_program() {
 }
 ask() {
     local requests=("query --since 1m -o a.svg" "query --since 1h -o a.pb.gz" "query --by container" why)
-    smolder ${requests[RANDOM % 4]} >/dev/null 2>complaint || { cat complaint >>failures; false; }
+    flock asking smolder ${requests[RANDOM % 4]} >/dev/null 2>stderr || { cat stderr >>failures; false; }
 }
 : >failures
 {
-    repeat brief_processes 2 & repeat container 6 & repeat replace_program 6 &
-    sleep 90 && repeat ask 5 &
+    repeat brief_processes 4 & repeat container 10 & repeat replace_program 10 &
+    sleep 90 && repeat ask 10 &
 } >load.log 2>&1"""
 FILL = "cat /dev/zero >/var/lib/smolder/filler || true"
 FREE = "rm /var/lib/smolder/filler"
 
 
 def watch(guest, seconds):
-    """One status for every step."""
+    """One status for every step, between queries, whose memory follows the history that they read."""
     steps, statuses, began = seconds // STEP, [], time.monotonic()
     for step in range(steps + 1):
         time.sleep(max(began + step * STEP - time.monotonic(), 0))
-        statuses.append(json.loads(guest.run("smolder status --format json").stdout))
+        statuses.append(json.loads(guest.run("flock asking smolder status --format json").stdout))
         cost, history = statuses[-1]["cost"], statuses[-1]["history"]
         print(f"{step * STEP:5} s: {cost['memory_bytes'] / 1e6:.0f} MB, {cost['open_files']} files,",
               f"{history['unsaved_windows']} windows unsaved", flush=True)
@@ -74,13 +75,15 @@ def watch(guest, seconds):
 
 
 def check_service(guest, statuses):
-    last = statuses[-1]
+    history, journal = statuses[-1]["history"], guest.run("journalctl -u smolder").stdout
+    dropped = history["dropped_windows"]
+    print(f"{dropped} windows dropped")
     problems = [each["history"]["problem"] for each in statuses]
     return [check("Restarts", int(guest.run("systemctl show smolder --value -p NRestarts").stdout), 0),
             check("Failed requests and jobs", len(guest.run("cat failures").stdout.splitlines()), 0),
             check("Full disks that went unreported", not any(problems), 0),
-            check("Windows dropped", last["history"]["dropped_windows"], 0),
-            check("Gaps in history", len(last["history"]["covered"]) - 1, 0),
+            check("Gaps in history that went unreported", len(history["covered"]) - 1 - bool(dropped), 0),
+            check("Drops that went unlogged", bool(dropped) and "are being dropped" not in journal, 0),
             check_flat("Summed PSS, MB", [each["cost"]["memory_bytes"] / 1e6 for each in statuses]),
             check_flat("Open files", [each["cost"]["open_files"] for each in statuses])]
 
@@ -94,15 +97,16 @@ def check_named(name, stacks, function):
 
 
 def check_history(guest):
-    """What the daemon counted must be on disk once it has stopped."""
-    counted = json.loads(guest.run("smolder status --format json; systemctl stop smolder").stdout)["quality"]
+    """Once the daemon has stopped, what it counted is on disk, or in a window that it reported dropped."""
+    status = json.loads(guest.run("smolder status --format json; systemctl stop smolder").stdout)
+    counted, dropped = status["quality"], status["history"]["dropped_windows"] * FULLEST_WINDOW
     query = "smolder query --state-dir /var/lib/smolder --since 1d"
     saved = json.loads(guest.run(f"{query} --format json").stdout)["quality"]
     stacks = Folded.parse(guest.run(f"{query} --format folded").stdout)
     containers = Folded.parse(guest.run(f"{query} --format folded --comm boxed --by container").stdout)
     print(f"{saved['samples']:,} samples saved, {saved['lost']:,} reported lost,",
           f"{len(containers.roots)} containers")
-    results = [check("Samples counted but not saved", max(counted["samples"] - saved["samples"], 0), 0),
+    results = [check("Samples counted but not saved", max(counted["samples"] - saved["samples"], 0), dropped),
                check("Losses counted but not saved", max(counted["lost"] - saved["lost"], 0), 0),
                *check_named("Containers", containers, "heavy")]
     for build, other in zip(BUILDS, reversed(BUILDS)):
