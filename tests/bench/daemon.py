@@ -51,9 +51,9 @@ for _ in sys.stdin:
 """
 
 
-def watch(daemon, seconds, warm_up=WARM_UP):
+def watch(daemon, seconds):
     """One status for every half minute, after the warm-up."""
-    time.sleep(warm_up)
+    time.sleep(WARM_UP)
     statuses = [daemon.status()]
     for _ in range(max(seconds // 30, 1)):
         time.sleep(30)
@@ -85,7 +85,7 @@ def steady(scratch, seconds):
 def java(scratch, seconds):
     with background(*java_command(17, "Rebuild", *unpack_compiler(17, Path(scratch)))) as jvm, \
             Daemon(f"{scratch}/state", "-p", jvm.pid) as daemon:
-        statuses = watch(daemon, seconds, warm_up=30)
+        statuses = watch(daemon, seconds)
     used, sampled = (growth(statuses, "cost", key) for key in ["cpu_seconds", "sampled_cpu_seconds"])
     samples = growth(statuses, "quality", "samples")
     print(f"{samples:,} samples, {used:.2f} s of CPU, {growth(statuses, 'history', 'bytes'):,} bytes saved,",
@@ -148,7 +148,7 @@ def churn(scratch, seconds):
 
 
 def main():
-    benchmarks = {"steady": (steady, 600), "java": (java, 60), "slowdown": (slowdown, 40),
+    benchmarks = {"steady": (steady, 600), "java": (java, 300), "slowdown": (slowdown, 40),
                   "churn": (churn, 600)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all of them")
