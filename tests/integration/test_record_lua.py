@@ -117,7 +117,8 @@ def test_damaged_debug_data(record):
 def test_children_that_come_and_go(record):
     script = f"for i in 1 2 3; do luajit {SHAPES} plain 20; luajit {SHAPES} plain 500; done"
     recording = record("--", "sh", "-c", script)
-    assert recording.complete > 0.98
+    # The brief ones take 4% of the time, and may be gone before their traces can be told from other code.
+    assert recording.complete > 0.94, recording
     assert recording.folded.count(CHUNK, frame("plain")) > 100
     assert recording.folded.total == pytest.approx(1.56 * RATE, rel=0.2)
 
