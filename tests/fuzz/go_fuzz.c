@@ -27,6 +27,7 @@ static void scan_code(const struct go_table *table, const struct go_function *fu
     arch_go_tail_jump(&scan);
     arch_go_plt_slot(&scan);
     arch_go_saved_goroutine(&scan);
+    arch_go_makes_two_records(&scan);
     for (uint64_t variable; arch_go_next_load(&scan, &variable);)
         REQUIRE(scan.offset < scan.size);
     go_code_find_call(table, function->start, table->text);

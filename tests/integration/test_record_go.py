@@ -108,10 +108,10 @@ def test_addr2line_agrees_with_gos_own(smolder, version):
     questions = "".join(f"{at + 4:x}\n" for at in find_leaf(smolder, program)[1])
     theirs = run_go(version, "tool", "addr2line", program, input=questions).stdout.splitlines()
     blocks = re.split(r"^0x\w+\n", smolder("addr2line", "-aife", program, input=questions).stdout, flags=re.M)
-    # Go's gives the outermost function and the innermost line.
+    # Go's gives the outermost function and the innermost line. The linker's markers get a negative line.
     pairs = [((lines[-2], lines[1]), (name, place))
              for lines, name, place in zip(map(str.splitlines, blocks[1:]), theirs[::2], theirs[1::2])
-             if name != "?" and not place.endswith(":-1")]
+             if name != "?" and ":-" not in place]
     assert len(pairs) > 10000 and [pair for pair in pairs if pair[0] != pair[1]] == []
 
 
@@ -133,6 +133,15 @@ def test_c_that_keeps_frame_pointers_has_exact_callers(record, version):
     assert_mostly_under(in_c, *MAIN, "main.twins")
     assert in_c.share("main.heavyTwin", "runtime.asmcgocall") == pytest.approx(0.75, abs=0.1)
     assert_callbacks(folded, "c_call_back")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("version", [DEBIAN, *OTHER_VERSIONS])
+def test_a_callback_that_calls_c_again(record, version):
+    folded = user_stacks(record(build_go(version, "mixed", "-tags=framepointers"), 400, "nested"))
+    in_c = folded.through("c_spin")
+    assert_mostly_under(in_c, *MAIN, "main.nested")
+    assert in_c.share("c_call_back", "calledBack", "crosscall2", "main.calledBack", "main.light") > 0.9
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -30,5 +30,8 @@ uint64_t arch_go_plt_slot(const struct code_scan *scan);
  * pointer. */
 uint64_t arch_go_saved_goroutine(const struct code_scan *scan);
 
+/* Whether crosscall2, in @scan, makes a frame record of its own below the one that the assembler gave it. */
+bool arch_go_makes_two_records(const struct code_scan *scan);
+
 /* Reads the pc, stack pointer and frame pointer from the ucontext at the run-time address @context. */
 bool arch_go_signal_context(const struct stack_copy *stack, uint64_t context, struct registers *registers);

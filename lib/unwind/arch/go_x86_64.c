@@ -7,6 +7,8 @@
 #define LOAD_RAX "\x48\x8b\x05"
 #define JUMP_THROUGH "\xff\x25"
 #define SAVE_RDI_AT_48 "\x48\x89\x7c\x24\x30"
+#define PUSH_RECORD "\x55\x48\x89\xe5"
+#define POINT_RBP_AT_40 "\x48\x8d\x6c\x24\x28"
 
 /* Finds @opcode and the 32-bit distance after it, which counts from the instruction's @end. */
 static bool next_relative(struct code_scan *scan, const char *opcode, uint64_t *end, uint64_t *target)
@@ -64,6 +66,12 @@ uint64_t arch_go_plt_slot(const struct code_scan *scan)
 uint64_t arch_go_saved_goroutine(const struct code_scan *scan)
 {
     return memmem(scan->bytes, scan->size, SAVE_RDI_AT_48, strlen(SAVE_RDI_AT_48)) ? 40 : 0;
+}
+
+bool arch_go_makes_two_records(const struct code_scan *scan)
+{
+    return memmem(scan->bytes, scan->size, PUSH_RECORD, strlen(PUSH_RECORD)) == scan->bytes &&
+           memmem(scan->bytes, scan->size, POINT_RBP_AT_40, strlen(POINT_RBP_AT_40));
 }
 
 bool arch_go_signal_context(const struct stack_copy *stack, uint64_t context, struct registers *registers)

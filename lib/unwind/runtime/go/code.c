@@ -27,10 +27,8 @@ static const struct {
     {"runtime.sigreturn__sigaction", GO_SIGNAL_RETURN},
 };
 
-static enum go_role role_of(const struct go_table *table, const struct go_function *function)
+static enum go_role role_of(const char *name, const struct go_function *function)
 {
-    char name[GO_NAME_MAX];
-    go_function_name(table, function, name);
     for (size_t i = 0; i < ARRAY_LENGTH(special_functions); i++)
         if (text_equals(name, special_functions[i].name))
             return special_functions[i].role;
@@ -45,6 +43,16 @@ static bool is_wrapper(enum go_role role, const struct go_function *function)
     return (role == GO_CALLS_C || role == GO_CALLED_FROM_C) && !(function->flags & GO_FUNCTION_IS_ASSEMBLY);
 }
 
+static bool has_false_record(const struct go_table *table, const char *name,
+                             const struct go_function *function)
+{
+    if (!text_equals(name, "crosscall2"))
+        return false;
+    struct code_scan scan;
+    SCOPED_FREE void *bytes = go_code_read(table->image, function->start, function->end, &scan);
+    return arch_go_makes_two_records(&scan);
+}
+
 struct go_facts go_code_facts(const struct go_table *table, uint64_t address)
 {
     struct go_function function;
@@ -52,8 +60,11 @@ struct go_facts go_code_facts(const struct go_table *table, uint64_t address)
         go_table_find(table, address, &function) ? go_function_depth(table, &function, address) : -1;
     if (depth < 0 || depth > INT32_MAX / 2)
         return (struct go_facts){.role = GO_FOREIGN};
-    enum go_role role = role_of(table, &function);
-    return (struct go_facts){function.start, depth, is_wrapper(role, &function) ? GO_ORDINARY : role};
+    char name[GO_NAME_MAX];
+    go_function_name(table, &function, name);
+    enum go_role role = role_of(name, &function);
+    return (struct go_facts){function.start, depth, is_wrapper(role, &function) ? GO_ORDINARY : role,
+                             has_false_record(table, name, &function)};
 }
 
 void *go_code_read(const struct elf_image *image, uint64_t start, uint64_t end, struct code_scan *scan)

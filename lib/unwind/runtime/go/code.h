@@ -21,6 +21,8 @@ struct go_facts {
     uint64_t start; /* Of the function. */
     int32_t depth;  /* Of the stack pointer below the return address. A frame record fills the top word. */
     uint8_t role;   /* enum go_role */
+
+    bool has_false_record; /* In the chain, the entry before its return address is a saved register. */
 };
 
 struct go_facts go_code_facts(const struct go_table *table, uint64_t address);

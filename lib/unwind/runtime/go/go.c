@@ -259,6 +259,7 @@ static void add_c_frames(struct walk *walk, struct call_chain chain)
             return;
         if (facts.role == GO_FOREIGN ? !rule_keeps_frame_pointer(&rule) : !facts.depth)
             break;
+        i += facts.has_false_record;
     }
     walk_insert_frame(walk, walk->count, (struct user_frame){.name = UNSEEN_FRAMES});
 }
@@ -300,6 +301,11 @@ static enum step_result step_frame(struct go_process *process, struct walk *walk
         return step_out_of_signal(process, walk);
     if (role == GO_CALLS_C)
         return step_out_of_c(process, walk);
+    if (process->is_on_chain && process->facts.has_false_record) {
+        if (walk->interrupted || !process->chain.count)
+            return STEP_FAILED;
+        process->chain = (struct call_chain){process->chain.addresses + 1, process->chain.count - 1};
+    }
     if (process->is_on_chain || role == GO_SWITCHES_STACK)
         return step_by_record(process, walk);
     return role == GO_CALLED_FROM_C ? step_out_of_callback(process, walk) : step_by_depth(process, walk);

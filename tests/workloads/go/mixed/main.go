@@ -47,14 +47,30 @@ func leaf(rounds int) int {
 	return total
 }
 
+var isNested bool
+
 //export calledBack
-func calledBack() { sink += leaf(2000000) }
+func calledBack() {
+	if isNested {
+		light()
+	} else {
+		sink += leaf(2000000)
+	}
+}
 
 func callback() { C.c_call_back() }
 
 func thread() { C.c_call_back_on_thread() }
 
-var modes = map[string]func(){"split": split, "twins": twins, "callback": callback, "thread": thread}
+func nested() {
+	isNested = true
+	C.c_call_back()
+	isNested = false
+}
+
+var modes = map[string]func(){
+	"split": split, "twins": twins, "callback": callback, "thread": thread, "nested": nested,
+}
 
 func cpuTime() time.Duration {
 	var usage syscall.Rusage
