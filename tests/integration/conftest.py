@@ -12,7 +12,8 @@ from support.recording import OUTPUTS, RATE, Recording, is_sampling
 def record(smolder, tmp_path, can_sample):
     """record(*arguments) runs `smolder record` to its end, and returns the Recording."""
     def run(*arguments, **options):
-        return Recording(tmp_path, smolder("record", "-F", RATE, *OUTPUTS, *arguments, **options).stderr)
+        rate = [] if "--heap" in arguments else ["-F", RATE]
+        return Recording(tmp_path, smolder("record", *rate, *OUTPUTS, *arguments, **options).stderr)
     return run
 
 
