@@ -56,9 +56,11 @@ def test_chain_and_split_while_the_jit_inlines_and_recompiles(record, spawn, jdk
 
 
 def record_ordinary(record, spawn, jdk, program, *flags, milliseconds=1000):
-    """The main thread's stacks, once the JIT has settled."""
-    command = java_command(jdk, "Ordinary", program, milliseconds, milliseconds, flags=["-Xbatch", *flags])
-    folded = plain(record("-F", 1999, "-p", start_java(spawn, *command).pid).folded)
+    """The main thread's stacks, once the JIT has settled. A JVM that exits could truncate the last ones."""
+    command = java_command(jdk, "Ordinary", program, milliseconds, ENDLESS, flags=["-Xbatch", *flags])
+    java = start_java(spawn, *command)
+    folded = plain(record("-F", 1999, "-p", java.pid, "-d", f"{milliseconds}ms").folded)
+    java.kill()
     return folded.where(lambda stack: "JavaMain" in stack or "[truncated]" in stack)
 
 
