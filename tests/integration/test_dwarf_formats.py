@@ -111,8 +111,10 @@ def test_dwo_files_are_found_in_the_folders_of_a_moved_tree(tmp_path, compiled_i
 
 
 @pytest.mark.parametrize("flags", [
-    [], pytest.param(["-Clto"], marks=pytest.mark.long), ["-Csplit-debuginfo=unpacked"]])
-def test_rust(tmp_path, flags):
+    [], pytest.param(["-Clto"], marks=pytest.mark.long), ["-Zunstable-options", "-Csplit-debuginfo=unpacked"]])
+def test_rust(tmp_path, monkeypatch, flags):
+    # Debian 12's rustc counts split DWARF as unstable.
+    monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
     run("rustc", "-O", "-g", *flags, WORKLOADS / "inlines.rs", cwd=tmp_path)
     program = tmp_path / "inlines"
     assert inlines.chain_at(program, inlines.call_site(program)) == inlines.expected_chain(["inlines.rs"] * 3)
