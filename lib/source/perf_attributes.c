@@ -28,6 +28,7 @@ static struct perf_event_attr wanted_attributes(const struct perf_sampling *samp
         .inherit_thread = sampling->follow_threads && !sampling->follow_children,
         .exclude_user = sampling->kernel_only,
         .exclude_kernel = sampling->user_only,
+        .exclude_callchain_kernel = sampling->user_only,
         .exclude_hv = 1,
         .mmap = 1,
         .mmap2 = 1,
@@ -74,7 +75,8 @@ struct error *perf_attributes_negotiate(const struct perf_sampling *sampling, st
             return NULL;
         }
         if ((fd == -EACCES || fd == -EPERM) && !request.attributes.exclude_kernel) {
-            request.attributes.exclude_kernel = 1;
+            /* Some kernels want the same privilege for its call chains, even with no samples there. */
+            request.attributes.exclude_kernel = request.attributes.exclude_callchain_kernel = 1;
         } else if (fd != -EINVAL || !drop_newest_feature(&request.attributes)) {
             /* The remedy depends on what was wanted, not on the probe. */
             request.tid = sampling->cpu_wide ? -1 : request.tid;

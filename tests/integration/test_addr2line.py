@@ -135,7 +135,7 @@ def test_jeprof_gives_the_same_frames(tmp_path):
 def test_perf_gives_the_same_frames(tmp_path, tools, can_sample):
     program = inlines.copy_to(tmp_path)
     run("perf", "record", "--no-buildid-cache", "--no-bpf-event", "-e", "cpu-clock:u", "-F", 499,
-        "--call-graph", "dwarf", "-o", "perf.data", program, 100, cwd=tmp_path)
+        "--call-graph", "dwarf", "--user-callchains", "-o", "perf.data", program, 100, cwd=tmp_path)
 
     def script(path):
         return run("perf", "script", "-i", "perf.data", "--inline", "-F", "ip,sym,dso,srcline", cwd=tmp_path,

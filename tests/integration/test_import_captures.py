@@ -17,6 +17,7 @@ def collapse(smolder, *arguments, **options):
 
 
 def perf_record(tmp_path, program, *flags):
+    flags += ("--user-callchains",) if os.geteuid() else ()
     run("perf", "record", "-q", "-N", "--no-bpf-event", "-e", "cpu-clock", "-c", 2_000_000, *flags,
         "-o", "perf.data", "--", program, 160, cwd=tmp_path)
     return run("perf", "script", cwd=tmp_path).stdout

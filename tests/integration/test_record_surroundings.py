@@ -3,10 +3,12 @@ import os
 import pty
 import re
 import shutil
+import tempfile
 
 import pytest
 
 from support.paths import SMOLDER
+from support.programs import run
 
 NOBODY = 65534
 
@@ -41,6 +43,17 @@ def test_says_that_a_setuid_program_is_not_sampled(record, workload, tmp_path, a
     os.chown(program, NOBODY, NOBODY)
     os.chmod(program, 0o4700)
     assert "setuid" in record(program, 1000).stderr
+
+
+@pytest.mark.parametrize("kind", [[], ["-e", "cpu-clock:u"]])
+def test_an_ordinary_user_can_record_wherever_perf_can(workload, as_root, kind):
+    options = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "status": None}
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        smolder, split = (shutil.copy(program, folder) for program in (SMOLDER, workload("split.c")))
+        perf = run("perf", "record", "-e", "cpu-clock:u", "-o", os.devnull, "true", cwd=folder, **options)
+        ours = run(smolder, "record", *kind, "--format=folded", "-o", "-", split, 300, cwd=folder, **options)
+    assert ("main;work" in ours.stdout) == (perf.returncode == 0), ours.stderr + perf.stderr
 
 
 def test_ordinary_exits_are_not_blamed_on_setuid(record):
