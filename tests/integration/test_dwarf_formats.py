@@ -111,7 +111,8 @@ def test_dwo_files_are_found_in_the_folders_of_a_moved_tree(tmp_path, compiled_i
 
 
 @pytest.mark.parametrize("flags", [
-    [], pytest.param(["-Clto"], marks=pytest.mark.long), ["-Zunstable-options", "-Csplit-debuginfo=unpacked"]])
+    [], pytest.param(["-Clto"], marks=pytest.mark.long),
+    ["-Zunstable-options", "-Csplit-debuginfo=unpacked"]])
 def test_rust(tmp_path, monkeypatch, flags):
     # Debian 12's rustc counts split DWARF as unstable.
     monkeypatch.setenv("RUSTC_BOOTSTRAP", "1")
