@@ -63,7 +63,9 @@ def test_node_s_frameless_builtins_keep_their_caller(record):
         require("fs").rmSync(`/tmp/perf-${process.pid}.map`);"""
     flags = ["--perf-basic-prof", NAME_INTERPRETED, "--no-turbo-inlining"]
     folded = record("node", *flags, "-e", script).folded
-    builtins = folded.where(lambda stack: holds(stack, "outer ") and "Builtins_" in stack[-1])
+    # Debian's Node has no names for them.
+    builtins = folded.where(lambda stack: holds(stack, "outer ") and
+                            stack[-1].startswith(("Builtins_", "libnode.so")))
     assert builtins.total > 50, folded
     assert builtins.where(lambda stack: holds(stack, "label ")).total > 0.9 * builtins.total
 
