@@ -22,7 +22,7 @@ def test_inlined_frames_are_shown_unless_turned_off(record):
     assert folded.share(*PLAIN) > 0.8 and not any(frame.endswith("_[i]") for frame in folded.frames)
 
 
-def test_a_function_inlined_into_itself_keeps_its_public_name(record):
+def test_a_function_inlined_into_itself_keeps_its_public_name(record, as_root):
     folded = record("-F", 999, "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=50").folded
     assert folded.count("read") and not any("libc_read" in frame for frame in folded.frames)
 
