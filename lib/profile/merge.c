@@ -2,6 +2,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/quality.h"
 
 void profile_copier_init(struct profile_copier *copier, struct profile *to, const struct profile *from)
 {
@@ -129,6 +130,7 @@ void profile_merge_header(struct profile *to, const struct profile *from)
                                 profile_string(from, attribute->value));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         to->quality[counter] += from->quality[counter];
+    cpu_audit_add(&to->audit, from->audit);
     vector_for_each (note, &from->notes)
         profile_add_note(to, note->counter, profile_string(from, note->subject),
                          profile_string(from, note->cause), profile_string(from, note->remedy), note->count);

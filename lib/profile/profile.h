@@ -75,7 +75,7 @@ struct span {
 /* Stored in files: add counters at the end. */
 enum quality_counter {
     QUALITY_SAMPLES,   /* Taken and kept. The base of the shares below. */
-    QUALITY_LOST,      /* Dropped by a full ring, queue or table. */
+    QUALITY_LOST,      /* Dropped by a full ring, queue or table, or missing for an unknown cause. */
     QUALITY_THROTTLED, /* Never taken, because the kernel held the event back. An estimate. */
     QUALITY_TRUNCATED, /* Did not reach their outermost frame. */
     QUALITY_NAMELESS,  /* Ended in a frame with no name. */
@@ -88,6 +88,15 @@ struct quality_note {
     string_id subject;            /* The module responsible, if any. */
     string_id cause, remedy;
     uint64_t count; /* Samples affected, if known. */
+};
+
+/*
+ * The samples set beside the kernel's own count of the target's CPU time. Both are in nanoseconds, leave idle
+ * time out, and add up across windows. They are zero where no audit was made.
+ */
+struct cpu_audit {
+    uint64_t sampled; /* What the kept samples stand for. */
+    uint64_t missed;  /* What the target used besides, whatever the cause. */
 };
 
 /* Attributes that describe a profile. All are optional. */
@@ -117,6 +126,7 @@ struct profile {
     VECTOR(struct span) spans; /* One for each window, sorted by start. */
     VECTOR(struct label) attributes;
     uint64_t quality[QUALITY_COUNTERS];
+    struct cpu_audit audit;
     VECTOR(struct quality_note) notes;
 
     struct hash_index module_index, frame_index, row_index;
