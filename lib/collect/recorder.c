@@ -255,7 +255,10 @@ bool recorder_target_exited(const struct recorder *recorder)
 {
     vector_for_each (task, &recorder->watched) {
         struct task_status status;
-        if (procfs_read_status(task->id, &status) && status.start_time == task->start_time &&
+        bool known = procfs_read_status(task->id, &status);
+        if (!known && errno != ESRCH)
+            return false;
+        if (known && status.start_time == task->start_time &&
             (!status.exited || (!task->is_thread && status.thread_count > 1)))
             return false;
     }

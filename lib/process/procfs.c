@@ -1,5 +1,6 @@
 #include "lib/process/procfs.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "lib/base/file.h"
@@ -34,8 +35,12 @@ bool procfs_read_status(pid_t tid, struct task_status *status)
     SCOPED_FREE char *text = read_task_file(tid, "stat", SMALL_FILE);
     char *open = text ? strchr(text, '(') : NULL;
     char *close = text ? strrchr(text, ')') : NULL;
-    if (!open || !close || close < open || strlen(close) < strlen(") R "))
+    if (!open || !close || close < open || strlen(close) < strlen(") R ")) {
+        /* This asks without opening a file, so it works when they have run out. */
+        int cause = text ? EIO : errno;
+        errno = getpgid(tid) < 0 && errno == ESRCH ? ESRCH : cause;
         return false;
+    }
     *status = (struct task_status){.exited = close[2] == 'Z' || close[2] == 'X'};
     snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(close - open - 1), open + 1);
 

@@ -21,7 +21,7 @@ struct task_status {
     int thread_count;
 };
 
-/* @tid may be any thread of any process. */
+/* @tid may be any thread of any process. After a failure, errno is ESRCH only if the thread is gone. */
 bool procfs_read_status(pid_t tid, struct task_status *status);
 
 /* Returns the pid of the process that @tid belongs to, or 0. */
