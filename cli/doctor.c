@@ -79,11 +79,10 @@ static bool check_events(void)
                                      : check_kernel_names(),
            "sampled and named");
     report("kernel features", "limited",
-           attributes.build_id
-               ? NULL
-               : error_remedy(error_create("mappings come without build ids"),
-                              "Linux 5.12 or later tells replaced binaries apart more surely."),
-           "build ids and cgroups");
+           attributes.cgroup ? NULL
+                             : error_remedy(error_create("samples come without their cgroup"),
+                                            "Linux 5.7 or later gives it."),
+           "cgroups");
     return true;
 }
 

@@ -48,7 +48,7 @@ bool broker_allows(const struct perf_request *request)
 #define ALLOW(field) allowed.field = asked->field
     ALLOW(sample_period), ALLOW(sample_regs_user), ALLOW(sample_stack_user), ALLOW(sample_id_all);
     ALLOW(disabled), ALLOW(inherit), ALLOW(inherit_thread), ALLOW(exclude_hv), ALLOW(exclude_kernel);
-    ALLOW(mmap), ALLOW(mmap2), ALLOW(build_id), ALLOW(comm), ALLOW(comm_exec), ALLOW(task);
+    ALLOW(mmap), ALLOW(mmap2), ALLOW(comm), ALLOW(comm_exec), ALLOW(task);
     ALLOW(ksymbol), ALLOW(cgroup), ALLOW(watermark), ALLOW(wakeup_watermark), ALLOW(use_clockid);
     ALLOW(clockid), ALLOW(exclude_idle);
 #undef ALLOW

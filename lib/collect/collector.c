@@ -151,7 +151,6 @@ static void add_mapping(struct collector *collector, const struct event *event)
         .start = event->mmap.start,
         .end = event->mmap.end,
         .path = event->mmap.path,
-        .build_id = event->mmap.build_id,
         .inode = event->mmap.inode,
         .mapped_at = clock_realtime() - (collector->options.live ? clock_monotonic() - event->time : 0),
     };

@@ -4,9 +4,11 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-#include "lib/elf/image.h"
+#include "lib/base/vector.h"
 
 enum event_type {
     EVENT_SAMPLE,
@@ -53,9 +55,10 @@ struct sample {
 
 struct mapped_file {
     uint64_t start, end, offset;
-    const char *path;         /* Or a name such as "[vdso]". Empty for anonymous memory. */
-    struct build_id build_id; /* The kernel gives either this or the inode. */
+    const char *path; /* Or a name such as "[vdso]". Empty for anonymous memory. */
     uint64_t inode;
+    dev_t device;        /* Of the file system. On overlayfs and btrfs, stat gives another. */
+    uint64_t generation; /* Tells the inode from an earlier one of its number, or is 0. */
 };
 
 struct event {

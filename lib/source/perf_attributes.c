@@ -31,8 +31,7 @@ static struct perf_event_attr wanted_attributes(const struct perf_sampling *samp
         .exclude_callchain_kernel = sampling->user_only,
         .exclude_hv = 1,
         .mmap = 1,
-        .mmap2 = 1,
-        .build_id = 1,
+        .mmap2 = 1, /* Never with build_id: many kernels leak that flag into other profilers' records. */
         .comm = 1,
         .comm_exec = 1,
         .task = 1,
@@ -52,8 +51,6 @@ static bool drop_newest_feature(struct perf_event_attr *attributes)
         attributes->read_format = 0;
     else if (attributes->inherit_thread)
         attributes->inherit_thread = 0;
-    else if (attributes->build_id)
-        attributes->build_id = 0;
     else if (attributes->cgroup)
         attributes->cgroup = 0, attributes->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
     else if (attributes->ksymbol)

@@ -1,11 +1,12 @@
 #include "lib/source/perf_record.h"
 
+#include <sys/sysmacros.h>
+
 #include "lib/base/cursor.h"
 #include "lib/base/text.h"
 
 enum {
-    IDENTITY_BYTES = 32,
-    KERNEL_BUILD_ID_BYTES = 20
+    IDENTITY_BYTES = 32
 };
 
 size_t perf_record_time_offset(struct perf_event_header header)
@@ -79,23 +80,16 @@ static void read_sample(struct cursor *cursor, const struct perf_record_layout *
         sample->cgroup = cursor_u64(cursor);
 }
 
-static void read_mmap(struct cursor *cursor, uint16_t misc, struct mapped_file *file)
+/* The header may claim a build id, but that is another profiler's flag: the body is as we asked for it. */
+static void read_mmap(struct cursor *cursor, struct mapped_file *file)
 {
     *file = (struct mapped_file){.start = cursor_u64(cursor)};
     file->end = file->start + cursor_u64(cursor);
     file->offset = cursor_u64(cursor);
-    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-        uint8_t size = (uint8_t)cursor_u32(cursor);
-        const void *bytes = cursor_bytes(cursor, KERNEL_BUILD_ID_BYTES);
-        if (bytes && size <= KERNEL_BUILD_ID_BYTES) {
-            file->build_id.size = size;
-            memcpy(file->build_id.bytes, bytes, size);
-        }
-    } else {
-        cursor_u64(cursor); /* The device, on which stat disagrees for overlayfs and btrfs. */
-        file->inode = cursor_u64(cursor);
-        cursor_u64(cursor); /* The inode's generation. */
-    }
+    uint32_t major = cursor_u32(cursor), minor = cursor_u32(cursor);
+    file->device = makedev(major, minor);
+    file->inode = cursor_u64(cursor);
+    file->generation = cursor_u64(cursor);
     cursor_u64(cursor); /* Protection and flags. */
     file->path = cursor_string(cursor);
     if (text_equals(file->path, "//anon"))
@@ -108,7 +102,7 @@ static bool read_body(struct cursor *cursor, struct perf_event_header header, st
     case PERF_RECORD_MMAP2:
         event->type = EVENT_MMAP;
         read_task(cursor, event);
-        read_mmap(cursor, header.misc, &event->mmap);
+        read_mmap(cursor, &event->mmap);
         return event->mmap.end > event->mmap.start;
     case PERF_RECORD_COMM:
         event->type = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;

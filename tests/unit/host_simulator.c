@@ -79,12 +79,10 @@ static void write_program(struct host_simulator *simulator)
     fflush(NULL);
     fixture_run("cc -nostdlib -static-pie -Wl,--build-id program.s -o program");
 
-    SCOPED_FD int fd = open("program", O_RDONLY);
-    SCOPED(elf_image_deinit) struct elf_image image;
-    assert_true(elf_image_init(&image, fd));
+    struct stat status;
+    assert_int_equal(stat("program", &status), 0);
     simulator->path = realpath("program", NULL);
-    simulator->program =
-        (struct mapped_file){USER, USER + 0x1000, 0x1000, simulator->path, image.build_id, 0};
+    simulator->program = (struct mapped_file){USER, USER + 0x1000, 0x1000, simulator->path, status.st_ino};
     assert_true(simulator->user.entries.count * FUNCTION_BYTES <= 0x1000);
 }
 

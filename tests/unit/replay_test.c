@@ -58,13 +58,10 @@ static void map_program(pid_t pid, const char *name)
 {
     SCOPED_FREE char *path = realpath(name, NULL);
     SCOPED_FD int fd = open(path, O_RDONLY);
-    SCOPED(elf_image_deinit) struct elf_image image;
     struct stat status;
-    assert_true(elf_image_init(&image, fd));
     assert_int_equal(fstat(fd, &status), 0);
-    add((struct event){.type = EVENT_MMAP,
-                       .pid = pid,
-                       .mmap = {BASE + 0x1000, BASE + 0x2000, 0x1000, path, image.build_id, status.st_ino}});
+    add((struct event){
+        .type = EVENT_MMAP, .pid = pid, .mmap = {BASE + 0x1000, BASE + 0x2000, 0x1000, path, status.st_ino}});
 }
 
 static void exec(pid_t pid, const char *name)
