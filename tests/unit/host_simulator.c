@@ -82,7 +82,8 @@ static void write_program(struct host_simulator *simulator)
     struct stat status;
     assert_int_equal(stat("program", &status), 0);
     simulator->path = realpath("program", NULL);
-    simulator->program = (struct mapped_file){USER, USER + 0x1000, 0x1000, simulator->path, status.st_ino};
+    simulator->program =
+        (struct mapped_file){USER, USER + 0x1000, 0x1000, simulator->path, .inode = status.st_ino};
     assert_true(simulator->user.entries.count * FUNCTION_BYTES <= 0x1000);
 }
 

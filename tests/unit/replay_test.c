@@ -60,8 +60,9 @@ static void map_program(pid_t pid, const char *name)
     SCOPED_FD int fd = open(path, O_RDONLY);
     struct stat status;
     assert_int_equal(fstat(fd, &status), 0);
-    add((struct event){
-        .type = EVENT_MMAP, .pid = pid, .mmap = {BASE + 0x1000, BASE + 0x2000, 0x1000, path, status.st_ino}});
+    add((struct event){.type = EVENT_MMAP,
+                       .pid = pid,
+                       .mmap = {BASE + 0x1000, BASE + 0x2000, 0x1000, path, .inode = status.st_ino}});
 }
 
 static void exec(pid_t pid, const char *name)
