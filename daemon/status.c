@@ -77,6 +77,7 @@ static void write_quality(const struct status *status, struct json *json)
 {
     struct profile shown = status->latest;
     memcpy(shown.quality, status->writer.quality, sizeof(shown.quality));
+    shown.audit = status->writer.audit;
     quality_report_write_json(&shown, json);
 }
 

@@ -159,6 +159,7 @@ void status_write_text(const struct status *status, struct sink *sink)
     SCOPED(profile_deinit) struct profile totals;
     profile_init(&totals);
     memcpy(totals.quality, status->writer.quality, sizeof(totals.quality));
+    totals.audit = status->writer.audit;
     quality_report_write_summary(&totals, sink);
     sink_byte(sink, '\n');
     if (status->latest.notes.count) {

@@ -6,6 +6,7 @@
 #include "daemon/threads.h"
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
 
 #define REPEAT_WARNINGS_AFTER (600 * SECOND)
 
@@ -139,6 +140,7 @@ static void count_samples(struct writer *writer, const struct profile *named)
     writer->report.sampled_time += sampled_time;
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         writer->report.quality[counter] += named->quality[counter];
+    cpu_audit_add(&writer->report.audit, named->audit);
 }
 
 static void *write_slices(void *context)

@@ -24,6 +24,7 @@ struct writer_options {
 /* Counts are since the start. */
 struct writer_report {
     uint64_t quality[QUALITY_COUNTERS];
+    struct cpu_audit audit;
     double sampled_time; /* Nanoseconds of CPU time. */
     uint64_t saved_windows, unsaved_windows, dropped_windows, write_failures;
     struct history_limits limits;

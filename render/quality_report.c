@@ -1,6 +1,9 @@
 #include "render/quality_report.h"
 
+#include <math.h>
+
 #include "lib/base/units.h"
+#include "lib/profile/quality.h"
 #include "render/describe.h"
 
 enum {
@@ -21,7 +24,7 @@ bool quality_is_known(const struct profile *profile)
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         if (profile->quality[counter])
             return true;
-    return profile->notes.count > 0;
+    return profile->notes.count > 0 || profile->audit.missed > 0;
 }
 
 /* Lost and throttled samples are not among those kept, so they add to their own base. */
@@ -125,6 +128,7 @@ void quality_report_write_json(const struct profile *profile, struct json *json)
     json_begin_object(json, "quality");
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         json_number(json, counter_names[counter], (double)profile->quality[counter]);
+    json_number(json, "coverage", round(cpu_audit_coverage(profile->audit) * 1e4) / 1e4);
     json_begin_array(json, "notes");
     struct note_list notes = sorted_notes(profile);
     vector_for_each (note, &notes) {

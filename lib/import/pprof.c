@@ -230,6 +230,14 @@ static void read_sample(struct parser *parser, struct wire_field sample)
                      profile_add_labels(parser->profile, labels, label_count), values);
 }
 
+static uint64_t take_next_number(const char **text)
+{
+    char *end;
+    uint64_t number = strtoull(*text + strcspn(*text, "0123456789"), &end, 10);
+    *text = end;
+    return number;
+}
+
 static void read_comment(struct parser *parser, const char *text)
 {
     if (text_starts_with(text, PPROF_ATTRIBUTE_PREFIX) && strchr(text, '=') &&
@@ -238,11 +246,11 @@ static void read_comment(struct parser *parser, const char *text)
         SCOPED_FREE char *key = memory_copy(text, strcspn(text, "="));
         profile_set_attribute(parser->profile, key, strchr(text, '=') + 1);
     } else if (text_starts_with(text, PPROF_QUALITY_PREFIX)) {
-        for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++) {
-            char *end;
-            parser->profile->quality[counter] = strtoull(text + strcspn(text, "0123456789"), &end, 10);
-            text = end;
-        }
+        for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+            parser->profile->quality[counter] = take_next_number(&text);
+    } else if (text_starts_with(text, PPROF_AUDIT_PREFIX) && strstr(text, " ns missed")) {
+        parser->profile->audit.sampled = take_next_number(&text);
+        parser->profile->audit.missed = take_next_number(&text);
     }
 }
 

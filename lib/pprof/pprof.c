@@ -286,6 +286,10 @@ static void write_description(struct encoder *encoder)
                                              quality[QUALITY_SAMPLES], quality[QUALITY_LOST],
                                              quality[QUALITY_THROTTLED], quality[QUALITY_TRUNCATED],
                                              quality[QUALITY_NAMELESS]));
+    if (profile->audit.sampled || profile->audit.missed)
+        write_comment(encoder,
+                      string_format(PPROF_AUDIT_PREFIX "%" PRIu64 " ns sampled, %" PRIu64 " ns missed",
+                                    profile->audit.sampled, profile->audit.missed));
 }
 
 void pprof_encode(const struct profile *profile, struct sink *sink)

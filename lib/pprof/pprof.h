@@ -8,9 +8,10 @@
 #include "lib/base/sink.h"
 #include "lib/profile/profile.h"
 
-/* How the comments start that hold attributes and quality counters. */
+/* How the comments start that hold attributes, quality counters and the audit. */
 #define PPROF_ATTRIBUTE_PREFIX "smolder."
 #define PPROF_QUALITY_PREFIX "Quality: "
+#define PPROF_AUDIT_PREFIX "CPU time: "
 
 /* Gzipped, as files and HTTP bodies are. Rows that differ only in time become one sample. */
 void pprof_write(const struct profile *profile, struct sink *sink);

@@ -7,6 +7,7 @@
 #include "lib/base/sink.h"
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
 
 DEFINE_HASH_MAP(function_map, frame_id)
 
@@ -76,6 +77,7 @@ static void add_side(struct profile *diff, size_t side, const struct profile *fr
     }
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         diff->quality[counter] += from->quality[counter];
+    cpu_audit_add(&diff->audit, from->audit);
     vector_for_each (note, &from->notes)
         profile_add_note(diff, note->counter, profile_string(from, note->subject),
                          profile_string(from, note->cause), profile_string(from, note->remedy), note->count);

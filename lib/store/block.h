@@ -41,6 +41,7 @@ enum section_tag {
     SECTION_ROWS = 13,
     SECTION_VALUES = 14,
     SECTION_KEYS_LEFT_OUT = 15,
+    SECTION_AUDIT = 16,
 };
 
 enum part {

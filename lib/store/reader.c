@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
 
 #define CAUSE_DAMAGED "the file is damaged"
 #define CAUSE_CUT_SHORT "the file is cut short"
@@ -135,6 +136,7 @@ static void merge_description(const struct stored_window *window, const struct p
                                 profile_string(tables, attribute->value));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         profile->quality[counter] += window->quality[counter];
+    cpu_audit_add(&profile->audit, window->audit);
     vector_for_each (note, &window->notes)
         profile_add_note(profile, note->counter, profile_string(tables, note->subject),
                          profile_string(tables, note->cause), profile_string(tables, note->remedy),

@@ -78,6 +78,16 @@ static bool read_quality(struct stored_window *window, struct cursor section)
     return !section.failed;
 }
 
+static bool read_audit(struct stored_window *window, struct cursor section)
+{
+    window->audit = (struct cpu_audit){0};
+    if (section.left) {
+        window->audit.sampled = cursor_uleb128(&section);
+        window->audit.missed = cursor_uleb128(&section);
+    }
+    return !section.failed;
+}
+
 static bool read_notes(struct stored_window *window, const struct file_tables *tables, struct cursor section)
 {
     window->notes.count = 0;
@@ -129,6 +139,7 @@ bool stored_window_read_summary(struct stored_window *window, const struct file_
         !read_spans(window, section_find(summary, SECTION_SPANS)) ||
         !read_attributes(window, tables, section_find(summary, SECTION_ATTRIBUTES)) ||
         !read_quality(window, section_find(summary, SECTION_QUALITY)) ||
+        !read_audit(window, section_find(summary, SECTION_AUDIT)) ||
         !read_notes(window, tables, section_find(summary, SECTION_NOTES)) ||
         !read_groups(window, tables, section_find(summary, SECTION_GROUPS)))
         return false;

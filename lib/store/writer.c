@@ -185,6 +185,12 @@ static void draft_description(struct draft *draft, struct profile_copier *copier
         put(draft, window->quality[counter]);
     end_section(draft, PART_SUMMARY, SECTION_QUALITY);
 
+    if (window->audit.sampled || window->audit.missed) {
+        put(draft, window->audit.sampled);
+        put(draft, window->audit.missed);
+        end_section(draft, PART_SUMMARY, SECTION_AUDIT);
+    }
+
     put(draft, window->notes.count);
     vector_for_each (note, &window->notes) {
         put(draft, note->counter);

@@ -79,6 +79,7 @@ class SmolFile:
         self.strings, self.label_sets, self.stacks = {0: ""}, {0: {}}, {0: ()}
         self.modules, self.frames = {0: ("", "")}, {}
         self.rows, self.notes, self.attributes, self.samples = [], [], {}, 0
+        self.sampled_time = self.missed_time = 0
         spans = []
         for kind, span, sections in read_blocks(content):
             if kind == TABLES:
@@ -124,6 +125,9 @@ class SmolFile:
         assert span == ((edges[1], max(edges)) if edges[1:] else (0, 0))
         self.attributes.update(self.pairs(sections[8]))
         self.samples += sections[9].numbers(sections[9].number())[0]
+        if 16 in sections:
+            self.sampled_time += sections[16].number()
+            self.missed_time += sections[16].number()
         for _ in range(sections[10].number()):
             self.notes.append(self.strings[sections[10].numbers(5)[2]])
 

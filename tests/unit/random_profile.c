@@ -95,6 +95,7 @@ void random_profile(struct profile *profile, unsigned seed, enum profile_feature
         profile_set_attribute(profile, ATTRIBUTE_TARGET, "a=b c");
         for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
             profile->quality[counter] = (uint64_t)(1 + below(&generator, 100)) << below(&generator, 50);
+        profile->audit = (struct cpu_audit){seed % 3 * (uint64_t)INT64_MAX / 1024, seed % 5 * SECOND};
         profile_add_span(profile, (struct span){100 * SECOND + 1, 110 * SECOND + seed});
     }
     if (features & WITH_HISTORY) {
@@ -119,6 +120,7 @@ static void describe_header(const struct profile *profile, struct sink *sink)
                     profile_string(profile, attribute->value));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         sink_printf(sink, "counter %" PRIu64 "\n", profile->quality[counter]);
+    sink_printf(sink, "audit %" PRIu64 " %" PRIu64 "\n", profile->audit.sampled, profile->audit.missed);
     vector_for_each (note, &profile->notes)
         sink_printf(sink, "note %d %s %s %s %" PRIu64 "\n", note->counter,
                     profile_string(profile, note->subject), profile_string(profile, note->cause),
