@@ -180,6 +180,9 @@ struct error *writer_create(const struct writer_options *options, struct writer 
         return error;
     }
     log_history_warnings(created);
+    struct history_past past = history_past(created->history);
+    created->report.resumed_from = past.end;
+    created->report.was_interrupted = past.was_interrupted;
     created->recent->saved = history_mark(created->history);
     *writer = created;
     return NULL;

@@ -28,6 +28,9 @@ struct writer_report {
     double sampled_time; /* Nanoseconds of CPU time. */
     uint64_t saved_windows, unsaved_windows, dropped_windows, write_failures;
     struct history_limits limits;
+    /* Of the previous run. Both are set once writer_start() has returned, and never change. */
+    int64_t resumed_from; /* When its last window ended, on the wall clock, or 0. */
+    bool was_interrupted; /* It crashed or was killed, or the machine went down. */
     char problem[512]; /* Why history cannot be written now, or "". */
 };
 

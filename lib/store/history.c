@@ -25,6 +25,8 @@ struct history {
     struct history_limits limits;
     struct segment_list segments;
     uint64_t last_number;
+    struct history_past past;
+    bool in_use;
     VECTOR(struct error *) warnings;
 
     /* The open segment, which is the last one. */
@@ -132,6 +134,13 @@ static void make_directories(const char *path)
     }
 }
 
+/* The lock file is empty unless a writer has it or died with it. A hole needs no room on the disk. */
+static void mark_in_use(struct history *history, bool in_use)
+{
+    history->in_use = in_use;
+    (void)!ftruncate(history->lock, in_use);
+}
+
 static struct error *open_folder(struct history *history)
 {
     make_directories(history->path);
@@ -141,6 +150,7 @@ static struct error *open_folder(struct history *history)
     if (history->directory < 0)
         return error_from_errno(errno, "cannot open it");
     TRY(segment_folder_lock(history->directory, &history->lock));
+    history->past = (struct history_past){.was_interrupted = lseek(history->lock, 0, SEEK_END) > 0};
     unlinkat(history->directory, SEGMENT_TEMPORARY_NAME, 0);
     SCOPED(segment_list_deinit) struct segment_list found = {0};
     TRY(segment_list_read(&found, history->directory));
@@ -148,6 +158,8 @@ static struct error *open_folder(struct history *history)
         history->last_number = segment->number;
         if (recover(history, segment))
             vector_push(&history->segments, *segment);
+        if (segment->extent.end)
+            history->past.end = segment->extent.end;
     }
     return NULL;
 }
@@ -161,6 +173,11 @@ struct error *history_open(const char *directory, struct history_limits limits, 
     if (error)
         history_close(TAKE(*history));
     return error_prefix(error, "cannot keep history in %s", directory);
+}
+
+struct history_past history_past(const struct history *history)
+{
+    return history->past;
 }
 
 void history_set_limits(struct history *history, struct history_limits limits)
@@ -220,6 +237,8 @@ void history_close(struct history *history)
     if (!history)
         return;
     finish_segment(history);
+    if (history->in_use)
+        mark_in_use(history, false);
     vector_for_each (warning, &history->warnings)
         error_destroy(*warning);
     vector_deinit(&history->warnings);
@@ -289,6 +308,8 @@ struct error *history_append(struct history *history, const struct profile *wind
     struct span span = profile_extent(window);
     if (span.start <= 0 || span.end < span.start)
         return error_remedy(error_create("cannot save a window whose time makes no sense"), "Set the clock.");
+    if (!history->in_use)
+        mark_in_use(history, true);
     history->appended += history->first_now ? span.end - span.start : 0;
     if (history->fd >= 0 && !continues_segment(history, span))
         finish_segment(history);
