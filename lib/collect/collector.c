@@ -13,10 +13,11 @@ struct collector {
     struct labeller labeller;
     struct unwinder *unwinder;
     struct window *window;
+    VECTOR(double) row_samples;                  /* For each row, if the schema's values do not count them. */
     VECTOR(struct kernel_symbol) kernel_symbols; /* Oldest first. The names are owned. */
 };
 
-static const struct sample_schema cpu_schema = {.values = {{"samples", "count"}, {"cpu", "nanoseconds"}}};
+static const struct sample_schema cpu_schema = {.values = {{VALUE_SAMPLES, "count"}, {"cpu", "nanoseconds"}}};
 
 static void open_window(struct collector *collector)
 {
@@ -48,6 +49,7 @@ void collector_destroy(struct collector *collector)
     vector_for_each (symbol, &collector->kernel_symbols)
         free((char *)symbol->name);
     vector_deinit(&collector->kernel_symbols);
+    vector_deinit(&collector->row_samples);
     window_destroy(collector->window);
     unwinder_destroy(collector->unwinder);
     labeller_deinit(&collector->labeller);
@@ -141,6 +143,10 @@ bool collector_add_sample(struct collector *collector, const struct event *event
         profile_add_row(&window->profile, row,
                         sample->values ? sample->values : (double[]){(double)weight, (double)sample->period});
     window->profile.quality[QUALITY_SAMPLES] += weight;
+    if (sample->values) {
+        vector_resize(&collector->row_samples, window->profile.rows.count);
+        collector->row_samples.items[*position]++;
+    }
     return true;
 }
 
@@ -261,9 +267,19 @@ void collector_sweep(struct collector *collector, int64_t now)
     unwinder_sweep(collector->unwinder, now);
 }
 
+/* Added only now, so that no view of the open window can choose it. */
+static void add_sample_counts(struct collector *collector, struct profile *profile)
+{
+    int position = profile_add_value_type(profile, VALUE_SAMPLES, "count");
+    for (size_t row = 0; row < collector->row_samples.count; row++)
+        profile_row_values(profile, row)[position] = collector->row_samples.items[row];
+    collector->row_samples.count = 0;
+}
+
 struct window *collector_seal(struct collector *collector, struct span span)
 {
     struct window *window = collector->window;
+    add_sample_counts(collector, &window->profile);
     profile_add_span(&window->profile, span);
     /* Sealed rows are only ever read in order, so their index may go stale. */
     vector_for_each (row, &window->profile.rows)

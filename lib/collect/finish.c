@@ -4,6 +4,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/collect/context.h"
+#include "lib/collect/window.h"
 #include "lib/profile/merge.h"
 #include "lib/unwind/unwinder.h"
 
@@ -112,15 +113,12 @@ static void note_truncations(const struct profile *named, const uint64_t *counts
     }
 }
 
-static uint64_t samples_in_row(const struct profile *profile, size_t row)
-{
-    bool counted = text_equals(profile_string(profile, profile->value_types[0].name), "samples");
-    return counted ? (uint64_t)profile_row_values(profile, row)[0] : 1;
-}
-
 void profile_finish(const struct profile *named, struct profile *finished)
 {
     profile_merge_header(finished, named);
+    size_t samples = (size_t)profile_add_value_type(finished, VALUE_SAMPLES, "count");
+    if (samples)
+        finished->value_count = samples;
     struct finisher finisher = {0};
     profile_copier_init(&finisher.copier, finished, named);
     for (frame_id id = 1; id < named->frames.count; id++)
@@ -141,7 +139,7 @@ void profile_finish(const struct profile *named, struct profile *finished)
             row.stack = copy_kernel_part(&finisher, row.stack);
         } else {
             row.stack = profile_copy_stack(&finisher.copier, row.stack);
-            truncated[marker] += samples_in_row(named, i);
+            truncated[marker] += (uint64_t)profile_row_values(named, i)[samples];
         }
         row.labels = label_context(&finisher, row.labels, context);
         profile_add_row(finished, row, profile_row_values(named, i));

@@ -9,6 +9,12 @@
 #include "lib/process/module.h"
 #include "symbolize/symbolizer.h"
 
+/*
+ * Every window has this value, so that truncated and nameless samples can be counted. Time on the CPU has it
+ * first. Other kinds have it last, and their finished profiles leave it out.
+ */
+#define VALUE_SAMPLES "samples"
+
 DEFINE_HASH_MAP(module_id_map, module_id)
 
 struct window {
