@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
@@ -18,8 +19,12 @@ enum {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_REAPED_USER_TIME = 16,
+    STAT_REAPED_SYSTEM_TIME = 17,
     STAT_THREADS = 20,
-    STAT_START_TIME = 22
+    STAT_START_TIME = 22,
+    STAT_IGNORED_SIGNALS = 33
 };
 
 /* /proc/TID/stat would add up every thread of the process. */
@@ -30,9 +35,8 @@ static char *read_task_file(pid_t tid, const char *name, size_t limit)
     return file_read_all(path, limit, NULL);
 }
 
-bool procfs_read_status(pid_t tid, struct task_status *status)
+static bool parse_status(pid_t tid, char *text, struct task_status *status)
 {
-    SCOPED_FREE char *text = read_task_file(tid, "stat", SMALL_FILE);
     char *open = text ? strchr(text, '(') : NULL;
     char *close = text ? strrchr(text, ')') : NULL;
     if (!open || !close || close < open || strlen(close) < strlen(") R ")) {
@@ -44,17 +48,34 @@ bool procfs_read_status(pid_t tid, struct task_status *status)
     *status = (struct task_status){.exited = close[2] == 'Z' || close[2] == 'X'};
     snprintf(status->comm, sizeof(status->comm), "%.*s", (int)(close - open - 1), open + 1);
 
-    uint64_t fields[STAT_START_TIME + 1];
+    uint64_t fields[STAT_IGNORED_SIGNALS + 1];
     char *next = close + strlen(") R");
-    for (int field = STAT_PARENT; field <= STAT_START_TIME; field++)
+    for (int field = STAT_PARENT; field <= STAT_IGNORED_SIGNALS; field++)
         fields[field] = strtoull(next, &next, 10);
     status->parent = (pid_t)fields[STAT_PARENT];
     status->exiting = fields[STAT_FLAGS] & EXITING_FLAG;
     status->is_kernel_thread = fields[STAT_FLAGS] & KERNEL_THREAD_FLAG;
     status->thread_count = (int)fields[STAT_THREADS];
     status->user_time = fields[STAT_USER_TIME];
+    status->system_time = fields[STAT_SYSTEM_TIME];
+    status->reaped_time = fields[STAT_REAPED_USER_TIME] + fields[STAT_REAPED_SYSTEM_TIME];
     status->start_time = fields[STAT_START_TIME];
+    status->ignores_children = fields[STAT_IGNORED_SIGNALS] >> (SIGCHLD - 1) & 1;
     return true;
+}
+
+bool procfs_read_status(pid_t tid, struct task_status *status)
+{
+    SCOPED_FREE char *text = read_task_file(tid, "stat", SMALL_FILE);
+    return parse_status(tid, text, status);
+}
+
+bool procfs_read_process_status(pid_t pid, struct task_status *status)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+    SCOPED_FREE char *text = file_read_all(path, SMALL_FILE, NULL);
+    return parse_status(pid, text, status);
 }
 
 pid_t procfs_process_of(pid_t tid)

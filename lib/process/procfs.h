@@ -13,16 +13,21 @@ enum {
 struct task_status {
     char comm[COMM_SIZE];
     pid_t parent;
-    uint64_t start_time; /* In clock ticks since boot. */
-    uint64_t user_time;  /* Of this thread, in clock ticks. */
-    bool exited;         /* A zombie. Its process lives on while @thread_count is above 1. */
-    bool exiting;        /* It has begun to exit, or is a zombie. */
+    uint64_t start_time;             /* In clock ticks since boot. */
+    uint64_t user_time, system_time; /* Of this thread, in clock ticks. */
+    uint64_t reaped_time;            /* Of the children that its process has waited for, in clock ticks. */
+    bool ignores_children;           /* Then the kernel reaps them, and their time is counted nowhere. */
+    bool exited;                     /* A zombie. Its process lives on while @thread_count is above 1. */
+    bool exiting;                    /* It has begun to exit, or is a zombie. */
     bool is_kernel_thread;
     int thread_count;
 };
 
 /* @tid may be any thread of any process. After a failure, errno is ESRCH only if the thread is gone. */
 bool procfs_read_status(pid_t tid, struct task_status *status);
+
+/* The same, with the times of all the threads that the process has had. */
+bool procfs_read_process_status(pid_t pid, struct task_status *status);
 
 /* Returns the pid of the process that @tid belongs to, or 0. */
 pid_t procfs_process_of(pid_t tid);
