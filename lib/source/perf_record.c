@@ -6,13 +6,31 @@
 #include "lib/base/text.h"
 
 enum {
+    KSYMBOL_NAME_OFFSET = 24,
     IDENTITY_BYTES = 32
 };
 
-size_t perf_record_time_offset(struct perf_event_header header)
+/*
+ * Where the identity of a record other than a sample starts. When several profilers want a KSYMBOL record,
+ * many kernels count each earlier one's identity in its size, and leave stale bytes after our own.
+ */
+static size_t identity_offset(const char *record, struct perf_event_header header)
 {
-    bool leads = header.type == PERF_RECORD_SAMPLE || header.size < sizeof(header) + IDENTITY_BYTES;
-    return (leads ? sizeof(header) : (size_t)header.size - IDENTITY_BYTES) + 2 * sizeof(uint32_t);
+    size_t last = (size_t)header.size - IDENTITY_BYTES;
+    if (header.type != PERF_RECORD_KSYMBOL || last <= KSYMBOL_NAME_OFFSET)
+        return last;
+    size_t name_end = KSYMBOL_NAME_OFFSET + strnlen(record + KSYMBOL_NAME_OFFSET, last - KSYMBOL_NAME_OFFSET);
+    return name_end < last ? (name_end | (sizeof(uint64_t) - 1)) + 1 : last;
+}
+
+size_t perf_record_time_offset(const void *record)
+{
+    struct perf_event_header header;
+    memcpy(&header, record, sizeof(header));
+    if (header.size < sizeof(header) + IDENTITY_BYTES)
+        return 0;
+    size_t identity = header.type == PERF_RECORD_SAMPLE ? sizeof(header) : identity_offset(record, header);
+    return identity + 2 * sizeof(uint32_t);
 }
 
 static void read_task(struct cursor *cursor, struct event *event)
@@ -81,6 +99,7 @@ static void read_sample(struct cursor *cursor, const struct perf_record_layout *
 }
 
 /* The header may claim a build id, but that is another profiler's flag: the body is as we asked for it. */
+/* The header's build-id flag may have leaked from another profiler's record. The body is always our own. */
 static void read_mmap(struct cursor *cursor, struct mapped_file *file)
 {
     *file = (struct mapped_file){.start = cursor_u64(cursor)};
@@ -152,6 +171,7 @@ bool perf_record_parse(const struct perf_record_layout *layout, const void *reco
     if (size < sizeof(header) + IDENTITY_BYTES || size % sizeof(uint64_t))
         return false;
     memcpy(&header, record, sizeof(header));
+    header.size = (uint16_t)size;
     struct cursor cursor = cursor_over((const char *)record + sizeof(header), size - sizeof(header));
     if (header.type == PERF_RECORD_SAMPLE) {
         event->type = EVENT_SAMPLE;
@@ -159,7 +179,7 @@ bool perf_record_parse(const struct perf_record_layout *layout, const void *reco
         read_sample(&cursor, layout, &event->sample);
         return !cursor.failed;
     }
-    struct cursor body = cursor_slice(&cursor, cursor.left - IDENTITY_BYTES);
+    struct cursor body = cursor_slice(&cursor, identity_offset(record, header) - sizeof(header));
     read_identity(&cursor, event, sender);
     return read_body(&body, header, event) && !body.failed;
 }

@@ -14,8 +14,8 @@ struct perf_record_layout {
     size_t max_chain; /* perf_event_max_stack */
 };
 
-/* Where a record's time is, from its start. Records are at least this plus 8 bytes long, or invalid. */
-size_t perf_record_time_offset(struct perf_event_header header);
+/* Where a whole record's time is, from its start, or 0 if it is too short to have one. */
+size_t perf_record_time_offset(const void *record);
 
 /*
  * Returns false for a record that is malformed or of no interest. @record is aligned to 8.

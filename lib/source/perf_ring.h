@@ -16,6 +16,9 @@ struct perf_ring {
     size_t size; /* A power of two. */
     uint64_t head, tail;
     int64_t next_time;
+    bool is_next_time_odd; /* Then @next_time stands in for it. */
+    int64_t last_time;     /* Of the latest record whose time was believed. */
+    int64_t last_horizon;
 };
 
 /* Returns 0 or an errno. */
@@ -38,6 +41,9 @@ struct perf_ring_reader {
 /*
  * Reads every record up to @horizon, oldest first. Take the horizon from the clock just before:
  * whatever led up to an earlier record is then sure to be in its own ring already. Reorders @rings.
+ *
+ * A record from the future, or from long before the one that it follows, is given the earliest time that
+ * it can have had. So none can hold up its ring, and no reader sees such a time.
  */
 void perf_rings_drain(struct perf_ring **rings, size_t count, int64_t horizon,
                       struct perf_ring_reader *reader);

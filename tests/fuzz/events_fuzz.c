@@ -35,7 +35,7 @@ static void add_record(struct replay *replay, struct perf_event_header header, c
     uint64_t sender;
     if (!perf_record_parse(&layout, record, header.size, &event, &sender))
         return;
-    REQUIRE(perf_record_time_offset(header) + sizeof(event.time) <= header.size);
+    REQUIRE(perf_record_time_offset(record) + sizeof(event.time) <= header.size);
     event.time &= LATEST_TIME - 1;
     SCOPED_FREE char *path = NULL;
     if (event.type == EVENT_MMAP && event.mmap.path[0] == '/')
