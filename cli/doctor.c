@@ -9,6 +9,7 @@
 #include "lib/base/units.h"
 #include "lib/collect/recorder.h"
 #include "lib/source/bpf_access.h"
+#include "lib/source/kernel_version.h"
 #include "lib/source/perf_attributes.h"
 #include "lib/source/perf_ring.h"
 
@@ -144,5 +145,8 @@ struct error *command_doctor(int argc, char **argv, int *exit_status)
     check_limits();
     check_files();
     report("BPF", "limited", bpf_access_check("--off-cpu"), "built in, and the kernel has BTF");
+    report("Lua, --off-cpu and --wall", "limited",
+           kernel_version_check_atomic_reads(kernel_version_running(), "their probe"),
+           "this kernel lets BPF read memory safely");
     return NULL;
 }

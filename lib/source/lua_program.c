@@ -5,6 +5,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/source/bpf_access.h"
+#include "lib/source/kernel_version.h"
 
 #if HAVE_BPF
 #include "lua.skel.h"
@@ -29,6 +30,7 @@ size_t lua_program_ring_size(void)
 struct error *lua_program_load(struct lua_program *program)
 {
     TRY(bpf_access_check(FEATURE));
+    TRY(kernel_version_check_atomic_reads(kernel_version_running(), FEATURE));
 #if HAVE_BPF
     struct lua_bpf *object = lua_bpf__open();
     if (!object)

@@ -10,6 +10,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/source/bpf_ring.h"
+#include "lib/source/kernel_version.h"
 #include "wait.skel.h"
 
 struct scheduler {
@@ -86,6 +87,8 @@ static struct error *attach(struct wait_source *source)
 struct error *wait_source_create(const struct wait_source_options *options, struct wait_source **source)
 {
     TRY(bpf_access_check(options->feature));
+    /* Stacks are read while the run queue is locked. */
+    TRY(kernel_version_check_atomic_reads(kernel_version_running(), options->feature));
     struct wait_source *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
     struct error *error = load(created);
