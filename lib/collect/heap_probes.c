@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/scope.h"
+#include "lib/collect/heap_returns.h"
 #include "lib/process/command_files.h"
 #include "lib/process/procfs.h"
 #include "lib/process/root_file.h"
@@ -53,6 +54,7 @@ static const struct allocator *find_unprobed(struct heap_probes *probes, int han
             return NULL;
         allocator = allocator_map_put(&probes->allocators, file->identity);
         allocator_init(allocator, fd);
+        heap_returns_add(allocator, fd);
     }
     return allocator->functions.count ? allocator : NULL;
 }

@@ -50,7 +50,7 @@ static void add_symbol(const struct search *search, struct allocator *to, uint64
     vector_for_each (segment, &search->image.segments) {
         uint64_t into = address - segment->p_vaddr;
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && into < segment->p_filesz)
-            add_function(to, (struct allocator_function){segment->p_offset + into, role});
+            add_function(to, (struct allocator_function){segment->p_offset + into, role, address});
     }
 }
 
@@ -66,7 +66,7 @@ static void consider(struct search *search, const char *name, uint64_t address)
 {
     if ((text_starts_with(name, "_Znwm") || text_starts_with(name, "_Znam")) &&
         is_among(name + strlen("_Znwm"), new_suffixes, ARRAY_LENGTH(new_suffixes)))
-        add_symbol(search, &search->operators, address, HEAP_ALLOCATE);
+        add_symbol(search, &search->operators, address, HEAP_NEW);
     if ((text_starts_with(name, "_ZdlPv") || text_starts_with(name, "_ZdaPv")) &&
         is_among(name + strlen("_ZdlPv"), delete_suffixes, ARRAY_LENGTH(delete_suffixes)))
         add_symbol(search, &search->operators, address, HEAP_FREE);
@@ -116,7 +116,7 @@ void allocator_init(struct allocator *allocator, int fd)
         search_table(&search, SHT_DYNSYM);
         search_table(&search, SHT_SYMTAB);
     }
-    /* Other operators call malloc and free, and an exception cannot pass a probed return. */
+    /* Other operators call malloc and free. */
     if (search.is_jemalloc)
         vector_for_each (function, &search.operators.functions)
             add_function(&search.found, *function);

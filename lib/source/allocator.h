@@ -9,6 +9,7 @@
 struct allocator_function {
     uint64_t offset; /* Of its probe, in the file. */
     enum heap_role role;
+    uint64_t address; /* Of its first instruction. */
 };
 
 struct allocator {

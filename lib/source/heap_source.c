@@ -155,8 +155,8 @@ static int probe_apart(struct heap_source *source, pid_t pid, const char *path,
 {
     vector_for_each (function, &allocator->functions) {
         /* The return goes first, or a call could be entered and never left. */
-        bool gives_block = function->role != HEAP_FREE && function->role != HEAP_END_THREAD;
-        int code = gives_block ? probe_one(source, pid, path, *function, true) : 0;
+        bool has_return_probe = function->role > HEAP_FREE && function->role < HEAP_NEW;
+        int code = has_return_probe ? probe_one(source, pid, path, *function, true) : 0;
         if (!code)
             code = probe_one(source, pid, path, *function, false);
         if (code)

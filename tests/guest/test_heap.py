@@ -27,9 +27,11 @@ def test_threads_and_failing_calls_count_as_on_the_host(heap, smolder, workload,
 
 
 @pytest.mark.long
-def test_jemalloc_with_new_and_delete(heap, guest, workload):
+@pytest.mark.parametrize("mode", ["", "throw"])
+def test_jemalloc_with_new_and_delete(heap, guest, workload, mode):
     guest.install(workload("leaks_new.cc"))
-    assert leaked_under(heap("env LD_PRELOAD=libjemalloc.so.2 leaks_new"), "with_new") == (1156, 3)
+    report = heap(f"env LD_PRELOAD=libjemalloc.so.2 leaks_new {mode}")
+    assert leaked_under(report, "with_new") == (1156, 3)
 
 
 @pytest.mark.long

@@ -112,10 +112,13 @@ def test_new_and_delete(heap, workload, flags):
     assert leaked_under(heap(workload("leaks_new.cc", *flags))[0], "with_new") == (1156, 3)
 
 
-@long
-@pytest.mark.parametrize("flags", [[], pytest.param(JEMALLOC, marks=needs_sessions)])
-def test_an_impossible_new_can_still_be_caught(heap, workload, flags):
+@pytest.mark.parametrize("flags", [pytest.param([], marks=long), JEMALLOC])
+def test_a_new_that_throws_or_jumps_away_is_survived(heap, workload, flags):
     assert leaked_under(heap(workload("leaks_new.cc", *flags), "throw")[0], "with_new") == (1156, 3)
+
+
+def test_a_longjmp_out_of_malloc_hides_no_later_leak(heap, workload):
+    assert leaked_under(heap(workload("leaks_longjmp.c"))[0], "leak") == (100, 1)
 
 
 def test_an_exec_frees_the_heap_before_it(heap, leaks):

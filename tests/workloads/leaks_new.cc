@@ -1,5 +1,8 @@
 // Leaks 1,156 bytes in 3 blocks through the forms of new, and frees the rest.
+#include <csetjmp>
+#include <cstdlib>
 #include <new>
+#include <sys/resource.h>
 
 struct alignas(128) Aligned {
     char bytes[128];
@@ -21,13 +24,34 @@ extern "C" __attribute__((noinline)) void with_new()
     delete use(new Aligned);
 }
 
-// With an argument, it first survives a new that throws.
+// No machine has that much, and yet it is a size that an address space could hold.
+static const std::size_t too_much = std::size_t{1} << 46;
+static std::jmp_buf escape;
+
+template <typename Allocate> static void survive(Allocate allocate)
+{
+    const std::new_handler handlers[] = {nullptr, [] { throw std::bad_alloc(); },
+                                         [] { std::longjmp(escape, 1); }};
+    for (std::new_handler handler : handlers) {
+        std::set_new_handler(handler);
+        try {
+            if (!setjmp(escape) && use(allocate()))
+                std::abort();
+        } catch (const std::bad_alloc &) {
+        }
+    }
+}
+
+// With an argument, it first survives each way in which a new can fail.
 int main(int argc, char **)
 {
-    try {
-        if (argc > 1)
-            return use(new char[static_cast<std::size_t>(argc) << 60]) != nullptr;
-    } catch (const std::bad_alloc &) {
+    if (argc > 1) {
+        const rlimit limit = {too_much, too_much};
+        setrlimit(RLIMIT_AS, &limit);
+        survive([] { return operator new(too_much); });
+        survive([] { return operator new[](too_much << 16); });
+        survive([] { return operator new (too_much, std::align_val_t{128}); });
+        survive([] { return operator new(too_much, std::nothrow); });
     }
     with_new();
     return 0;

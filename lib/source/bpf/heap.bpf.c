@@ -1,6 +1,9 @@
 /*
  * Keeps the table of live blocks. Whether to sample a block is decided when the allocator is
  * entered. Its stack is taken on the return, when no probe has a trampoline on that stack.
+ *
+ * A return probe swaps the return address for a trampoline, which no exception can pass. So operator
+ * new gets plain probes on its return instructions instead.
  */
 #include "lib/source/bpf/heap_types.h"
 #include "lib/source/bpf/stack_capture.h"
@@ -21,7 +24,7 @@ enum {
 
 enum {
     RECORD_PC = 8, /* In perf's order. */
-    ADDRESS_BITS = 47,
+    PAGE_BYTES = 4096,
     WANT_RETURN = 0,
     SKIP_RETURN = 1,
 };
@@ -32,6 +35,7 @@ struct call {
     __u64 interval;            /* Or 0 if it is not sampled. */
     __u64 result_at;           /* Or 0 if the block is returned. */
     __u64 old_block, old_time; /* The time is 0 unless it resizes a block of the table. */
+    bool is_new;               /* It may have thrown, so it gives way to any later call. */
 };
 
 struct {
@@ -129,56 +133,11 @@ static __always_inline __u64 choose_interval(__u64 size)
     return FINE_INTERVAL;
 }
 
-static __always_inline int enter(struct pt_regs *registers)
-{
-    __u64 role = bpf_get_attach_cookie(registers);
-    __u64 first = registers->di, second = registers->si, third = registers->dx;
-    /* The verifier allows no choice between addresses in the context. */
-    barrier_var(first);
-    barrier_var(second);
-    barrier_var(third);
-    if (!running || role == HEAP_END_THREAD)
-        return SKIP_RETURN;
-    __sync_fetch_and_add(&call_count, 1);
-    if (role == HEAP_FREE) {
-        forget_block(first);
-        return SKIP_RETURN;
-    }
-    __u64 thread = bpf_get_current_pid_tgid();
-    struct call call = {.stack_pointer = registers->sp, .size = first};
-    const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
-    if (outer && call.stack_pointer <= outer->stack_pointer)
-        return SKIP_RETURN;
-
-    if (role == HEAP_RESIZE) {
-        /* Another thread may be given the old address before this call returns. */
-        call.old_block = first;
-        call.old_time = forget_block(first);
-        call.size = second;
-    } else if (role == HEAP_ALLOCATE_ARRAY) {
-        call.size = first * second;
-    } else if (role == HEAP_ALIGN) {
-        call.size = second;
-    } else if (role == HEAP_ALIGN_INTO) {
-        call.result_at = first;
-        call.size = third;
-    }
-    /* It must fail, and if it is jemalloc's new, its exception could not pass a probed return. */
-    if (role == HEAP_ALLOCATE && call.size >> ADDRESS_BITS)
-        return SKIP_RETURN;
-    call.interval = choose_interval(call.size);
-    /* Other calls are noted even so, or those that they make would give the block a second chance. */
-    if (!call.interval && role == HEAP_ALLOCATE_ALONE)
-        return SKIP_RETURN;
-    if (bpf_map_update_elem(&calls, &thread, &call, BPF_ANY))
-        __sync_fetch_and_add(&lost_to_table, 1);
-    return WANT_RETURN;
-}
-
-static __always_inline void record_block(const struct call *call, __u64 address)
+static __always_inline void record_block(const struct call *call, __u64 address, __u64 return_to)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct stack_record *record = capture_user_stack((struct capture){task, true, copies_stacks}, &ring);
+    struct stack_record *record =
+        capture_user_stack((struct capture){task, true, copies_stacks, return_to}, &ring);
     if (!record) {
         __sync_fetch_and_add(&lost_to_ring, 1);
         return;
@@ -198,11 +157,85 @@ static __always_inline void record_block(const struct call *call, __u64 address)
     capture_submit(record, &ring);
 }
 
+/* Returns 0 if it cannot be read. */
+static __always_inline __u64 return_address_of(const struct call *call)
+{
+    __u64 address = 0;
+    bpf_probe_read_user(&address, sizeof(address), (void *)call->stack_pointer);
+    return address;
+}
+
+/* A longjmp may have left the call. Until then its return address is the trampoline, which starts a page. */
+static __always_inline bool awaits_return(const struct call *call)
+{
+    __u64 address = call->is_new ? 0 : return_address_of(call);
+    return address && address % PAGE_BYTES == 0;
+}
+
+static __always_inline void leave_new(struct pt_regs *registers)
+{
+    __u64 thread = bpf_get_current_pid_tgid(), address = registers->ax;
+    const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
+    if (!outer || !outer->is_new || registers->sp != outer->stack_pointer)
+        return;
+    struct call call = *outer;
+    bpf_map_delete_elem(&calls, &thread);
+    if (running && address)
+        record_block(&call, address, return_address_of(&call));
+}
+
+static __always_inline int enter(struct pt_regs *registers)
+{
+    __u64 role = bpf_get_attach_cookie(registers);
+    __u64 first = registers->di, second = registers->si, third = registers->dx;
+    /* The verifier allows no choice between addresses in the context. */
+    barrier_var(first);
+    barrier_var(second);
+    barrier_var(third);
+    if (role == HEAP_NEW_RETURN)
+        leave_new(registers);
+    if (!running || role == HEAP_END_THREAD || role == HEAP_NEW_RETURN)
+        return SKIP_RETURN;
+    __sync_fetch_and_add(&call_count, 1);
+    if (role == HEAP_FREE) {
+        forget_block(first);
+        return SKIP_RETURN;
+    }
+    __u64 thread = bpf_get_current_pid_tgid();
+    struct call call = {.stack_pointer = registers->sp, .size = first, .is_new = role == HEAP_NEW};
+    const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
+    if (outer && call.stack_pointer <= outer->stack_pointer && awaits_return(outer))
+        return SKIP_RETURN;
+    if (outer)
+        bpf_map_delete_elem(&calls, &thread);
+
+    if (role == HEAP_RESIZE) {
+        /* Another thread may be given the old address before this call returns. */
+        call.old_block = first;
+        call.old_time = forget_block(first);
+        call.size = second;
+    } else if (role == HEAP_ALLOCATE_ARRAY) {
+        call.size = first * second;
+    } else if (role == HEAP_ALIGN) {
+        call.size = second;
+    } else if (role == HEAP_ALIGN_INTO) {
+        call.result_at = first;
+        call.size = third;
+    }
+    call.interval = choose_interval(call.size);
+    /* Other calls are noted even so, or those that they make would give the block a second chance. */
+    if (!call.interval && (role == HEAP_ALLOCATE_ALONE || role == HEAP_NEW))
+        return SKIP_RETURN;
+    if (bpf_map_update_elem(&calls, &thread, &call, BPF_ANY))
+        __sync_fetch_and_add(&lost_to_table, 1);
+    return role == HEAP_NEW ? SKIP_RETURN : WANT_RETURN;
+}
+
 static __always_inline void leave(struct pt_regs *registers)
 {
     __u64 thread = bpf_get_current_pid_tgid(), address = registers->ax;
     const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
-    if (!outer || registers->sp <= outer->stack_pointer)
+    if (!outer || outer->is_new || registers->sp <= outer->stack_pointer)
         return;
     struct call call = *outer;
     bpf_map_delete_elem(&calls, &thread);
@@ -212,7 +245,7 @@ static __always_inline void leave(struct pt_regs *registers)
         ((int)address || bpf_probe_read_user(&address, sizeof(address), (void *)call.result_at)))
         return;
     if (address && call.interval)
-        record_block(&call, address);
+        record_block(&call, address, 0);
     else if (!address && call.old_time && call.size)
         keep_block(call.old_block, call.old_time);
 }

@@ -16,6 +16,8 @@ enum heap_role {
     HEAP_ALLOCATE_ARRAY, /* (count, size) */
     HEAP_ALIGN,          /* (alignment, size) */
     HEAP_ALIGN_INTO,     /* (&block, alignment, size) */
+    HEAP_NEW,            /* (size), and it may throw, so it ends at a HEAP_NEW_RETURN */
+    HEAP_NEW_RETURN,     /* No function, but a return instruction. */
 };
 
 /* In the table, this address marks a process whose probes are gone. */

@@ -19,6 +19,7 @@ struct capture {
     struct task_struct *task;
     bool is_current; /* Otherwise the program must be one that may sleep. */
     bool copy_stack; /* Otherwise it follows frame pointers only. */
+    __u64 return_to; /* If the thread is at a return instruction: take it as having returned there. */
 };
 
 static __always_inline bool read_user(struct capture capture, void *to, __u32 size, __u64 from)
@@ -79,6 +80,10 @@ static __always_inline struct stack_record *capture_user_stack(struct capture ca
     bool has_registers = !(BPF_CORE_READ(task, flags) & (PF_KTHREAD | PF_IO_WORKER));
     if (has_registers)
         bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(task));
+    if (capture.return_to) {
+        user.ip = capture.return_to;
+        user.sp += sizeof(__u64);
+    }
     __u64 bottom = user.sp & ~(__u64)(RECORD_STACK_CHUNK - 1);
     __u64 in_use = stack_in_use(task, bottom);
     bool copies = has_registers && capture.copy_stack;

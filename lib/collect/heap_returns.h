@@ -1,0 +1,8 @@
+/* Finds the instructions by which an allocator's operators new return, since they cannot have return probes.
+ */
+#pragma once
+
+#include "lib/source/allocator.h"
+
+/* Appends a HEAP_NEW_RETURN for each to @allocator, which was found in the file @fd. */
+void heap_returns_add(struct allocator *allocator, int fd);
