@@ -17,7 +17,7 @@ from support.programs import cached_folder, run
 
 BOOT_FILES = ROOT / "tests/guest/boot"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
-BOOT_SECONDS = 300
+BOOT_SECONDS = (120, 300)  # For each attempt. An emulated boot hangs now and then.
 READ_ONLY = "security_model=none,readonly=on,multidevs=remap"
 KERNEL_OPTIONS = "quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
 
@@ -30,21 +30,26 @@ class Machine(NamedTuple):
     busybox: Path
 
 
-def own_machine():
-    return Machine(["qemu-system-x86_64", "-smp", "4", "-m", "3072"], "ttyS0", Path("/"), fetch_kernel()[0],
-                   Path(shutil.which("busybox")))
+def own_machine(package=None):
+    """`package` names one of Debian's kernel packages. The default is the current one."""
+    return Machine(["qemu-system-x86_64", "-smp", "4", "-m", "3072"], "ttyS0", Path("/"),
+                   fetch_kernel(package)[0], Path(shutil.which("busybox")))
 
 
-def fetch_kernel():
+def fetch_kernel(package=None):
     """Unpacks Debian's kernel package, once, without installing it. Returns its folder and version."""
-    folder = cached_folder("kernel", download_kernel)
+    folder = cached_folder(package or "kernel", lambda draft: download_kernel(draft, package))
     return folder, os.listdir(folder / "lib/modules")[0]
 
 
-def download_kernel(folder):
+def current_kernel_package():
     # The smaller cloud kernel cannot mount 9p.
     dependencies = run("apt-cache", "depends", "linux-image-amd64").stdout.split()
-    run("apt-get", "download", dependencies[dependencies.index("Depends:") + 1], cwd=folder, timeout=500)
+    return dependencies[dependencies.index("Depends:") + 1]
+
+
+def download_kernel(folder, name):
+    run("apt-get", "download", name or current_kernel_package(), cwd=folder, timeout=500)
     package, = folder.glob("*.deb")
     run("dpkg-deb", "--extract", package, folder, timeout=500)
     package.unlink()
@@ -93,11 +98,23 @@ class Guest:
 
     def __enter__(self):
         self.folder.mkdir()
-        emulator, serial_port, root, kernel, busybox = self.machine
+        _, _, root, kernel, busybox = self.machine
         modules, = (kernel / "lib/modules").iterdir()
         initramfs = build_initramfs(self.folder, busybox, modules, {
             "kernel_modules": "/" / modules.relative_to(root), "shared": self.shared, "programs": BIN,
             "systemd": int(self.systemd)})
+        for seconds in BOOT_SECONDS:
+            self._start(kernel / f"boot/vmlinuz-{modules.name}", initramfs)
+            try:
+                self._receive(seconds)
+                return self
+            except RuntimeError as error:
+                self.__exit__()
+                failure = error
+        raise failure
+
+    def _start(self, kernel, initramfs):
+        emulator, serial_port, root, *_ = self.machine
         self.socket, far_end = socket.socketpair()
         self.channel = self.socket.makefile("rw")
         with far_end, open(self.console, "ab") as console:
@@ -105,15 +122,13 @@ class Guest:
                 "setpriv", "--pdeathsig", "KILL",
                 *emulator, "-accel", "tcg", "-nodefaults", "-no-reboot",
                 "-display", "none", "-nic", "none", "-serial", "stdio",
-                "-kernel", kernel / f"boot/vmlinuz-{modules.name}", "-initrd", initramfs,
+                "-kernel", kernel, "-initrd", initramfs,
                 "-append", f"console={serial_port} {KERNEL_OPTIONS}",
                 "-virtfs", f"local,path={root},mount_tag=host,{READ_ONLY}",
                 "-virtfs", f"local,path={self.shared},mount_tag=shared,security_model=none",
                 "-chardev", f"socket,id=agent,fd={far_end.fileno()}",
                 "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=agent",
             ], stdin=subprocess.DEVNULL, stdout=console, stderr=console, pass_fds=[far_end.fileno()])
-        self._receive(BOOT_SECONDS)
-        return self
 
     def __exit__(self, *exception):
         self.qemu.kill()
