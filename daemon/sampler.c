@@ -97,6 +97,8 @@ static void note_progress(struct sampler *sampler, int64_t now, bool check_targe
     size_t ring_bytes = recorder_ring_bytes(sampler->recorder);
     SCOPED_LOCK(&sampler->lock);
     sampler->report.polled_at = now;
+    if (!sampler->report.thread.tid)
+        sampler->report.thread = thread_self();
     sampler->report.ring_bytes = ring_bytes;
     sampler->report.target_exited |= exited;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/slice_queue.h"
+#include "daemon/threads.h"
 #include "lib/collect/recorder.h"
 
 struct sampler_report {
@@ -14,6 +15,7 @@ struct sampler_report {
     int64_t frequency, window;
     size_t ring_bytes;
     int64_t polled_at; /* Monotonic. It moves at least once a second while all is well. */
+    struct thread_handle thread;
     bool target_exited;
 };
 

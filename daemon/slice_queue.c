@@ -27,6 +27,15 @@ bool slice_queue_take(struct slice_queue *queue, struct slice *slice)
     return true;
 }
 
+bool slice_queue_wait(struct slice_queue *queue, int64_t deadline)
+{
+    SCOPED_LOCK(&queue->lock);
+    while (!queue->count && !queue->closed)
+        if (!condition_wait_until(&queue->changed, &queue->lock, deadline))
+            return false;
+    return true;
+}
+
 size_t slice_queue_count(struct slice_queue *queue)
 {
     SCOPED_LOCK(&queue->lock);

@@ -37,5 +37,8 @@ bool slice_queue_add(struct slice_queue *queue, struct slice slice);
 /* Waits for a slice. Returns false once the queue is closed and empty. */
 bool slice_queue_take(struct slice_queue *queue, struct slice *slice);
 
+/* Returns false if slice_queue_take() would still wait at @deadline, which is monotonic. */
+bool slice_queue_wait(struct slice_queue *queue, int64_t deadline);
+
 size_t slice_queue_count(struct slice_queue *queue);
 void slice_queue_close(struct slice_queue *queue);

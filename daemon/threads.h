@@ -2,6 +2,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
@@ -43,4 +45,24 @@ static inline struct error *thread_start(pthread_t *thread, const char *name, vo
         return error_from_errno(code, "cannot start the %s thread", name);
     pthread_setname_np(*thread, name);
     return NULL;
+}
+
+/* What another thread needs to watch this one. */
+struct thread_handle {
+    pid_t tid;
+    clockid_t cpu_clock;
+};
+
+static inline struct thread_handle thread_self(void)
+{
+    struct thread_handle self = {.tid = gettid()};
+    pthread_getcpuclockid(pthread_self(), &self.cpu_clock);
+    return self;
+}
+
+/* A raised priority is for keeping up with the rings. Work that can wait gives it up, with all it starts. */
+static inline void thread_drop_priority(void)
+{
+    if (getpriority(PRIO_PROCESS, 0) < 0)
+        setpriority(PRIO_PROCESS, 0, 0);
 }
