@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import paths, programs  # noqa: E402
+from support.cgroups import own_cgroup  # noqa: E402
 from support.package import build_package  # noqa: E402
 
 # A sanitizer's report must not pass for the exit status 1 that a test of bad input expects.
@@ -34,6 +35,12 @@ def pytest_runtest_makereport(item):
     if report.skipped and os.environ.get("CI") and not item.get_closest_marker("corpus"):
         report.outcome = "failed"
         report.longrepr = f"CI allows no skipped test: {report.longrepr}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def confined():
+    with own_cgroup():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -91,3 +98,11 @@ def busy_pid(can_sample, spawn, workload):
 @pytest.fixture(scope="session")
 def package(tmp_path_factory):
     return build_package(tmp_path_factory.mktemp("package"))
+
+
+@pytest.fixture
+def unprivileged():
+    """Words to put before a command, so that it can sample only the processes that were started likewise."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("needs kernel.perf_event_paranoid=2")
+    return ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
