@@ -47,13 +47,15 @@ struct error *launch_prepare(struct launch *launch, const char *const *command, 
     return NULL;
 }
 
-static bool reap(struct launch *launch, int options)
+static bool wait_for_exit(struct launch *launch, int options)
 {
-    int status;
-    if (!launch->pid || TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, options)) != launch->pid)
+    siginfo_t end = {0};
+    if (!launch->pid || TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)launch->pid, &end, WEXITED | options)) != 0 ||
+        !end.si_pid)
         return !launch->pid;
-    launch->pid = 0;
-    launch->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    launch->exit_status = end.si_status + (end.si_code == CLD_EXITED ? 0 : EXIT_SIGNALLED);
+    if (!(options & WNOWAIT))
+        launch->pid = 0;
     return true;
 }
 
@@ -64,7 +66,7 @@ struct error *launch_release(struct launch *launch)
     send(control_fd, "", 1, MSG_NOSIGNAL);
     if (TEMP_FAILURE_RETRY(read(control_fd, &code, sizeof(code))) != sizeof(code))
         return NULL;
-    reap(launch, 0);
+    wait_for_exit(launch, 0);
     return error_remedy(error_from_errno(code, "cannot run %s", launch->program), "%s",
                         code == ENOENT ? "Check its name, or give its full path."
                                        : "Check that it is a program, and that you may execute it.");
@@ -72,7 +74,7 @@ struct error *launch_release(struct launch *launch)
 
 bool launch_has_exited(struct launch *launch)
 {
-    return reap(launch, WNOHANG);
+    return wait_for_exit(launch, WNOHANG | WNOWAIT);
 }
 
 void launch_terminate(struct launch *launch)
@@ -83,7 +85,7 @@ void launch_terminate(struct launch *launch)
 
 bool launch_wait(struct launch *launch)
 {
-    for (int64_t deadline = clock_monotonic() + PATIENCE; !launch_has_exited(launch);) {
+    for (int64_t deadline = clock_monotonic() + PATIENCE; !wait_for_exit(launch, WNOHANG);) {
         if (clock_monotonic() > deadline)
             return false;
         nanosleep(&(struct timespec){.tv_nsec = 5 * MILLISECOND}, NULL);
@@ -95,6 +97,6 @@ void launch_deinit(struct launch *launch)
 {
     if (launch->pid && launch->control_fd >= 0) {
         scope_close(&launch->control_fd);
-        reap(launch, 0);
+        wait_for_exit(launch, 0);
     }
 }

@@ -22,13 +22,13 @@ struct error *launch_prepare(struct launch *launch, const char *const *command, 
 /* Lets the command run. Fails, with the exit status set, if it cannot be executed. */
 struct error *launch_release(struct launch *launch);
 
-/* Reaps the command if it has exited. */
+/* It is not reaped yet, so that its CPU time can still be read. */
 bool launch_has_exited(struct launch *launch);
 
 /* Asks a command that is still running to end. */
 void launch_terminate(struct launch *launch);
 
-/* Waits a few seconds for it to do so. Returns false if it is still running. */
+/* Waits a few seconds for it to do so, and reaps it. Returns false if it is still running. */
 bool launch_wait(struct launch *launch);
 
 /* A command that was never released does not run. */

@@ -44,7 +44,7 @@ bool broker_allows(const struct perf_request *request)
     allowed.type = PERF_TYPE_SOFTWARE;
     allowed.config = asked->config == PERF_COUNT_SW_DUMMY ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK;
     allowed.sample_type = asked->sample_type & ALLOWED_SAMPLE_FIELDS;
-    allowed.read_format = asked->read_format & PERF_FORMAT_LOST;
+    allowed.read_format = asked->read_format & (PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST);
 #define ALLOW(field) allowed.field = asked->field
     ALLOW(sample_period), ALLOW(sample_regs_user), ALLOW(sample_stack_user), ALLOW(sample_id_all);
     ALLOW(disabled), ALLOW(inherit), ALLOW(inherit_thread), ALLOW(exclude_hv), ALLOW(exclude_kernel);

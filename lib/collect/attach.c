@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "lib/base/file.h"
 #include "lib/base/scope.h"
 
 /* A target that starts threads without pause has passed events on to them long before this. */
@@ -109,21 +108,6 @@ bool attach_watch_siblings(const struct target *target, struct perf_source *sour
     return all;
 }
 
-static void list_cgroup(const char *folder, struct id_list *pids) // NOLINT(misc-no-recursion)
-{
-    SCOPED_FREE char *path = string_format("%s/cgroup.procs", folder);
-    SCOPED_FREE char *text = file_read_all(path, 64 << 20, NULL);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
-        if (*line && *line != '0')
-            id_list_add(pids, (int)strtol(line, NULL, 10));
-    SCOPED_DIR DIR *stream = opendir(folder);
-    for (struct dirent *entry; stream && (entry = readdir(stream));)
-        if (entry->d_type == DT_DIR && entry->d_name[0] != '.') {
-            SCOPED_FREE char *child = string_format("%s/%s", folder, entry->d_name);
-            list_cgroup(child, pids);
-        }
-}
-
 void attach_load_processes(const struct target *target, const char *cgroup_folder,
                            struct process_table *table)
 {
@@ -131,7 +115,7 @@ void attach_load_processes(const struct target *target, const char *cgroup_folde
     SCOPED(id_list_deinit) struct id_list others = {0};
     attach_list_processes(target, &chosen);
     if (cgroup_folder)
-        list_cgroup(cgroup_folder, &others);
+        cgroup_list_processes(cgroup_folder, &others);
     else if (target->names.count || (!target->pids.count && !target->tids.count))
         id_list_read_directory(&others, "/proc");
 

@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/collect/labeller.h"
+#include "lib/collect/shortfall.h"
 
 enum {
     MAX_KERNEL_SYMBOLS = 4096
@@ -143,6 +144,8 @@ bool collector_add_sample(struct collector *collector, const struct event *event
         profile_add_row(&window->profile, row,
                         sample->values ? sample->values : (double[]){(double)weight, (double)sample->period});
     window->profile.quality[QUALITY_SAMPLES] += weight;
+    if (collector->options.is_audited && (event->pid || sample->registers))
+        window->profile.audit.sampled += sample->period;
     if (sample->values) {
         vector_resize(&collector->row_samples, window->profile.rows.count);
         collector->row_samples.items[*position]++;
@@ -180,22 +183,6 @@ static void add_kernel_symbol(struct collector *collector, const struct event *e
                                                                    string_copy(event->symbol.name)});
 }
 
-static void add_shortfall(struct collector *collector, enum quality_counter counter, uint64_t count)
-{
-    struct profile *profile = &collector->window->profile;
-    profile->quality[counter] += count;
-    const char *remedy = collector->options.schema->loss_remedy;
-    if (counter == QUALITY_LOST)
-        profile_add_note(
-            profile, counter, NULL, "a ring filled up before it was read",
-            remedy ? remedy
-                   : "Lower the rate with -F, or allow larger rings: run with sudo, or raise ulimit -l.",
-            count);
-    else
-        profile_add_note(profile, counter, NULL, "the kernel throttled sampling",
-                         "Lower the rate with -F, or raise kernel.perf_event_max_sample_rate.", count);
-}
-
 static void handle(void *context, const struct event *event)
 {
     struct collector *collector = context;
@@ -226,16 +213,20 @@ static void handle(void *context, const struct event *event)
         break;
     case EVENT_LOST:
         process_table_distrust(processes);
-        add_shortfall(collector, QUALITY_LOST, event->count);
+        if (!collector->options.is_audited)
+            shortfall_note_full_ring(&collector->window->profile, collector->options.schema->loss_remedy,
+                                     event->count);
         break;
     case EVENT_GAP:
         process_table_distrust(processes);
-        profile_add_note(&collector->window->profile, QUALITY_SAMPLES, NULL,
-                         "up to a second went unsampled after a CPU came online or the cgroup was made anew",
-                         NULL, 0);
+        profile_add_note(
+            &collector->window->profile, QUALITY_SAMPLES, NULL,
+            "up to a second went unsampled after a CPU came online or the target changed its cgroup", NULL,
+            0);
         break;
     case EVENT_THROTTLED:
-        add_shortfall(collector, QUALITY_THROTTLED, event->count);
+        if (!collector->options.is_audited)
+            shortfall_note_throttling(&collector->window->profile, event->count);
         break;
     case EVENT_KERNEL_SYMBOL:
         add_kernel_symbol(collector, event);

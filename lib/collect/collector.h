@@ -22,8 +22,9 @@ struct collector_options {
     struct process_filter filter;
     const struct id_list *tids; /* Threads to keep although their process fails the filter, or NULL. */
     enum unwind_method method;
-    uint64_t period;                    /* Of one sample. One with a longer period counts as several. */
-    bool live;                          /* False in a replay. */
+    uint64_t period; /* Of one sample. One with a longer period counts as several. */
+    bool live;       /* False in a replay. */
+    bool is_audited; /* An audit works out how many of the samples that went missing were the target's. */
     const struct sample_schema *schema; /* NULL for time on the CPU. */
 };
 

@@ -129,6 +129,7 @@ void profile_finish(const struct profile *named, struct profile *finished)
     SCOPED_FREE struct context *contexts = context_classify(named);
     SCOPED_FREE frame_id *markers = find_truncations(named);
     SCOPED_FREE uint64_t *truncated = memory_allocate(named->frames.count, sizeof(*truncated));
+    double busy_time = 0;
     for (size_t i = 0; i < named->rows.count; i++) {
         struct row row = named->rows.items[i];
         struct context context = contexts[row.stack];
@@ -141,10 +142,14 @@ void profile_finish(const struct profile *named, struct profile *finished)
             row.stack = profile_copy_stack(&finisher.copier, row.stack);
             truncated[marker] += (uint64_t)profile_row_values(named, i)[samples];
         }
+        if (context.kind != CONTEXT_IDLE && named->audit.sampled)
+            busy_time += profile_row_values(named, i)[samples + 1];
         row.labels = label_context(&finisher, row.labels, context);
         profile_add_row(finished, row, profile_row_values(named, i));
     }
     note_truncations(named, truncated, finished);
+    /* Only names tell an idle CPU's interrupts from its idling. */
+    finished->audit.sampled = (uint64_t)busy_time;
 
     profile_copier_deinit(&finisher.copier);
     labels_map_deinit(&finisher.labels);

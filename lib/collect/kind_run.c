@@ -76,15 +76,14 @@ void kind_run_drain(struct kind_run *run, struct perf_source *source)
     drain_kind(run, horizon);
 }
 
-uint64_t kind_run_stop(struct kind_run *run, struct perf_source *source)
+void kind_run_stop(struct kind_run *run, struct perf_source *source)
 {
     if (run->started && run->kind->stop)
         run->kind->stop(run->state);
-    uint64_t counted = perf_source_stop(source);
+    perf_source_stop(source);
     drain_kind(run, INT64_MAX);
     if (is_urgent(run))
         setpriority(PRIO_PROCESS, 0, run->usual_nice);
-    return counted;
 }
 
 void kind_run_describe(struct kind_run *run, struct profile *profile)

@@ -23,6 +23,6 @@ struct error *kind_run_start(struct kind_run *run, struct perf_source *source);
 
 /* These act on both sources, and stand for perf_source_drain() and perf_source_stop(). */
 void kind_run_drain(struct kind_run *run, struct perf_source *source);
-uint64_t kind_run_stop(struct kind_run *run, struct perf_source *source);
+void kind_run_stop(struct kind_run *run, struct perf_source *source);
 
 void kind_run_describe(struct kind_run *run, struct profile *profile);

@@ -8,8 +8,8 @@ enum {
 
 bool rate_governor_update(struct rate_governor *governor, uint64_t lost)
 {
-    bool lossy = (int64_t)lost > governor->lost_before;
-    governor->lost_before = (int64_t)lost;
+    bool lossy = lost > governor->lost_before;
+    governor->lost_before = lost;
     governor->lossy_seconds = lossy ? governor->lossy_seconds + 1 : 0;
     governor->calm_seconds = lossy ? 0 : governor->calm_seconds + 1;
     if (governor->lossy_seconds >= LASTING_SECONDS && governor->halvings < MAX_HALVINGS)
@@ -20,9 +20,4 @@ bool rate_governor_update(struct rate_governor *governor, uint64_t lost)
         return false;
     governor->lossy_seconds = governor->calm_seconds = 0;
     return true;
-}
-
-void rate_governor_restart_count(struct rate_governor *governor, uint64_t lost)
-{
-    governor->lost_before -= (int64_t)lost;
 }

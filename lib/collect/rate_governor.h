@@ -11,11 +11,8 @@
 struct rate_governor {
     unsigned halvings;
     unsigned lossy_seconds, calm_seconds;
-    int64_t lost_before;
+    uint64_t lost_before;
 };
 
 /* Call it once a second with a running count of lost samples. Returns whether the rate changed. */
 bool rate_governor_update(struct rate_governor *governor, uint64_t lost);
-
-/* The running count, which has reached @lost, starts again from zero. */
-void rate_governor_restart_count(struct rate_governor *governor, uint64_t lost);

@@ -1,22 +1,22 @@
 #include "lib/collect/recorder.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/utsname.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/collect/attach.h"
+#include "lib/collect/audit.h"
 #include "lib/collect/kind_run.h"
 #include "lib/collect/rate_governor.h"
+#include "lib/collect/reach.h"
 
 #define UPKEEP_INTERVAL SECOND
-#define AUDIT_INTERVAL (4 * SECOND)
+#define AUDIT_INTERVAL (500 * MILLISECOND)
 #define FIRST_TIMEOUT (10 * MILLISECOND)
 
-/* Past this, events on whole CPUs cost less than one for each thread on each CPU. */
 enum {
-    MAX_SEPARATE_THREADS = 128
+    URGENT_GAP_PERIODS = 10
 };
 
 struct watched_task {
@@ -29,18 +29,17 @@ struct recorder {
     struct recorder_options options;
     char *description;
     uint64_t period;
-    bool cpu_wide;
     bool misses_mappings; /* Threads that have no events may change what the sampled ones run. */
     struct collector *collector;
     struct perf_source *source;
     struct kind_run run;
     struct rate_governor governor;
     VECTOR(struct watched_task) watched;
-    char *cgroup_folder;
-    ino_t cgroup_inode;
+    struct reach reach;
     size_t refused_threads;
-    double audited_time; /* CPU time that the events had counted at the last audit. */
-    double sealed_time;  /* That which the windows sealed since then account for. */
+    struct cpu_meter meter;
+    struct audit audit;
+    uint64_t sealed_time; /* That which the samples of all sealed windows stand for. */
 
     int64_t started_at, upkeep_at, audited_at, window_started_at; /* Monotonic. */
     int64_t stopped_at;
@@ -59,22 +58,6 @@ static void add_trouble(struct recorder *recorder, struct error *error)
     error_destroy(error);
 }
 
-static struct error *open_cgroup(struct recorder *recorder, int *fd)
-{
-    SCOPED_FREE char *folder = NULL;
-    TRY(target_locate_cgroup(recorder->options.target, &folder));
-    if (!folder)
-        return NULL;
-    struct stat status;
-    *fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (*fd < 0 || fstat(*fd, &status) != 0)
-        return error_from_errno(errno, "cannot open %s", folder);
-    free(recorder->cgroup_folder);
-    recorder->cgroup_folder = TAKE(folder);
-    recorder->cgroup_inode = status.st_ino;
-    return NULL;
-}
-
 static struct error *open_source(struct recorder *recorder, bool cpu_wide, int cgroup_fd)
 {
     const struct recorder_options *options = &recorder->options;
@@ -88,12 +71,12 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .method = options->sampling.method,
         .period = recorder->period,
         .live = true,
+        .is_audited = !options->kind,
         .schema = options->kind ? &options->kind->schema : NULL,
     };
     collector_destroy(recorder->collector);
     recorder->collector = collector_create(&collector_options);
     collector_processes(recorder->collector)->counts_escapes = !cpu_wide;
-    recorder->cpu_wide = cpu_wide;
     struct perf_source_options source_options = {
         .sampling = {.type = PERF_TYPE_SOFTWARE,
                      .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -112,7 +95,25 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .probes_lua = !options->kind,
     };
     kind_run_connect(&recorder->run, &source_options, recorder->collector);
+    recorder->reach.may_widen =
+        !cpu_wide && target->pids.count && perf_sampling_is_clock(&source_options.sampling);
     return perf_source_create(&source_options, &recorder->source);
+}
+
+static bool try_cpu_wide(struct recorder *recorder, int cgroup_fd)
+{
+    error_destroy(open_source(recorder, true, cgroup_fd));
+    return recorder->source;
+}
+
+/* Without privilege, even a large target gets events on its threads. */
+static bool try_enclosure(struct recorder *recorder)
+{
+    SCOPED_FD int cgroup_fd = reach_open_enclosure(&recorder->reach);
+    if (cgroup_fd >= 0 && try_cpu_wide(recorder, cgroup_fd))
+        return true;
+    enclosure_deinit(&recorder->reach.enclosure);
+    return try_cpu_wide(recorder, -1);
 }
 
 static struct error *start_sampling(struct recorder *recorder)
@@ -120,16 +121,12 @@ static struct error *start_sampling(struct recorder *recorder)
     const struct target *target = recorder->options.target;
     SCOPED_FD int cgroup_fd = -1;
     TRY(kind_run_init(&recorder->run));
-    TRY(open_cgroup(recorder, &cgroup_fd));
+    TRY(reach_open_cgroup(&recorder->reach, &cgroup_fd));
     if (target->cpu_wide || target->names.count || (!target->pids.count && !target->tids.count))
         return open_source(recorder, true, cgroup_fd);
 
-    if (attach_count_threads(target) > MAX_SEPARATE_THREADS) {
-        struct error *refusal = open_source(recorder, true, -1);
-        if (!refusal)
-            return NULL;
-        error_destroy(refusal);
-    }
+    if (reach_starts_wide(&recorder->reach) && try_enclosure(recorder))
+        return NULL;
     TRY(open_source(recorder, false, -1));
     TRY(attach_threads(target, recorder->source, &recorder->refused_threads));
     recorder->misses_mappings = !attach_watch_siblings(target, recorder->source);
@@ -145,22 +142,31 @@ static void watch_tasks(struct recorder *recorder, const struct id_list *ids, bo
     }
 }
 
+static struct meter_reading read_meter(struct recorder *recorder, bool search)
+{
+    recorder->audited_at = clock_monotonic();
+    return cpu_meter_read(&recorder->meter, recorder->reach.cgroup_folder,
+                          collector_processes(recorder->collector), search);
+}
+
 struct error *recorder_create(const struct recorder_options *options, struct recorder **recorder)
 {
     TRY(target_check(options->target));
     perf_raise_limits();
     struct recorder *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
+    created->reach = (struct reach){.target = options->target, .is_command = options->command};
+    created->meter.target = options->target;
     created->run = (struct kind_run){.kind = options->kind,
                                      .setting = {.options = options->kind_options,
                                                  .target = options->target,
                                                  .is_command = options->command,
                                                  .frequency = options->sampling.frequency,
                                                  .method = options->sampling.method,
-                                                 .cgroup = &created->cgroup_inode}};
+                                                 .cgroup = &created->reach.cgroup_inode}};
     if (!options->sampling.frequency)
         created->options.sampling.frequency = DEFAULT_FREQUENCY;
-    created->period = (uint64_t)(SECOND / created->options.sampling.frequency);
+    created->period = created->audit.period = (uint64_t)(SECOND / created->options.sampling.frequency);
     created->description =
         options->command ? string_copy(options->command) : target_describe(options->target);
     watch_tasks(created, &options->target->pids, false);
@@ -172,7 +178,10 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
         return error;
     }
     created->started_at = created->upkeep_at = created->window_started_at = clock_monotonic();
-    attach_load_processes(options->target, created->cgroup_folder, collector_processes(created->collector));
+    attach_load_processes(options->target, created->reach.cgroup_folder,
+                          collector_processes(created->collector));
+    if (!options->kind)
+        read_meter(created, false);
     error = kind_run_start(&created->run, created->source);
     if (error) {
         recorder_destroy(created);
@@ -193,7 +202,8 @@ void recorder_destroy(struct recorder *recorder)
     perf_source_destroy(recorder->source);
     collector_destroy(recorder->collector);
     vector_deinit(&recorder->watched);
-    free(recorder->cgroup_folder);
+    reach_deinit(&recorder->reach);
+    cpu_meter_deinit(&recorder->meter);
     free(recorder->description);
     free(recorder);
 }
@@ -211,35 +221,71 @@ int64_t recorder_timeout(const struct recorder *recorder)
     return early < interval ? early : interval;
 }
 
-/* A unit gets a new cgroup each time it restarts, and events on the old one fall silent. */
-static void follow_cgroup(struct recorder *recorder)
+/* Read the events and drain first. */
+static void settle_audit(struct recorder *recorder)
 {
-    struct stat status;
-    if (!recorder->cgroup_folder ||
-        (stat(recorder->cgroup_folder, &status) == 0 && status.st_ino == recorder->cgroup_inode))
+    if (recorder->run.kind)
         return;
-    SCOPED_FD int fd = -1;
-    struct error *error = open_cgroup(recorder, &fd);
-    add_trouble(recorder, error ? error : perf_source_change_cgroup(recorder->source, fd));
+    const struct perf_source *source = recorder->source;
+    const struct process_table *table = collector_processes(recorder->collector);
+    struct profile *profile = collector_profile(recorder->collector);
+    bool cpu_wide = perf_source_is_cpu_wide(source);
+    struct audit_evidence evidence = {
+        .events = *perf_source_totals(source),
+        .kept = recorder->sealed_time + profile->audit.sampled,
+        .period = recorder->period << recorder->governor.halvings,
+        .cpus = perf_source_cpu_count(source),
+        .threads = cpu_wide ? 0 : table->threads.count + 1,
+        .is_shared = cpu_wide || perf_source_may_count_twice(source),
+        .sees_kernel = perf_source_sees_kernel(source),
+        .had_escapes = !cpu_wide && table->escapes,
+    };
+    evidence.meter = read_meter(recorder, evidence.events.overflows > recorder->audit.last.events.overflows);
+    audit_settle(&recorder->audit, &evidence, profile);
+}
+
+/* In this order, a sample that falls between the two makes a surplus, and not a loss. */
+static void catch_up(struct recorder *recorder)
+{
+    perf_source_read_events(recorder->source);
+    kind_run_drain(&recorder->run, recorder->source);
+}
+
+static bool has_new_losses(const struct recorder *recorder)
+{
+    const struct perf_totals *now = perf_source_totals(recorder->source),
+                             *then = &recorder->audit.last.events;
+    return now->overflows != then->overflows || now->lost != then->lost ||
+           now->throttled != then->throttled || now->gaps != then->gaps;
 }
 
 void recorder_poll(struct recorder *recorder)
 {
     int64_t now = clock_monotonic();
-    kind_run_drain(&recorder->run, recorder->source);
+    struct perf_source *source = recorder->source;
+    struct process_table *table = collector_processes(recorder->collector);
+    kind_run_drain(&recorder->run, source);
+    if (reach_should_widen(&recorder->reach, source, table, recorder->period)) {
+        catch_up(recorder);
+        settle_audit(recorder);
+        reach_widen(&recorder->reach, source, table);
+    }
     if (now - recorder->upkeep_at < UPKEEP_INTERVAL)
         return;
     recorder->upkeep_at = now;
-    collector_sweep(recorder->collector, now);
     if (recorder->misses_mappings)
-        process_table_distrust(collector_processes(recorder->collector));
-    add_trouble(recorder, perf_source_follow_hotplug(recorder->source));
-    follow_cgroup(recorder);
+        process_table_distrust(table);
+    add_trouble(recorder, perf_source_repair(source));
+    add_trouble(recorder, reach_follow(&recorder->reach, source, table));
+    if (has_new_losses(recorder) && !recorder->run.kind) {
+        catch_up(recorder);
+        settle_audit(recorder);
+    }
+    collector_sweep(recorder->collector, now);
     /* Threads keep the period that they inherited, so only CPU-wide events can all change together. */
-    const uint64_t *quality = collector_profile(recorder->collector)->quality;
-    if (recorder->cpu_wide && !recorder->run.kind &&
-        rate_governor_update(&recorder->governor, quality[QUALITY_LOST]))
-        perf_source_change_period(recorder->source, recorder->period << recorder->governor.halvings);
+    if (perf_source_is_cpu_wide(source) && !recorder->run.kind &&
+        rate_governor_update(&recorder->governor, perf_source_totals(source)->lost))
+        perf_source_change_period(source, recorder->period << recorder->governor.halvings);
     if (recorder->governor.halvings)
         add_remark(recorder, "the rate was lowered because samples kept being lost",
                    "Later samples count for more, so shares hold. Choose a lower rate with -F.");
@@ -265,48 +311,19 @@ bool recorder_target_exited(const struct recorder *recorder)
     return recorder->watched.count && !recorder->options.target->names.count;
 }
 
-static double open_window_time(const struct recorder *recorder)
-{
-    const struct profile *profile = collector_profile(recorder->collector);
-    uint64_t dropped = profile->quality[QUALITY_LOST] + profile->quality[QUALITY_THROTTLED];
-    return profile_total(profile, 1) + (double)dropped * (double)recorder->period;
-}
-
-/* Each new thread starts with a whole period to run before its first sample, and many never get there. */
-static void note_unsampled_time(struct recorder *recorder, double total)
-{
-    double counted = total - recorder->audited_time, sampled = open_window_time(recorder);
-    double missed = counted - recorder->sealed_time - sampled;
-    /* Part of a run is less sure, as threads carry time over. One wording keeps history's notes few. */
-    bool is_whole_run = recorder->stopped_at && !recorder->audited_at;
-    recorder->audited_at = clock_monotonic();
-    recorder->audited_time = total;
-    recorder->sealed_time = -sampled;
-    if (recorder->cpu_wide || missed < 0.1 * counted ||
-        missed < (is_whole_run ? 10 : 50) * (double)recorder->period)
-        return;
-    SCOPED_FREE char *cause = string_format(
-        "%s%.0f%% of the CPU time was not sampled: it went to %sthreads or processes that ran too briefly",
-        is_whole_run ? "" : "at times, over ", is_whole_run ? 100 * missed / counted : 10,
-        perf_source_sees_kernel(recorder->source) ? "" : "the kernel, or to ");
-    add_remark(recorder, cause, "Run with sudo and add --cpu-wide, or raise the rate with -F.");
-}
-
-/* A recorder that never stops has to look on the way. */
-static void audit_before_seal(struct recorder *recorder)
-{
-    int64_t last = recorder->audited_at ? recorder->audited_at : recorder->started_at;
-    if (!recorder->stopped_at && !recorder->cpu_wide && clock_monotonic() - last >= AUDIT_INTERVAL)
-        note_unsampled_time(recorder, (double)perf_source_count_threads(recorder->source));
-    recorder->sealed_time += open_window_time(recorder);
-}
-
 void recorder_stop(struct recorder *recorder)
 {
     recorder->stopped_at = clock_monotonic();
-    uint64_t counted = kind_run_stop(&recorder->run, recorder->source);
-    if (!recorder->run.kind)
-        note_unsampled_time(recorder, (double)counted);
+    kind_run_stop(&recorder->run, recorder->source);
+    settle_audit(recorder);
+}
+
+/* Clients can have many slices sealed in a second, and the meter may have many processes to read. */
+static bool is_audit_due(const struct recorder *recorder)
+{
+    return clock_monotonic() - recorder->audited_at >= AUDIT_INTERVAL || has_new_losses(recorder) ||
+           audit_gap(&recorder->audit, perf_source_totals(recorder->source)) >
+               (double)(URGENT_GAP_PERIODS * recorder->period);
 }
 
 static void describe_window(struct recorder *recorder, struct profile *profile)
@@ -338,14 +355,16 @@ static void describe_window(struct recorder *recorder, struct profile *profile)
 
 struct window *recorder_seal(struct recorder *recorder)
 {
-    if (!recorder->stopped_at)
-        kind_run_drain(&recorder->run, recorder->source);
+    if (!recorder->stopped_at) {
+        catch_up(recorder);
+        if (is_audit_due(recorder))
+            settle_audit(recorder);
+    }
     struct profile *profile = collector_profile(recorder->collector);
     describe_window(recorder, profile);
     kind_run_describe(&recorder->run, profile);
-    if (!recorder->run.kind)
-        audit_before_seal(recorder);
-    rate_governor_restart_count(&recorder->governor, profile->quality[QUALITY_LOST]);
+    audit_close_window(&recorder->audit, profile);
+    recorder->sealed_time += profile->audit.sampled;
 
     /* The length comes from the monotonic clock, so a step of the wall clock moves a window but never
      * stretches it. */

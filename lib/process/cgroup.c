@@ -74,7 +74,7 @@ void cgroup_deinit(struct cgroup *cgroup)
 }
 
 /* perf events use the unified hierarchy, unless a version 1 mount has taken their controller. */
-static char *find_mount(void)
+char *cgroup_find_mount(void)
 {
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (!mounts)
@@ -109,9 +109,36 @@ static void walk_below(const char *folder, const struct walk *walk, int depth) /
     }
 }
 
+char *cgroup_read_path(pid_t tid)
+{
+    SCOPED_FREE char *file = string_format("/proc/%d/cgroup", tid);
+    SCOPED_FREE char *text = file_read_all(file, 1 << 20, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (text_starts_with(line, "0::"))
+            return string_copy(line + strlen("0::"));
+    return NULL;
+}
+
+static bool add_processes(void *pids, const char *folder, uint64_t id)
+{
+    (void)id;
+    SCOPED_FREE char *path = string_format("%s/cgroup.procs", folder);
+    SCOPED_FREE char *text = file_read_all(path, 64 << 20, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (*line && *line != '0')
+            id_list_add(pids, (int)strtol(line, NULL, 10));
+    return true;
+}
+
+void cgroup_list_processes(const char *folder, struct id_list *pids)
+{
+    add_processes(pids, folder, 0);
+    walk_below(folder, &(struct walk){add_processes, pids}, 0);
+}
+
 void cgroup_table_init(struct cgroup_table *table, bool live)
 {
-    *table = (struct cgroup_table){.mount = live ? find_mount() : NULL};
+    *table = (struct cgroup_table){.mount = live ? cgroup_find_mount() : NULL};
 }
 
 static void forget_all(struct cgroup_table *table)
@@ -215,7 +242,7 @@ static struct error *locate_path(const char *mount, const char *path, char **fol
 
 struct error *cgroup_locate(enum cgroup_selector selector, const char *name, char **folder)
 {
-    SCOPED_FREE char *mount = find_mount();
+    SCOPED_FREE char *mount = cgroup_find_mount();
     if (!mount)
         return error_remedy(error_create("cannot find cgroups: cgroup2 is not mounted"),
                             "Mount it at /sys/fs/cgroup, or name the process with -p PID.");

@@ -10,6 +10,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/hash_map.h"
+#include "lib/base/id_list.h"
 
 enum {
     CONTAINER_ID_LENGTH = 12,
@@ -42,6 +43,15 @@ void cgroup_table_add(struct cgroup_table *table, uint64_t id, const char *path)
 
 /* Returns NULL if it cannot be found. @tid was in it. The pointer lasts until the next call. */
 const struct cgroup *cgroup_table_find(struct cgroup_table *table, uint64_t id, pid_t tid);
+
+/* Where the hierarchy that perf events use is mounted, or NULL. The caller frees it. */
+char *cgroup_find_mount(void);
+
+/* The path of @tid's cgroup in the unified hierarchy, or NULL. The caller frees it. */
+char *cgroup_read_path(pid_t tid);
+
+/* Adds the processes in @folder and below it. */
+void cgroup_list_processes(const char *folder, struct id_list *pids);
 
 enum cgroup_selector {
     CGROUP_BY_PATH,

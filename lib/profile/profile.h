@@ -75,7 +75,7 @@ struct span {
 /* Stored in files: add counters at the end. */
 enum quality_counter {
     QUALITY_SAMPLES,   /* Taken and kept. The base of the shares below. */
-    QUALITY_LOST,      /* Dropped by a full ring, queue or table, or missing for an unknown cause. */
+    QUALITY_LOST,      /* Dropped by a full ring, queue or table, or while nothing was watching. */
     QUALITY_THROTTLED, /* Never taken, because the kernel held the event back. An estimate. */
     QUALITY_TRUNCATED, /* Did not reach their outermost frame. */
     QUALITY_NAMELESS,  /* Ended in a frame with no name. */

@@ -6,11 +6,15 @@
 
 #include "lib/source/perf_record.h"
 
+bool perf_sampling_is_clock(const struct perf_sampling *sampling)
+{
+    return sampling->type == PERF_TYPE_SOFTWARE && sampling->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 static struct perf_event_attr wanted_attributes(const struct perf_sampling *sampling)
 {
     /* Asked to report its period, a software event or a tracepoint ignores it and samples every hit. */
-    bool is_clock = sampling->type == PERF_TYPE_SOFTWARE && sampling->config <= PERF_COUNT_SW_TASK_CLOCK;
-    uint64_t period = is_clock || sampling->period <= 1 ? PERF_SAMPLE_PERIOD : 0;
+    uint64_t period = perf_sampling_is_clock(sampling) || sampling->period <= 1 ? PERF_SAMPLE_PERIOD : 0;
     return (struct perf_event_attr){
         .size = sizeof(struct perf_event_attr),
         .type = sampling->type,
@@ -19,7 +23,7 @@ static struct perf_event_attr wanted_attributes(const struct perf_sampling *samp
         .freq = !sampling->period,
         .sample_type = PERF_RECORD_IDENTITY | period | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
                        PERF_SAMPLE_CGROUP | (sampling->copy_stack ? PERF_SAMPLE_STACK_USER : 0),
-        .read_format = PERF_FORMAT_LOST,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_LOST,
         .sample_regs_user = sampling->register_mask,
         .sample_stack_user = sampling->copy_stack ? STACK_COPY_LIMIT : 0,
         .disabled = 1,
@@ -47,8 +51,8 @@ static struct perf_event_attr wanted_attributes(const struct perf_sampling *samp
 /* Newest first. Returns false when nothing optional is left. */
 static bool drop_newest_feature(struct perf_event_attr *attributes)
 {
-    if (attributes->read_format)
-        attributes->read_format = 0;
+    if (attributes->read_format & PERF_FORMAT_LOST)
+        attributes->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
     else if (attributes->inherit_thread)
         attributes->inherit_thread = 0;
     else if (attributes->cgroup)

@@ -18,6 +18,9 @@ struct perf_sampling {
     bool start_at_exec;
 };
 
+/* Whether periods are nanoseconds. */
+bool perf_sampling_is_clock(const struct perf_sampling *sampling);
+
 /*
  * Fills in @attributes, leaving out what the kernel is too old for or forbids to this user.
  * It finds out by opening events on this process, which it never enables.

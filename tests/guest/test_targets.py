@@ -143,3 +143,15 @@ def test_cpus_that_go_offline_and_come_online(record, target):
     assert folded.count("lives", "main", "renames") > 0
     assert folded.count("split", "main", "work") > 0
     assert folded.count("stacks", "main", "deep") > 0
+
+
+def test_a_command_with_brief_processes_gets_a_cgroup_for_as_long_as_it_is_recorded(record):
+    folded = record(f"""
+        split {ENDLESS} &
+        $record --by cgroup -- sh -c 'lives forks 1 300; sleep 600 >/dev/null 2>&1 & echo $! >survivor'
+        grep -qx 0::/ /proc/$(cat survivor)/cgroup
+        kill $(cat survivor)
+        ! ls -d /sys/fs/cgroup/smolder-* || exit 1
+    """).folded
+    assert any(root.startswith("/smolder-") for root in folded.through("in_child").roots)
+    assert "work" not in folded.frames

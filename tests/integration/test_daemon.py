@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -153,9 +154,12 @@ def test_history_is_served_after_the_target_exits(tmp_path, busy_pid):
 
 
 @pytest.mark.long
-def test_it_says_when_the_target_s_processes_are_too_brief_to_sample(tmp_path, spawn, busy_pid, smolder):
-    shell = spawn("bash", "-c", "while :; do /bin/true; done")
-    with Daemon(tmp_path / "brief", "-p", shell.pid, "-F", 299, "--window", "1s") as brief, \
+def test_it_says_when_the_target_s_processes_are_too_brief_to_sample(tmp_path, spawn, busy_pid, smolder,
+                                                                     unprivileged):
+    shell = spawn(*unprivileged, "bash", "-c", "echo; while :; do /bin/true; done", stdout=subprocess.PIPE)
+    shell.stdout.readline()
+    with Daemon(tmp_path / "brief", "-p", shell.pid, "-F", 299, "--window", "1s",
+                wrapper=unprivileged) as brief, \
             Daemon(tmp_path / "steady", "-p", busy_pid, "-F", 299, "--window", "1s") as steady:
         brief.wait_for_log("ran too briefly")
         assert "--cpu-wide" in smolder("query", "--socket", brief.socket).stderr

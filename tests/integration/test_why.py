@@ -9,7 +9,8 @@ import pytest
 
 from support.daemon import Daemon
 from support.folded import Folded
-from support.programs import wait_until
+from support.paths import SMOLDER
+from support.programs import run, wait_until
 
 FINDING_KEYS = {"function", "comm", "context", "softirq", "cpu", "subsystem", "began", "share_before",
                 "share_after", "cpus_before", "cpus_after", "stack"}
@@ -68,11 +69,11 @@ def test_bad_requests(smolder, files, arguments, status, message):
     assert message in smolder("why", *arguments, status=status).stderr
 
 
-def test_the_report_says_what_sampling_missed(can_sample, smolder):
+def test_the_report_says_what_sampling_missed(unprivileged, smolder, tmp_path):
     smolder("record", "-F", "19", "-o", "calm.smol", "--", "sleep", "0.2")
     storm = "while read -r _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ user system _ </proc/$$/stat; " \
             "[ $((user + system)) -lt 80 ]; do /bin/true; done"
-    smolder("record", "-F", "19", "-o", "storm.smol", "--", "sh", "-c", storm)
+    run(*unprivileged, SMOLDER, "record", "-F", "19", "-o", "storm.smol", "sh", "-c", storm, cwd=tmp_path)
     assert re.search("^Note: .* ran too briefly$", smolder("why", "calm.smol", "storm.smol").stdout, re.M)
     notes = json.loads(smolder("why", "calm.smol", "storm.smol", "--format", "json").stdout)["notes"]
     assert any("too briefly" in note["cause"] and "--cpu-wide" in note["remedy"] for note in notes)

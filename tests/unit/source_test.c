@@ -113,12 +113,11 @@ TEST(only_lasting_loss_lowers_the_rate_and_calm_restores_it)
     assert_false(rate_governor_update(&governor, 500));
     assert_false(rate_governor_update(&governor, 500));
     assert_false(rate_governor_update(&governor, 600));
-    rate_governor_restart_count(&governor, 600);
-    assert_false(rate_governor_update(&governor, 10));
-    assert_true(rate_governor_update(&governor, 20));
+    assert_false(rate_governor_update(&governor, 610));
+    assert_true(rate_governor_update(&governor, 620));
     assert_int_equal(governor.halvings, 1);
     for (int second = 0; second < 60; second++)
-        rate_governor_update(&governor, 20);
+        rate_governor_update(&governor, 620);
     assert_int_equal(governor.halvings, 0);
 }
 

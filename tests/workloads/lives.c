@@ -53,6 +53,26 @@ FRAME void threads(char **arguments)
     pthread_join(second, NULL);
 }
 
+FRAME void *pool_worker(void *unused)
+{
+    burn(milliseconds);
+    pause();
+    return unused;
+}
+
+/* Waits for a line, then starts that many threads. Each works once and stays. Prints the CPU time used. */
+FRAME void pool(char **arguments)
+{
+    getchar();
+    for (int left = atoi(*arguments); left > 0; left--) {
+        start(pool_worker);
+        usleep(1000 * milliseconds);
+    }
+    printf("%f\n", (double)clock() / CLOCKS_PER_SEC);
+    fflush(stdout);
+    pause();
+}
+
 FRAME void main_exits(char **arguments)
 {
     start(first_worker);
@@ -109,8 +129,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(char **arguments);
     } stories[] = {
-        {"threads", threads}, {"main_exits", main_exits}, {"then_exec", then_exec},
-        {"forks", forks},     {"renames", renames},       {"plugins", plugins},
+        {"threads", threads}, {"main_exits", main_exits}, {"then_exec", then_exec}, {"forks", forks},
+        {"renames", renames}, {"plugins", plugins},       {"pool", pool},
     };
     for (size_t i = 0; argc > 2 && i < sizeof(stories) / sizeof(*stories); i++)
         if (strcmp(argv[1], stories[i].name) == 0) {
