@@ -3,7 +3,6 @@
  * addresses, so the search is for the runtime's own description of the module (runtime.moduledata).
  */
 #include "lib/base/cursor.h"
-#include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/elf/go_table.h"
 
@@ -98,7 +97,7 @@ static void relocate(const struct elf_image *image, uint64_t address, uint64_t *
         return;
     for (uint64_t done = 0; done < section.sh_size; done += sizeof(chunk)) {
         size_t size = section.sh_size - done < sizeof(chunk) ? section.sh_size - done : sizeof(chunk);
-        if (!file_read_at(image->fd, chunk, size, section.sh_offset + done))
+        if (!elf_image_read_at(image, chunk, size, section.sh_offset + done))
             return;
         for (const Elf64_Rela *entry = chunk; entry < chunk + size / sizeof(*entry); entry++)
             if (!ELF64_R_SYM(entry->r_info) && (entry->r_offset - address) / sizeof(*words) < count)

@@ -26,10 +26,16 @@ bool build_id_equals(const struct build_id *left, const struct build_id *right)
     return left->size == right->size && memcmp(left->bytes, right->bytes, left->size) == 0;
 }
 
+bool elf_image_read_at(const struct elf_image *image, void *bytes, size_t size, uint64_t offset)
+{
+    return image->reader.read ? image->reader.read(image->reader.context, bytes, size, offset)
+                              : file_read_at(image->fd, bytes, size, offset);
+}
+
 static bool read_header(struct elf_image *image)
 {
     Elf64_Ehdr *header = &image->header;
-    if (!file_read_at(image->fd, header, sizeof(*header), 0) ||
+    if (!elf_image_read_at(image, header, sizeof(*header), 0) ||
         memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_DATA] != ELFDATA2LSB)
         return false;
     if (elf_image_is_64_bit(image))
@@ -51,11 +57,11 @@ static bool read_segments(struct elf_image *image)
         return false;
     vector_resize(&image->segments, count);
     if (elf_image_is_64_bit(image))
-        return file_read_at(image->fd, image->segments.items, count * sizeof(Elf64_Phdr),
-                            image->header.e_phoff);
+        return elf_image_read_at(image, image->segments.items, count * sizeof(Elf64_Phdr),
+                                 image->header.e_phoff);
 
     SCOPED_FREE Elf32_Phdr *narrow = memory_allocate(count, sizeof(*narrow));
-    if (!file_read_at(image->fd, narrow, count * sizeof(*narrow), image->header.e_phoff))
+    if (!elf_image_read_at(image, narrow, count * sizeof(*narrow), image->header.e_phoff))
         return false;
     for (size_t i = 0; i < count; i++)
         image->segments.items[i] = (Elf64_Phdr){
@@ -92,7 +98,7 @@ static void read_build_id(struct elf_image *image, const Elf64_Phdr *segment)
 {
     uint8_t bytes[MAX_NOTE_BYTES];
     size_t size = segment->p_filesz < sizeof(bytes) ? segment->p_filesz : sizeof(bytes);
-    if (file_read_at(image->fd, bytes, size, segment->p_offset))
+    if (elf_image_read_at(image, bytes, size, segment->p_offset))
         image->build_id = build_id_from_notes(bytes, size);
 }
 
@@ -141,7 +147,7 @@ size_t elf_image_read(const struct elf_image *image, uint64_t address, void *byt
             continue;
         if (size > segment->p_filesz - skipped)
             size = segment->p_filesz - skipped;
-        return file_read_at(image->fd, bytes, size, segment->p_offset + skipped) ? size : 0;
+        return elf_image_read_at(image, bytes, size, segment->p_offset + skipped) ? size : 0;
     }
     return 0;
 }
@@ -152,13 +158,13 @@ bool elf_image_section(const struct elf_image *image, const char *name, Elf64_Sh
     if (header->e_shstrndx >= header->e_shnum || header->e_shentsize != sizeof(Elf64_Shdr))
         return false;
     SCOPED_FREE Elf64_Shdr *sections = memory_allocate(header->e_shnum, sizeof(*sections));
-    if (!file_read_at(image->fd, sections, header->e_shnum * sizeof(*sections), header->e_shoff))
+    if (!elf_image_read_at(image, sections, header->e_shnum * sizeof(*sections), header->e_shoff))
         return false;
     const Elf64_Shdr *table = &sections[header->e_shstrndx];
     if (table->sh_size > MAX_SECTION_NAME_BYTES)
         return false;
     SCOPED_FREE char *names = memory_allocate(table->sh_size + 1, 1);
-    if (!file_read_at(image->fd, names, table->sh_size, table->sh_offset))
+    if (!elf_image_read_at(image, names, table->sh_size, table->sh_offset))
         return false;
     for (size_t i = 0; i < header->e_shnum; i++)
         if (sections[i].sh_name < table->sh_size && strcmp(names + sections[i].sh_name, name) == 0) {

@@ -30,9 +30,16 @@ bool build_id_equals(const struct build_id *left, const struct build_id *right);
 /* Looks in a run of ELF notes, such as /sys/kernel/notes. */
 struct build_id build_id_from_notes(const void *bytes, size_t size);
 
+/* Reads exactly @size bytes, in place of pread. */
+struct elf_reader {
+    bool (*read)(void *context, void *bytes, size_t size, uint64_t offset);
+    void *context;
+};
+
 struct elf_image {
-    int fd;            /* Not owned. */
-    Elf64_Ehdr header; /* A 32-bit file's headers are widened. */
+    int fd;                   /* Not owned. */
+    struct elf_reader reader; /* Optional. It takes the place of @fd. */
+    Elf64_Ehdr header;        /* A 32-bit file's headers are widened. */
     VECTOR(Elf64_Phdr) segments;
     struct build_id build_id;
 };
@@ -51,6 +58,8 @@ const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type
 
 /* Finds the ELF address of the byte at @offset in the file, through the PT_LOAD that holds it. */
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
+
+bool elf_image_read_at(const struct elf_image *image, void *bytes, size_t size, uint64_t offset);
 
 /* Reads up to @size bytes at an ELF address, stopping where its segment ends. Returns the count. */
 size_t elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
