@@ -108,7 +108,7 @@ static void visit_mapping(void *context, const struct procfs_mapping *mapping)
 struct error *heap_probes_add_process(struct heap_probes *probes, pid_t pid)
 {
     struct visit visit = {probes, pid, NULL};
-    procfs_read_mappings(pid, visit_mapping, &visit);
+    procfs_read_mappings(pid, pid, visit_mapping, &visit);
     return visit.error;
 }
 

@@ -162,7 +162,7 @@ static bool read_space(struct process_table *table, struct process *process, pid
     struct space_reader reader = {
         .table = table, .tid = tid, .now = clock_realtime(), .old_space = &process->space};
     process->space_epoch = table->epoch;
-    if (!table->live || tid <= 0 || !procfs_read_mappings(tid, add_read_mapping, &reader))
+    if (!table->live || tid <= 0 || !procfs_read_mappings(process->pid, tid, add_read_mapping, &reader))
         return false;
     address_space_deinit(&process->space);
     reader.space.files_mapped += process->space.files_mapped;

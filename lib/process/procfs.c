@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/sysmacros.h>
 
+#include "lib/base/deadline.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 
@@ -64,9 +66,46 @@ static bool parse_status(pid_t tid, char *text, struct task_status *status)
     return true;
 }
 
+struct task_file_job {
+    pid_t tid;
+    const char *name;
+    size_t limit;
+    char *text;
+    int error;
+};
+
+static void run_read(void *context)
+{
+    struct task_file_job *job = context;
+    job->text = read_task_file(job->tid, job->name, job->limit);
+    job->error = job->text ? 0 : errno;
+}
+
+static void discard_read(void *context)
+{
+    free(((struct task_file_job *)context)->text);
+    free(context);
+}
+
+/* stat waits for an exec to end, and maps for the memory map's lock. Either may wait for a file system. */
+static char *read_locked_file(pid_t pid, pid_t tid, const char *name, size_t limit)
+{
+    struct task_file_job *job = memory_allocate(1, sizeof(*job));
+    *job = (struct task_file_job){.tid = tid, .name = name, .limit = limit};
+    if (!deadline_call(deadline_process(pid), DEADLINE_BRIEF, run_read, discard_read, job)) {
+        errno = ETIMEDOUT;
+        return NULL;
+    }
+    struct task_file_job done = *job;
+    free(job);
+    errno = done.error;
+    return done.text;
+}
+
 bool procfs_read_status(pid_t tid, struct task_status *status)
 {
-    SCOPED_FREE char *text = read_task_file(tid, "stat", SMALL_FILE);
+    /* It is a resource of its own, as it still answers while the memory map is locked. */
+    SCOPED_FREE char *text = read_locked_file(-tid, tid, "stat", SMALL_FILE);
     return parse_status(tid, text, status);
 }
 
@@ -162,18 +201,20 @@ static bool parse_mapping(char *line, struct procfs_mapping *mapping)
     if (strlen(next) < strlen(" r-xp ") || next[3] != 'x')
         return false;
     mapping->offset = strtoull(next + strlen(" r-xp "), &next, 16);
-    char *after_device = *next ? strchr(next + 1, ' ') : NULL;
-    if (!after_device)
+    unsigned major = (unsigned)strtoul(next, &next, 16);
+    if (*next != ':')
         return false;
-    mapping->inode = strtoull(after_device, &next, 10);
+    unsigned minor = (unsigned)strtoul(next + 1, &next, 16);
+    mapping->device = makedev(major, minor);
+    mapping->inode = strtoull(next, &next, 10);
     mapping->path = next + strspn(next, " ");
     return true;
 }
 
-bool procfs_read_mappings(pid_t tid, void (*visit)(void *context, const struct procfs_mapping *mapping),
-                          void *context)
+bool procfs_read_mappings(pid_t pid, pid_t tid,
+                          void (*visit)(void *context, const struct procfs_mapping *mapping), void *context)
 {
-    SCOPED_FREE char *text = read_task_file(tid, "maps", LARGEST_MAPS);
+    SCOPED_FREE char *text = read_locked_file(pid, tid, "maps", LARGEST_MAPS);
     bool any = false;
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct procfs_mapping mapping;

@@ -1,4 +1,7 @@
-/* Readers for /proc. Any process may vanish at any time, so none of them treats that as an error. */
+/*
+ * Readers for /proc. Any process may vanish at any time, so none of them treats that as an error.
+ * Those that could wait for a stalled process give up, with ETIMEDOUT in errno.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -46,9 +49,13 @@ void procfs_add_descendants(struct id_list *pids);
 
 struct procfs_mapping {
     uint64_t start, end, offset, inode;
+    dev_t device;
     const char *path;
 };
 
-/* Visits executable mappings. Returns false if there are none, or they cannot be read. */
-bool procfs_read_mappings(pid_t tid, void (*visit)(void *context, const struct procfs_mapping *mapping),
-                          void *context);
+/*
+ * Visits the executable mappings of @pid, through its thread @tid. Returns false if there are none, or
+ * they cannot be read. However many threads are tried, a stall is waited for once.
+ */
+bool procfs_read_mappings(pid_t pid, pid_t tid,
+                          void (*visit)(void *context, const struct procfs_mapping *mapping), void *context);
