@@ -123,12 +123,14 @@ bool collector_add_sample(struct collector *collector, const struct event *event
         return false;
     /* io_uring's workers belong to a process but never leave the kernel. Their pc is zero. */
     uint64_t pc = sample->registers ? unwinder_sampled_address(sample) : 0;
-    process_table_prepare(&collector->processes, thread, pc, event->time);
+    bool is_mapped = process_table_prepare(&collector->processes, thread, pc, event->time);
 
     struct window *window = collector->window;
     stack_id stack = STACK_EMPTY;
     if (sample->kernel_chain_cut)
         stack = push_truncation(window, STACK_KERNEL_TOO_DEEP, NULL);
+    else if (pc && !is_mapped)
+        stack = push_truncation(window, STACK_MAPPINGS_UNKNOWN, NULL);
     else if (pc)
         stack = push_user_frames(window, thread->process,
                                  unwinder_walk(collector->unwinder, thread, sample, event->time));
@@ -155,13 +157,15 @@ bool collector_add_sample(struct collector *collector, const struct event *event
 
 static void add_mapping(struct collector *collector, const struct event *event)
 {
+    int64_t now = clock_monotonic(), time = collector->options.live ? event->time : now;
     struct module_request request = {
         .tid = event->tid,
         .start = event->mmap.start,
         .end = event->mmap.end,
         .path = event->mmap.path,
-        .inode = event->mmap.inode,
-        .mapped_at = clock_realtime() - (collector->options.live ? clock_monotonic() - event->time : 0),
+        .identity = {event->mmap.device, event->mmap.inode, event->mmap.generation,
+                     clock_realtime() - (now - time)},
+        .time = time,
     };
     process_table_map(&collector->processes, event->pid, request, event->mmap.offset);
 }

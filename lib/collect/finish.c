@@ -27,6 +27,10 @@ static const struct {
     [STACK_NO_FILE] =
         {"its file could not be read",
          "It was deleted, damaged or out of reach. Run with sudo, and keep binaries until the end."},
+    [STACK_FILE_STALLED] = {MODULE_STALLED_CAUSE, MODULE_STALLED_REMEDY},
+    [STACK_NO_DESCRIPTORS] = {MODULE_NO_DESCRIPTORS_CAUSE, MODULE_NO_DESCRIPTORS_REMEDY},
+    [STACK_MAPPINGS_UNKNOWN] = {"the process's mappings were not known, and could not be read in time",
+                                "This passes within seconds of a loss, unless the process is stuck."},
     [STACK_INVALID] = {"the stack led outside known code",
                        "Coroutines and hand-written assembly need correct unwind tables."},
     [STACK_GO_BEHIND_C] = {"C code without frame pointers hides which Go code called it",

@@ -47,15 +47,30 @@ void window_add_kernel_symbol(struct window *window, struct kernel_symbol symbol
     vector_push(&window->kernel_symbols, symbol);
 }
 
+static struct module_files lend_files(const struct module *module)
+{
+    struct module_files files = {.fd = -1, .root_fd = -1};
+    if (!module || module_check(module, DEADLINE_PATIENT, &(struct stat){0}) != MODULE_FINE)
+        return files;
+    files.root_fd = module->root_fd;
+    if (held_file_is_open(&module->file))
+        files.fd = module->file.fd;
+    else
+        held_file_open(&module->file, DEADLINE_PATIENT, &files.fd);
+    return files;
+}
+
+static void take_back_files(const struct module *module, const struct module_files *files)
+{
+    if (module && !held_file_is_open(&module->file))
+        deadline_close(module->file.resource, files->fd);
+}
+
 void window_resolve(const struct window *window, struct symbolizer *symbolizer, struct profile *profile)
 {
     SCOPED_FREE struct module_files *files = memory_allocate(window->modules.count, sizeof(*files));
-    for (size_t id = 0; id < window->modules.count; id++) {
-        const struct module *module = window->modules.items[id];
-        bool readable = module && module_is_intact(module);
-        files[id] =
-            readable ? (struct module_files){module->fd, module->root_fd} : (struct module_files){-1, -1};
-    }
+    for (size_t id = 0; id < window->modules.count; id++)
+        files[id] = lend_files(window->modules.items[id]);
     struct unnamed_profile unnamed = {
         .profile = &window->profile,
         .files = files,
@@ -65,5 +80,7 @@ void window_resolve(const struct window *window, struct symbolizer *symbolizer, 
     SCOPED(profile_deinit) struct profile named;
     profile_init(&named);
     symbolizer_name_profile(symbolizer, &unnamed, &named);
+    for (size_t id = 0; id < window->modules.count; id++)
+        take_back_files(window->modules.items[id], &files[id]);
     profile_finish(&named, profile);
 }

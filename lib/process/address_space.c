@@ -22,6 +22,12 @@ const struct mapping *address_space_find(const struct address_space *space, uint
                : NULL;
 }
 
+bool address_space_overlaps(const struct address_space *space, uint64_t start, uint64_t end)
+{
+    size_t at = position_of(space, start);
+    return at < space->mappings.count && space->mappings.items[at].start < end;
+}
+
 /* lld and mold let segments share a page of the file, so the offset alone does not say which is mapped. */
 static uint64_t bias_of(const struct module *module, uint64_t start, uint64_t size, uint64_t offset)
 {
@@ -43,13 +49,16 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t end
         last++;
 
     space->files_mapped += module != NULL;
+    space->has_remote_files |=
+        module && (module->file.medium == MEDIUM_REMOTE || module->trouble == MODULE_STALLED);
     struct mapping pieces[3];
     size_t piece_count = 0;
     if (first < last && space->mappings.items[first].start < start) {
         pieces[piece_count] = space->mappings.items[first];
         pieces[piece_count++].end = start;
     }
-    pieces[piece_count++] = (struct mapping){start, end, bias_of(module, start, end - start, offset), module};
+    pieces[piece_count++] = (struct mapping){start, end, bias_of(module, start, end - start, offset), module,
+                                             .file_start = start - offset};
     if (first < last && space->mappings.items[last - 1].end > end) {
         pieces[piece_count] = space->mappings.items[last - 1];
         pieces[piece_count++].start = end;
@@ -66,13 +75,27 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t end
     space->mappings.count = count - (last - first) + piece_count;
 }
 
+void address_space_drop_unmapped(struct address_space *space)
+{
+    size_t kept = 0;
+    vector_for_each (mapping, &space->mappings) {
+        if (mapping->is_unmapped)
+            module_release(mapping->module);
+        else
+            space->mappings.items[kept++] = *mapping;
+    }
+    space->mappings.count = kept;
+}
+
 void address_space_copy(struct address_space *to, const struct address_space *from)
 {
     address_space_deinit(to);
     to->files_mapped = from->files_mapped;
+    to->has_remote_files = from->has_remote_files;
     vector_reserve(&to->mappings, from->mappings.count);
     vector_for_each (mapping, &from->mappings) {
         vector_push(&to->mappings, *mapping);
+        to->mappings.items[to->mappings.count - 1].is_unmapped = false;
         module_hold(mapping->module);
     }
 }
@@ -82,4 +105,5 @@ void address_space_deinit(struct address_space *space)
     vector_for_each (mapping, &space->mappings)
         module_release(mapping->module);
     vector_deinit(&space->mappings);
+    space->has_remote_files = false;
 }

@@ -7,11 +7,14 @@ struct mapping {
     uint64_t start, end;
     uint64_t bias;         /* A run-time address less this is an ELF address, or else a file offset. */
     struct module *module; /* Held. NULL for anonymous memory, where JIT code lives. */
+    uint64_t file_start;   /* Where the first byte of the file would be. */
+    bool is_unmapped;      /* It was found gone, and is kept for samples still on their way. */
 };
 
 struct address_space {
     VECTOR(struct mapping) mappings;
     uint64_t files_mapped; /* Grows with each, so that a change is cheap to notice. */
+    bool has_remote_files; /* A page fault here may wait for a server. */
 };
 
 /* Maps @module from its file @offset, over whatever was there. The kernel never reports an munmap. */
@@ -19,5 +22,7 @@ void address_space_map(struct address_space *space, uint64_t start, uint64_t end
                        struct module *module);
 
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+bool address_space_overlaps(const struct address_space *space, uint64_t start, uint64_t end);
+void address_space_drop_unmapped(struct address_space *space);
 void address_space_copy(struct address_space *to, const struct address_space *from);
 void address_space_deinit(struct address_space *space);

@@ -1,19 +1,110 @@
 #include "lib/process/module.h"
 
+#include <errno.h>
+
+#include "lib/base/hash.h"
 #include "lib/base/scope.h"
 #include "lib/elf/go_table.h"
+
+enum {
+    FINGERPRINT_BYTES = 8192,
+    BLOCK_BYTES = 1024,
+};
+
+/* One unwind entry takes four small reads in two places, and each would be a trip to the worker. */
+struct read_cache {
+    struct block {
+        uint64_t offset, used_at;
+        size_t size;
+        char bytes[BLOCK_BYTES];
+    } blocks[4];
+    uint64_t clock;
+};
+
+static int read_through_cache(struct module *module, void *bytes, size_t size, uint64_t offset)
+{
+    if (!module->cache)
+        module->cache = memory_allocate(1, sizeof(*module->cache));
+    struct read_cache *cache = module->cache;
+    struct block *found = NULL, *oldest = cache->blocks;
+    for (struct block *block = cache->blocks; block < cache->blocks + ARRAY_LENGTH(cache->blocks); block++) {
+        if (offset >= block->offset && size <= block->size && offset - block->offset <= block->size - size)
+            found = block;
+        if (block->used_at < oldest->used_at)
+            oldest = block;
+    }
+    if (!found) {
+        found = oldest;
+        size_t count = BLOCK_BYTES;
+        int error = held_file_read_some(&module->file, DEADLINE_BRIEF, found->bytes, &count, offset);
+        found->offset = offset;
+        found->size = error ? 0 : count;
+        if (error || count < size)
+            return error ? error : ENODATA;
+    }
+    found->used_at = ++cache->clock;
+    memcpy(bytes, found->bytes + (offset - found->offset), size);
+    return 0;
+}
+
+static bool read_image(void *context, void *bytes, size_t size, uint64_t offset)
+{
+    struct module *module = context;
+    if (!size)
+        return true;
+    int error = held_file_is_open(&module->file) || size > BLOCK_BYTES
+                    ? held_file_read(&module->file, DEADLINE_BRIEF, bytes, size, offset)
+                    : read_through_cache(module, bytes, size, offset);
+    if (error && error != ENODATA) {
+        module->failed_reads++;
+        module->read_trouble = module_trouble_from(error);
+    }
+    return !error;
+}
+
+static int take_fingerprint(const struct held_file *file, int64_t timeout, uint64_t file_size, uint64_t *hash)
+{
+    char ends[2 * FINGERPRINT_BYTES];
+    size_t size = file_size < FINGERPRINT_BYTES ? file_size : FINGERPRINT_BYTES;
+    int error = held_file_read(file, timeout, ends, size, 0);
+    if (!error)
+        error = held_file_read(file, timeout, ends + size, size, file_size - size);
+    *hash = error ? 0 : hash_bytes(ends, 2 * size);
+    return error;
+}
+
+static bool read_file(struct module *module, int fd)
+{
+    uint64_t resource = deadline_file_system_of(fd);
+    if (!deadline_step(resource) || fstat(fd, &module->status) != 0 || !elf_image_init(&module->image, fd) ||
+        !deadline_step(resource))
+        return false;
+    module->is_go = go_table_is_expected(&module->image);
+    struct held_file direct = {.fd = fd, .medium = MEDIUM_MEMORY};
+    return deadline_step(resource) &&
+           !take_fingerprint(&direct, 0, (uint64_t)module->status.st_size, &module->fingerprint) &&
+           deadline_step(resource);
+}
 
 struct module *module_create(uint64_t serial, const char *path, int fd, int root_fd)
 {
     struct module *module = memory_allocate(1, sizeof(*module));
-    *module = (struct module){
-        .serial = serial, .path = string_copy(path), .fd = fd, .root_fd = root_fd, .references = 1};
-    if (fd < 0 || fstat(fd, &module->status) != 0 || !elf_image_init(&module->image, fd)) {
-        scope_close(&module->fd);
-        scope_close(&module->root_fd);
+    *module = (struct module){.serial = serial, .path = string_copy(path), .references = 1};
+    if (fd >= 0 && !read_file(module, fd))
+        scope_close(&fd);
+    module->file = held_file_adopt(fd);
+    if (module_has_file(module)) {
+        module->build_id = module->image.build_id;
+        module->image.fd = -1;
+        module->image.reader = (struct elf_reader){read_image, module};
+    } else {
+        module->trouble = MODULE_UNREADABLE;
+        module->is_go = false;
+        elf_image_deinit(&module->image);
+        scope_close(&root_fd);
     }
-    module->build_id = module->image.build_id;
-    module->is_go = module->fd >= 0 && go_table_is_expected(&module->image);
+    module->root_fd = root_fd;
+    module->root_resource = root_fd < 0 ? 0 : deadline_file_system_of(root_fd);
     return module;
 }
 
@@ -29,21 +120,42 @@ void module_release(struct module *module)
     if (!module || __atomic_sub_fetch(&module->references, 1, __ATOMIC_ACQ_REL))
         return;
     elf_image_deinit(&module->image);
-    scope_close(&module->fd);
-    scope_close(&module->root_fd);
+    held_file_close(&module->file);
+    deadline_close(module->root_resource, module->root_fd);
+    free(module->cache);
     free(module->path);
     free(module);
 }
 
+enum module_trouble module_trouble_from(int error)
+{
+    if (error == EMFILE || error == ENFILE)
+        return MODULE_NO_DESCRIPTORS;
+    /* A soft mount gives up with EIO. */
+    if (error == ETIMEDOUT || error == EIO)
+        return MODULE_STALLED;
+    return error ? MODULE_UNREADABLE : MODULE_FINE;
+}
+
+enum module_trouble module_check(const struct module *module, int64_t timeout, struct stat *now)
+{
+    if (!module_has_file(module))
+        return module->trouble;
+    int error = held_file_stat(&module->file, timeout, now);
+    if (error)
+        return module_trouble_from(error);
+    bool same_date = memcmp(&now->st_mtim, &module->status.st_mtim, sizeof(now->st_mtim)) == 0;
+    if (now->st_size != module->status.st_size || (!same_date && !module->build_id.size))
+        return MODULE_UNREADABLE;
+    if (same_date && memcmp(&now->st_ctim, &module->status.st_ctim, sizeof(now->st_ctim)) == 0)
+        return MODULE_FINE;
+    /* It may only have been touched, renamed or deleted. */
+    uint64_t fingerprint;
+    error = take_fingerprint(&module->file, timeout, (uint64_t)now->st_size, &fingerprint);
+    return error || fingerprint == module->fingerprint ? module_trouble_from(error) : MODULE_UNREADABLE;
+}
+
 bool module_is_intact(const struct module *module)
 {
-    struct stat now;
-    if (module->fd < 0 || fstat(module->fd, &now) != 0 || now.st_size != module->status.st_size)
-        return false;
-    if (memcmp(&now.st_mtim, &module->status.st_mtim, sizeof(now.st_mtim)) == 0 &&
-        (!module->build_id.size || memcmp(&now.st_ctim, &module->status.st_ctim, sizeof(now.st_ctim)) == 0))
-        return true;
-    SCOPED(elf_image_deinit) struct elf_image image;
-    return elf_image_init(&image, module->fd) && image.build_id.size &&
-           build_id_equals(&image.build_id, &module->build_id);
+    return module_check(module, DEADLINE_BRIEF, &(struct stat){0}) == MODULE_FINE;
 }

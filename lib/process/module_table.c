@@ -1,71 +1,210 @@
 #include "lib/process/module_table.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/process/root_file.h"
 
-#define DELETED_SUFFIX " (deleted)"
 #define IDLE_LIFETIME (30 * SECOND)
+#define CHECK_INTERVAL (5 * SECOND)
+#define EVICTION_INTERVAL (10 * MILLISECOND)
 
 enum {
     MAX_IDLE_MODULES = 256,
-    MAX_FILE_VERSIONS = 16384,
+    CHECKS_A_SECOND = 64,
 };
 
-static struct module *lookup(struct module_table *table, uint64_t key)
+static size_t files_of(const struct module *module)
 {
-    struct module_slot *slot = module_map_get(&table->modules, key);
-    if (!slot || (slot->module->fd >= 0 && !module_is_intact(slot->module)))
-        return NULL;
-    slot->last_used = table->now;
-    return slot->module;
+    return (size_t)module_has_file(module) + (module->root_fd >= 0);
+}
+
+static bool is_idle(const struct module *module)
+{
+    return __atomic_load_n(&module->references, __ATOMIC_RELAXED) == 1;
 }
 
 /* Takes over the caller's reference. */
-static struct module *remember(struct module_table *table, uint64_t key, struct module *module)
+static struct module *add_module(struct module_table *table, struct module *module, int64_t checked_at)
 {
-    struct module_slot *slot = module_map_put(&table->modules, key);
-    module_release(slot->module);
-    *slot = (struct module_slot){module, table->now};
+    module->serial = ++table->last_serial;
+    table->open_files += files_of(module);
+    *module_map_put(&table->modules, module->serial) = (struct module_slot){
+        .module = module, .last_used = table->now, .checked_at = checked_at, .state = module->trouble};
     return module;
 }
 
-static uint64_t build_key(const struct build_id *id)
+static void remove_module(struct module_table *table, uint64_t serial)
 {
-    return hash_bytes(id->bytes, id->size);
+    struct module *module = module_map_get(&table->modules, serial)->module;
+    table->open_files -= files_of(module);
+    module_map_remove(&table->modules, serial);
+    module_release(module);
 }
 
-static uint64_t file_key(const struct stat *status)
+/* @detail is whatever else has to match. */
+static uint64_t key_of(dev_t device, uint64_t inode, uint64_t detail)
 {
-    return hash_pair(status->st_dev, status->st_ino);
+    return hash_pair(hash_pair(device, inode), detail);
 }
 
-/* Any write or replacement changes it, except within one tick of the file system's clock. */
-static uint64_t version_key(const struct stat *status)
+static void add_key(struct module_table *table, dev_t device, uint64_t inode, uint64_t detail,
+                    const struct module *module)
 {
-    return hash_pair(file_key(status), hash_pair(status->st_ctim.tv_sec, status->st_ctim.tv_nsec));
+    *module_key_map_put(&table->keys, key_of(device, inode, detail)) =
+        (struct module_key){module->serial, device, inode};
 }
 
-static void remember_version(struct module_table *table, const struct stat *status, uint64_t key)
+static struct module_slot *lookup(struct module_table *table, dev_t device, uint64_t inode, uint64_t detail)
 {
-    if (table->keys.count >= MAX_FILE_VERSIONS)
-        module_key_map_deinit(&table->keys);
-    if (status->st_ctim.tv_sec > 0 && status->st_ctim.tv_sec + 2 < clock_realtime() / SECOND)
-        *module_key_map_put(&table->keys, version_key(status)) = key;
+    const struct module_key *key = module_key_map_get(&table->keys, key_of(device, inode, detail));
+    struct module_slot *slot = key && key->device == device && key->inode == inode
+                                   ? module_map_get(&table->modules, key->serial)
+                                   : NULL;
+    if (slot)
+        slot->last_used = table->now;
+    return slot;
 }
 
-static uint64_t path_key(const char *path)
+static void check(struct module_table *table, struct module_slot *slot, int64_t since)
 {
-    return hash_bytes(path, strlen(path));
+    struct module *module = slot->module;
+    if (slot->checked_at >= since || !module_has_file(module) || module->is_overwritten)
+        return;
+    struct stat status;
+    slot->checked_at = clock_monotonic();
+    slot->state = module_check(module, DEADLINE_BRIEF, &status);
+    module->is_overwritten = slot->state == MODULE_UNREADABLE;
+    if (slot->state != MODULE_FINE)
+        return;
+    slot->is_redated = memcmp(&status.st_mtim, &module->status.st_mtim, sizeof(status.st_mtim)) != 0;
+    table->deletions += !status.st_nlink && !module->is_deleted;
+    module->is_deleted = !status.st_nlink;
+}
+
+void module_table_check(struct module_table *table, const struct module *module, int64_t since)
+{
+    struct module_slot *slot = module_map_get(&table->modules, module->serial);
+    if (slot)
+        check(table, slot, since);
+}
+
+bool module_needs_repair(const struct module *module)
+{
+    return module && (module->is_overwritten || module->trouble > MODULE_UNREADABLE);
+}
+
+/* While a module holds its file, no other file can get that inode. So only a rewrite has to be ruled out. */
+static struct module *if_unchanged(struct module_table *table, struct module_slot *slot,
+                                   const struct module_request *request)
+{
+    if (!slot)
+        return NULL;
+    check(table, slot, request->time);
+    return slot->state == MODULE_FINE && !slot->is_redated &&
+                   !module_date_is_too_late(slot->module->status.st_mtim, &request->identity)
+               ? slot->module
+               : NULL;
+}
+
+static uint64_t hash_path(const char *path)
+{
+    return hash_bytes(path, module_path_length(path));
+}
+
+/* A server may number its files as it likes, so there the path has to match too. */
+static uint64_t detail_of_file(enum file_medium medium, const char *path)
+{
+    return medium == MEDIUM_REMOTE ? hash_path(path) : 0;
+}
+
+static struct module *find_file(struct module_table *table, dev_t device, uint64_t inode,
+                                const struct module_request *request)
+{
+    struct module_slot *slot = lookup(table, device, inode, 0);
+    return if_unchanged(table, slot ? slot : lookup(table, device, inode, hash_path(request->path)), request);
+}
+
+static uint64_t detail_of_mapping(const struct module_request *request)
+{
+    return hash_pair(hash_path(request->path), request->identity.generation);
+}
+
+static struct module *find_known(struct module_table *table, const struct module_request *request)
+{
+    const struct file_identity *file = &request->identity;
+    struct module *module = find_file(table, file->device, file->inode, request);
+    return module ? module
+                  : if_unchanged(table, lookup(table, file->device, file->inode, detail_of_mapping(request)),
+                                 request);
+}
+
+/* The other half is for perf events, clients, history and debug files. */
+static bool has_room(const struct module_table *table)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) != 0 || table->open_files < limit.rlim_cur / 2;
+}
+
+static bool make_room(struct module_table *table)
+{
+    if (has_room(table))
+        return true;
+    int64_t now = clock_monotonic();
+    if (now - table->evicted_at < EVICTION_INTERVAL)
+        return false;
+    SCOPED_VECTOR(uint64_t) idle = {0};
+    hash_map_for_each (entry, &table->modules)
+        if (module_has_file(entry->value.module) && is_idle(entry->value.module))
+            vector_push(&idle, entry->key);
+    vector_for_each (serial, &idle)
+        remove_module(table, *serial);
+    table->evicted_at = idle.count ? 0 : now;
+    return has_room(table);
+}
+
+static struct module *find_by_search(struct module_table *table, const struct module_request *request,
+                                     enum module_trouble *trouble)
+{
+    struct stat status;
+    int64_t now = clock_monotonic();
+    *trouble = MODULE_NO_DESCRIPTORS;
+    struct module_search *search = make_room(table) ? module_search_begin(request, &status, trouble) : NULL;
+    if (!search)
+        return NULL;
+    struct module *module = find_file(table, status.st_dev, status.st_ino, request);
+    if (module) {
+        module_search_end(search);
+    } else if ((module = module_search_load(search, trouble))) {
+        add_module(table, module, now);
+        add_key(table, status.st_dev, status.st_ino, detail_of_file(module->file.medium, module->path),
+                module);
+    }
+    /* This spares the next mapping a search, and serves a process that has exited by then. */
+    const struct file_identity *file = &request->identity;
+    if (module && !module->file.has_subvolumes && file->device)
+        add_key(table, file->device, file->inode, detail_of_mapping(request), module);
+    return module;
+}
+
+/* It has a key of its own, so that the next mapping tries again. */
+static struct module *find_substitute(struct module_table *table, const struct module_request *request,
+                                      enum module_trouble trouble)
+{
+    const struct file_identity *file = &request->identity;
+    uint64_t detail = hash_pair(detail_of_mapping(request), trouble);
+    const struct module_slot *slot = lookup(table, file->device, file->inode, detail);
+    if (slot)
+        return slot->module;
+    SCOPED_FREE char *path = memory_copy(request->path, module_path_length(request->path));
+    struct module *module = module_create(0, path, -1, -1);
+    module->identity = *file;
+    module->trouble = trouble;
+    add_key(table, file->device, file->inode, detail, add_module(table, module, 0));
+    return module;
 }
 
 /* Every 64-bit process has the same vDSO as this one. */
@@ -82,112 +221,11 @@ static struct module *find_vdso(struct module_table *table, const struct module_
 {
     bool is_64_bit = request->start > UINT32_MAX;
     const char *name = is_64_bit ? "[vdso]" : "[vdso32]";
-    struct module *module = lookup(table, path_key(name));
-    return module ? module
-                  : remember(table, path_key(name),
-                             module_create(++table->last_serial, name, is_64_bit ? copy_vdso() : -1, -1));
-}
-
-static PRINTF_LIKE(1) int open_handle(const char *format, ...)
-{
-    char path[96];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(path, sizeof(path), format, arguments);
-    va_end(arguments);
-    return open(path, O_PATH | O_CLOEXEC);
-}
-
-static int copy_if_foreign_root(int root_fd)
-{
-    struct stat theirs, ours;
-    if (root_fd < 0 || fstat(root_fd, &theirs) != 0 || stat("/", &ours) != 0 ||
-        file_key(&theirs) == file_key(&ours))
-        return -1;
-    return fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-}
-
-struct search {
-    struct module_table *table;
-    const struct module_request *request;
-    const char *path;
-};
-
-/* Device numbers prove nothing: on overlayfs and btrfs, stat and the mapping disagree about them. */
-static bool could_be_mapped_file(const struct search *search, const char *link, const struct stat *status)
-{
-    const struct module_request *request = search->request;
-    if (request->build_id.size)
-        return true;
-    /* A new file often gets the inode of one just deleted. A date in the future says nothing. */
-    int64_t written_at = status->st_mtim.tv_sec * SECOND + status->st_mtim.tv_nsec;
-    if (written_at > request->mapped_at && written_at <= clock_realtime())
-        return false;
-    if (status->st_ino == request->inode)
-        return true;
-    char mapped[PATH_MAX];
-    ssize_t length = link ? readlink(link, mapped, sizeof(mapped) - 1) : -1;
-    return length > 0 && (size_t)length == strlen(request->path) &&
-           memcmp(mapped, request->path, length) == 0;
-}
-
-/* Closes @handle. Only a regular file is ever opened for reading: a FIFO would block, and a device act. */
-static struct module *try_candidate(const struct search *search, int handle, int root_fd, const char *link)
-{
-    SCOPED_FD int owned = handle;
-    const struct build_id *wanted = &search->request->build_id;
-    struct module_table *table = search->table;
-    struct stat status;
-    if (owned < 0 || fstat(owned, &status) != 0 || !S_ISREG(status.st_mode) ||
-        !could_be_mapped_file(search, link, &status))
-        return NULL;
-    const uint64_t *known = module_key_map_get(&table->keys, version_key(&status));
-    struct module *module = wanted->size ? NULL : lookup(table, known ? *known : file_key(&status));
-    if (module)
-        return module;
-
-    module = module_create(++table->last_serial, search->path, root_file_reopen(owned),
-                           copy_if_foreign_root(root_fd));
-    if (module->fd < 0 || (wanted->size && !build_id_equals(wanted, &module->build_id))) {
-        module_release(module);
-        return NULL;
-    }
-    uint64_t key = module->build_id.size ? build_key(&module->build_id) : file_key(&status);
-    remember_version(table, &status, key);
-    struct module *shared = lookup(table, key);
-    if (!shared)
-        return remember(table, key, module);
-    module_release(module);
-    return shared;
-}
-
-static struct module *try_root(const struct search *search, int root_fd)
-{
-    return root_fd < 0 ? NULL : try_candidate(search, root_file_find(root_fd, search->path), root_fd, NULL);
-}
-
-static struct module *open_module(const struct search *search)
-{
-    const struct module_request *request = search->request;
-    SCOPED_FD int root_fd = root_file_open_root(request->tid);
-    char link[96];
-    snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, request->tid, request->start,
-             request->end);
-
-    /* map_files always leads to the running file, but takes privilege. exe does as much for the program. */
-    struct module *module = try_candidate(search, open_handle("%s", link), root_fd, link);
-    if (!module)
-        module = try_root(search, root_fd);
-    if (!module)
-        module = try_candidate(search, open_handle("/proc/%d/exe", request->tid), root_fd, NULL);
-    if (!module && request->relative) {
-        SCOPED_FD int relative_root_fd = root_file_open_root(request->relative);
-        module = try_root(search, relative_root_fd);
-    }
-    if (!module) {
-        SCOPED_FD int own_root_fd = open_handle("/");
-        module = try_root(search, own_root_fd);
-    }
+    const struct module_slot *slot = lookup(table, 0, 0, hash_path(name));
+    if (slot)
+        return slot->module;
+    struct module *module = module_create(0, name, is_64_bit ? copy_vdso() : -1, -1);
+    add_key(table, 0, 0, hash_path(name), add_module(table, module, INT64_MAX));
     return module;
 }
 
@@ -203,49 +241,49 @@ struct module *module_table_find(struct module_table *table, const struct module
         return find_vdso(table, request);
     if (is_anonymous(request->path))
         return NULL;
-    struct module *module = request->build_id.size ? lookup(table, build_key(&request->build_id)) : NULL;
-    if (module)
+    enum module_trouble trouble = MODULE_FINE;
+    struct module *module = find_known(table, request);
+    if (module || (module = find_by_search(table, request, &trouble)))
         return module;
-
-    size_t suffix = text_ends_with(request->path, DELETED_SUFFIX) ? strlen(DELETED_SUFFIX) : 0;
-    SCOPED_FREE char *path = memory_copy(request->path, strlen(request->path) - suffix);
-    module = open_module(&(struct search){table, request, path});
-    if (module)
-        return module;
-
     /* Some runtimes write code into a memfd, so that no mapping is both writable and executable. */
-    if (!request->build_id.size && text_starts_with(path, "/memfd:"))
-        return NULL;
-
-    /* This stands in for the file, under a key of its own so that the next mapping tries again. */
-    uint64_t key = hash_pair(path_key(path), build_key(&request->build_id) + request->inode);
-    module = lookup(table, key);
-    if (!module) {
-        module = remember(table, key, module_create(++table->last_serial, path, -1, -1));
-        module->build_id = request->build_id;
-    }
-    return module;
+    return text_starts_with(request->path, "/memfd:") ? NULL : find_substitute(table, request, trouble);
 }
 
-static bool is_idle(const struct module *module)
+static void forget_stale_keys(struct module_table *table)
 {
-    return __atomic_load_n(&module->references, __ATOMIC_RELAXED) == 1;
+    SCOPED_VECTOR(uint64_t) stale = {0};
+    hash_map_for_each (entry, &table->keys)
+        if (!module_map_get(&table->modules, entry->value.serial))
+            vector_push(&stale, entry->key);
+    vector_for_each (key, &stale)
+        module_key_map_remove(&table->keys, *key);
 }
 
 void module_table_sweep(struct module_table *table, int64_t now)
 {
     SCOPED_VECTOR(uint64_t) expired = {0};
-    size_t idle = 0;
+    int64_t interval = CHECK_INTERVAL + (int64_t)(table->modules.count / CHECKS_A_SECOND) * SECOND / 2;
+    size_t idle = 0, checks = 0;
+    bool needs_repair = false;
     hash_map_for_each (entry, &table->modules) {
-        if (!is_idle(entry->value.module) || !entry->value.last_used)
-            entry->value.last_used = now;
-        else if (now - entry->value.last_used > IDLE_LIFETIME || ++idle > MAX_IDLE_MODULES)
+        struct module_slot *slot = &entry->value;
+        const struct module *module = slot->module;
+        if (module_has_file(module) && !module->is_overwritten && slot->checked_at < now - interval &&
+            checks++ < 2 * (size_t)CHECKS_A_SECOND)
+            check(table, slot, now - interval);
+        if (!is_idle(module) || !slot->last_used) {
+            slot->last_used = now;
+            needs_repair |= module_needs_repair(module);
+        } else if (module->is_deleted || module->is_overwritten || now - slot->last_used > IDLE_LIFETIME ||
+                   ++idle > MAX_IDLE_MODULES) {
             vector_push(&expired, entry->key);
+        }
     }
-    vector_for_each (key, &expired) {
-        module_release(module_map_get(&table->modules, *key)->module);
-        module_map_remove(&table->modules, *key);
-    }
+    vector_for_each (serial, &expired)
+        remove_module(table, *serial);
+    if (expired.count)
+        forget_stale_keys(table);
+    table->repairs += needs_repair;
     table->now = now;
 }
 

@@ -1,43 +1,51 @@
 /*
- * The module table finds the very file that a process mapped. Its path may be inside a
- * container, deleted, or by now another file, so each candidate has to prove what it is.
+ * The module table has one module for each file that processes map, and keeps those that it holds
+ * to half of the limit on open files. For a file that it cannot give, it makes a module that says why.
  *
  * One thread owns a table. A zeroed one is empty.
  */
 #pragma once
 
 #include "lib/base/hash_map.h"
-#include "lib/process/module.h"
-
-struct module_request {
-    pid_t tid;      /* A thread that mapped it. It may have exited. */
-    pid_t relative; /* A live process that is likely to share its root, or 0. */
-    uint64_t start, end;
-    const char *path;
-    struct build_id build_id; /* At least one of these two. */
-    uint64_t inode;
-    int64_t mapped_at; /* On the wall clock. */
-};
+#include "lib/process/module_search.h"
 
 struct module_slot {
     struct module *module;
-    int64_t last_used;
+    int64_t last_used, checked_at;
+    enum module_trouble state; /* At that check. */
+    bool is_redated;           /* It seems the same, but a new mapping has to open it anew to be sure. */
+};
+
+/* Keys are hashes of what users can choose, so an entry repeats the part that they cannot. */
+struct module_key {
+    uint64_t serial;
+    dev_t device;
+    uint64_t inode;
 };
 
 DEFINE_HASH_MAP(module_map, struct module_slot)
-DEFINE_HASH_MAP(module_key_map, uint64_t)
+DEFINE_HASH_MAP(module_key_map, struct module_key)
 
 struct module_table {
-    struct module_map modules;
-    struct module_key_map keys; /* By the version of a file, so that its build id is read only once. */
+    struct module_map modules;  /* By serial. */
+    struct module_key_map keys; /* By the ways in which stat and mappings name a file. */
     uint64_t last_serial;
-    int64_t now;
+    size_t open_files;
+    int64_t now, evicted_at;
+    uint64_t deletions; /* Grows when a file that is in use turns out to be deleted. */
+    uint64_t repairs;   /* Grows at each sweep while some module in use needs repair. */
 };
 
-/* Returns NULL for anonymous memory. The module lasts until the next sweep, unless it is held. */
+/* Returns NULL for anonymous memory. The module lasts until the next call or sweep, unless it is held. */
 struct module *module_table_find(struct module_table *table, const struct module_request *request);
 
-/* Closes files that nothing has used for a while, so that deleted ones give their disk space back. */
+/* Whether the file of @module was overwritten, or is out of reach for a cause that may have passed. */
+bool module_needs_repair(const struct module *module);
+
+/* Looks whether the file has changed, unless it has looked @since. */
+void module_table_check(struct module_table *table, const struct module *module, int64_t since);
+
+/* Closes files that nothing uses, and deleted ones at once, so that they give their disk space back. */
 void module_table_sweep(struct module_table *table, int64_t now);
 
 void module_table_deinit(struct module_table *table);

@@ -5,13 +5,19 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
+#include "lib/process/space_reader.h"
 
 #define EXIT_GRACE SECOND
 #define AUDIT_INTERVAL (30 * SECOND)
 #define REREAD_INTERVAL SECOND
+#define LONGEST_BURST (25 * MILLISECOND)
+#define FIRST_UNMAPPING_INTERVAL (4 * SECOND)
+#define USUAL_UNMAPPING_INTERVAL (64 * SECOND)
+#define LAST_UNMAPPING_INTERVAL (1024 * SECOND)
 
 enum {
-    MAX_ANCESTORS = 8
+    MAX_ANCESTORS = 8,
+    READING_SHARE = 3, /* Reading mappings takes at most a third of the time. */
 };
 
 void process_table_init(struct process_table *table, struct process_filter filter, bool live)
@@ -122,52 +128,41 @@ struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_
     return attach_thread(table, process ? process : discover_process(table, pid), tid);
 }
 
-struct space_reader {
-    struct process_table *table;
-    pid_t tid;
-    int64_t now;
-    struct address_space space;
-    struct address_space *old_space;
-};
-
-/* Every process is read again after a loss. If that took long, it would cause the next loss. */
-static struct module *unchanged_module(struct space_reader *reader, const struct procfs_mapping *mapping)
+static bool has_credit(struct process_table *table)
 {
-    const struct mapping *old = address_space_find(reader->old_space, mapping->start);
-    struct module *module = old ? old->module : NULL;
-    bool same = module && old->start == mapping->start && old->end == mapping->end &&
-                module->status.st_ino == mapping->inode && strcmp(module->path, mapping->path) == 0;
-    return same && module_is_intact(module) ? module : NULL;
+    int64_t now = clock_monotonic();
+    table->credit += (now - table->credited_at) / READING_SHARE;
+    table->credit = table->credit < LONGEST_BURST ? table->credit : LONGEST_BURST;
+    table->credited_at = now;
+    return table->credit > 0;
 }
 
-static void add_read_mapping(void *context, const struct procfs_mapping *mapping)
+/* Charges the time since has_credit(). One stall must not keep every other process waiting for long. */
+static void spend_credit(struct process_table *table)
 {
-    struct space_reader *reader = context;
-    struct module_request request = {
-        .tid = reader->tid,
-        .start = mapping->start,
-        .end = mapping->end,
-        .path = mapping->path,
-        .inode = mapping->inode,
-        .mapped_at = reader->now,
-    };
-    struct module *module = unchanged_module(reader, mapping);
-    address_space_map(&reader->space, mapping->start, mapping->end, mapping->offset,
-                      module ? module : module_table_find(&reader->table->modules, &request));
+    int64_t now = clock_monotonic(), spent = now - table->credited_at;
+    table->credit += spent / READING_SHARE - spent;
+    table->credit = table->credit > -LONGEST_BURST ? table->credit : -LONGEST_BURST;
+    table->credited_at = now;
 }
 
-/* Goes through @tid, since /proc/PID/maps is empty once the main thread has exited. */
-static bool read_space(struct process_table *table, struct process *process, pid_t tid)
+static struct space_reader reader_for(struct process_table *table, struct process *process, pid_t tid)
 {
-    struct space_reader reader = {
-        .table = table, .tid = tid, .now = clock_realtime(), .old_space = &process->space};
-    process->space_epoch = table->epoch;
-    if (!table->live || tid <= 0 || !procfs_read_mappings(process->pid, tid, add_read_mapping, &reader))
-        return false;
-    address_space_deinit(&process->space);
-    reader.space.files_mapped += process->space.files_mapped;
-    process->space = reader.space;
-    return true;
+    return (struct space_reader){&table->modules, &process->space, process->pid, tid};
+}
+
+static enum space_result read_space(struct process_table *table, struct process *process, pid_t tid)
+{
+    struct space_reader reader = reader_for(table, process, tid);
+    enum space_result result =
+        table->live && tid > 0 ? space_reader_read(&reader, table->distrusted_at) : SPACE_GONE;
+    if (result == SPACE_READ) {
+        process->space_epoch = table->epoch;
+        process->space_is_partial = false;
+        process->unmapping.at = clock_monotonic();
+        process->unmapping.files_mapped = process->space.files_mapped;
+    }
+    return result;
 }
 
 void process_table_load(struct process_table *table, pid_t pid, bool chosen)
@@ -182,31 +177,66 @@ void process_table_load(struct process_table *table, pid_t pid, bool chosen)
     bool mapped = false;
     vector_for_each (tid, &tids) {
         process_table_thread(table, pid, *tid);
-        mapped = mapped || read_space(table, process, *tid);
+        mapped = mapped || read_space(table, process, *tid) == SPACE_READ;
     }
 }
 
-void process_table_prepare(struct process_table *table, struct thread *thread, uint64_t pc, int64_t time)
+/* Any number of execs and mappings may have been missed. */
+static void catch_up(struct process_table *table, struct thread *thread)
 {
     struct process *process = thread->process;
     struct task_status status;
-    if (process->space_epoch != table->epoch) {
-        if (read_status(table, process->pid, &status) && strcmp(status.comm, process->comm) != 0) {
-            process->serial = ++table->last_serial;
-            name_process(table, process, status.comm);
-            thread->comm[0] = '\0';
-        }
-        read_space(table, process, thread->tid);
-    } else if (pc && time - process->space_read_at > REREAD_INTERVAL &&
-               !address_space_find(&process->space, pc)) {
-        /* mremap moves code without an event. */
+    if (read_status(table, process->pid, &status) && strcmp(status.comm, process->comm) != 0) {
+        process->serial = ++table->last_serial;
+        name_process(table, process, status.comm);
+        thread->comm[0] = '\0';
+    }
+    enum space_result result = read_space(table, process, thread->tid);
+    /* The sampled thread may have exited since. If the main one has too, the next sample tries its own. */
+    if (result == SPACE_GONE && thread->tid != process->pid)
+        result = read_space(table, process, process->pid);
+    if (result != SPACE_GONE)
+        return;
+    process->space_epoch = table->epoch;
+    if (table->live) {
+        address_space_deinit(&process->space);
+        process->space_is_partial = true;
+    }
+}
+
+static void update_space(struct process_table *table, struct thread *thread, uint64_t pc, int64_t time)
+{
+    struct process *process = thread->process;
+    bool is_stale = process->space_epoch != table->epoch;
+    /* mremap moves code without an event. */
+    bool has_moved =
+        pc && time - process->space_read_at > REREAD_INTERVAL && !address_space_find(&process->space, pc);
+    bool needs_repair = table->live && process->repairs != table->modules.repairs;
+    if (!(is_stale || has_moved || needs_repair) || (!has_credit(table) && table->live))
+        return;
+    if (is_stale) {
+        catch_up(table, thread);
+    } else if (has_moved) {
         process->space_read_at = time;
         read_space(table, process, thread->tid);
+    } else {
+        struct space_reader reader = reader_for(table, process, thread->tid);
+        process->repairs = table->modules.repairs;
+        space_reader_repair(&reader);
     }
+    spend_credit(table);
+}
+
+bool process_table_prepare(struct process_table *table, struct thread *thread, uint64_t pc, int64_t time)
+{
+    struct process *process = thread->process;
+    struct task_status status;
+    update_space(table, thread, pc, time);
     if (!thread->comm[0])
         set_comm(thread->comm, thread->tid != process->pid && read_status(table, thread->tid, &status)
                                    ? status.comm
                                    : process->comm);
+    return process->space_epoch == table->epoch;
 }
 
 void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t parent_tid, pid_t pid, pid_t tid)
@@ -223,6 +253,7 @@ void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t par
         name_process(table, process, creator.comm[0] ? creator.comm : parent->comm);
         address_space_copy(&process->space, &parent->space);
         process->space_epoch = parent->space_epoch;
+        process->space_is_partial = parent->space_is_partial;
     }
     set_comm(attach_thread(table, process, tid)->comm, creator.comm);
 }
@@ -240,6 +271,7 @@ void process_table_exec(struct process_table *table, pid_t pid, const char *comm
     process->serial = ++table->last_serial;
     address_space_deinit(&process->space);
     process->space_epoch = table->epoch;
+    process->space_is_partial = false;
     /* Until the new program starts, samples carry the old one's registers. */
     process->space_read_at = clock_monotonic();
 }
@@ -283,6 +315,7 @@ void process_table_map(struct process_table *table, pid_t pid, struct module_req
         process->space_epoch = 0;
         return;
     }
+    request.pid = pid;
     request.relative = table->live ? live_ancestor(table, process) : 0;
     request.tid = table->live ? request.tid : 0;
     struct module *module = module_table_find(&table->modules, &request);
@@ -292,6 +325,56 @@ void process_table_map(struct process_table *table, pid_t pid, struct module_req
 void process_table_distrust(struct process_table *table)
 {
     table->epoch++;
+    table->distrusted_at = clock_monotonic();
+}
+
+static bool maps_deleted_file(const struct process *process)
+{
+    vector_for_each (mapping, &process->space.mappings)
+        if (mapping->module && mapping->module->is_deleted)
+            return true;
+    return false;
+}
+
+static void drop_unmapped_files(struct process *process, int64_t now, bool files_were_deleted)
+{
+    if (process->unmapping.has_marks)
+        address_space_drop_unmapped(&process->space);
+    process->unmapping.has_marks = false;
+    if (!process->unmapping.at)
+        process->unmapping.at = now;
+    if (process->unmapping.files_mapped != process->space.files_mapped ||
+        (files_were_deleted && maps_deleted_file(process)))
+        process->unmapping.interval = FIRST_UNMAPPING_INTERVAL;
+    else if (!process->unmapping.interval)
+        process->unmapping.interval = USUAL_UNMAPPING_INTERVAL;
+}
+
+/* A process that has loaded nothing lately, and whose files are all in place, is looked at ever less often.
+ */
+static void look_for_unmapped_files(struct process_table *table, const struct thread *thread, int64_t now)
+{
+    struct process *process = thread->process;
+    int64_t interval = process->unmapping.interval;
+    if (thread->exited_at || thread->tid <= 0 || !process->space.mappings.count ||
+        now - process->unmapping.at < interval || !has_credit(table))
+        return;
+    struct space_reader reader = reader_for(table, process, thread->tid);
+    space_reader_mark_unmapped(&reader);
+    spend_credit(table);
+    process->unmapping.at = now;
+    process->unmapping.interval = interval < LAST_UNMAPPING_INTERVAL ? 4 * interval : interval;
+    process->unmapping.files_mapped = process->space.files_mapped;
+    process->unmapping.has_marks = true;
+}
+
+static void release_unmapped_files(struct process_table *table, int64_t now)
+{
+    hash_map_for_each (entry, &table->processes)
+        drop_unmapped_files(entry->value, now, table->deletions != table->modules.deletions);
+    table->deletions = table->modules.deletions;
+    hash_map_for_each (entry, &table->threads)
+        look_for_unmapped_files(table, &entry->value, now);
 }
 
 void process_table_sweep(struct process_table *table, int64_t now)
@@ -313,5 +396,7 @@ void process_table_sweep(struct process_table *table, int64_t now)
         detach_thread(table, thread_map_get(&table->threads, *key));
         thread_map_remove(&table->threads, *key);
     }
+    if (table->live)
+        release_unmapped_files(table, now);
     module_table_sweep(&table->modules, now);
 }

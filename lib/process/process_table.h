@@ -1,7 +1,8 @@
 /*
  * The process table knows each process as it was at the moment of the event being handled,
  * which may be a good while ago. Forks, execs, mappings and exits keep it so. It turns to
- * /proc only for processes that were there first, and after events were lost.
+ * /proc for processes that were there first, after events were lost, and to learn what was unmapped.
+ * That has a budget of time, so that one loss cannot cause the next.
  *
  * One thread owns a table. Pointers into it last until its next fork, exec or sweep.
  */
@@ -29,6 +30,15 @@ struct process {
     struct address_space space;
     uint64_t space_epoch; /* The table's epoch while @space can be trusted. */
     int64_t space_read_at;
+    bool space_is_partial; /* It could not be read after a loss, so it has only what was mapped since. */
+    uint64_t repairs;      /* The module table's count, when its modules were last repaired. */
+    struct {
+        int64_t at, interval;
+        uint64_t files_mapped;
+        bool has_marks;
+    } unmapping; /* The last look for files that it no longer maps. */
+    int64_t memory_answered_at;
+    bool memory_is_stalled; /* A read of it has failed for that reason during this walk. */
     size_t thread_count;
 };
 
@@ -50,7 +60,9 @@ struct process_table {
     struct thread_map threads;
     struct module_table modules;
     uint64_t last_serial, epoch;
-    int64_t audited_at;
+    int64_t audited_at, distrusted_at;
+    uint64_t deletions;          /* The module table's count at the last sweep. */
+    int64_t credit, credited_at; /* The time that may be spent on reading mappings. */
 
     /* The kernel takes a thread's events away when it runs a setuid program, and reports that as an exit. */
     bool counts_escapes;
@@ -66,8 +78,11 @@ void process_table_load(struct process_table *table, pid_t pid, bool chosen);
 /* Returns the thread, adding it and its process if they are new. The pointer lasts until the next call. */
 struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_t tid);
 
-/* Readies a thread's name and mappings for a sample at the user address @pc, or 0. */
-void process_table_prepare(struct process_table *table, struct thread *thread, uint64_t pc, int64_t time);
+/*
+ * Readies a thread's name and mappings for a sample at the user address @pc, or 0. Returns false if
+ * the mappings may be out of date, and so must not be used.
+ */
+bool process_table_prepare(struct process_table *table, struct thread *thread, uint64_t pc, int64_t time);
 
 void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t parent_tid, pid_t pid,
                         pid_t tid);

@@ -19,18 +19,38 @@ struct cached_program {
     struct rule_program program;
 };
 
+/* Whether all was read that went into an answer, since @module had @failed_reads. */
+static bool was_read(struct rule_cache *cache, const struct module *module, const struct module_rules *rules,
+                     uint64_t failed_reads)
+{
+    if (rules->is_indexed && module->failed_reads == failed_reads)
+        return true;
+    cache->failures++;
+    cache->trouble = module->read_trouble;
+    return false;
+}
+
+static void index_module(struct module_rules *rules, const struct module *module)
+{
+    uint64_t failed_reads = module->failed_reads;
+    eh_frame_deinit(&rules->index);
+    eh_frame_init(&rules->index, &module->image);
+    if (module->is_go)
+        go_table_init(&rules->go_table, &module->image);
+    rules->is_indexed = module->failed_reads == failed_reads;
+}
+
 struct module_rules *rule_cache_module(struct rule_cache *cache, const struct module *module)
 {
-    if (cache->latest && cache->latest->serial == module->serial)
+    if (cache->latest && cache->latest->serial == module->serial && cache->latest->is_indexed)
         return cache->latest;
     struct module_rules **slot = module_rules_map_put(&cache->modules, module->serial);
     if (!*slot) {
         *slot = memory_allocate(1, sizeof(**slot));
         (*slot)->serial = module->serial;
-        eh_frame_init(&(*slot)->index, &module->image);
-        if (module->is_go)
-            go_table_init(&(*slot)->go_table, &module->image);
     }
+    if (!(*slot)->is_indexed)
+        index_module(*slot, module);
     (*slot)->last_used = cache->now;
     return cache->latest = *slot;
 }
@@ -113,8 +133,12 @@ struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *mod
     const struct go_facts *cached = go_facts_map_get(&rules->go_facts, address);
     if (cached)
         return *cached;
+    uint64_t failed_reads = module->failed_reads;
+    struct go_facts facts = go_code_facts(&rules->go_table, address);
+    if (!was_read(cache, module, rules, failed_reads))
+        return (struct go_facts){.role = GO_FOREIGN};
     make_room(cache);
-    return *go_facts_map_put(&rules->go_facts, address) = go_code_facts(&rules->go_table, address);
+    return *go_facts_map_put(&rules->go_facts, address) = facts;
 }
 
 static bool is_go_code(struct rule_cache *cache, const struct module *module, uint64_t address)
@@ -140,6 +164,7 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
     if (cached)
         return *cached;
 
+    uint64_t failed_reads = module->failed_reads;
     struct rule rule = {.kind = RULE_NONE};
     if (eh_frame_find(&rules->index, address, &cache->entry))
         rule = described_rule(&module->image, &cache->entry, address);
@@ -151,6 +176,8 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
         rule.has_record = rule.has_record && has_prologue_before(rules, address);
     else if (is_go_code(cache, module, address) || has_prologue_before(rules, address))
         rule.kind = RULE_FRAME_POINTER;
+    if (!was_read(cache, module, rules, failed_reads))
+        return (struct rule){.kind = RULE_NONE};
     make_room(cache);
     return *rule_map_put(&rules->rules, address) = rule;
 }
@@ -163,8 +190,12 @@ const struct rule_program *rule_cache_program(struct rule_cache *cache, const st
     struct cached_program *slot = &cache->programs[hash_pair(module->serial, address) % CACHED_PROGRAMS];
     if (slot->serial != module->serial || slot->address != address) {
         *slot = (struct cached_program){.serial = module->serial, .address = address};
-        if (eh_frame_find(&rule_cache_module(cache, module)->index, address, &cache->entry))
+        const struct module_rules *rules = rule_cache_module(cache, module);
+        uint64_t failed_reads = module->failed_reads;
+        if (eh_frame_find(&rules->index, address, &cache->entry))
             rule_program_from_entry(&cache->entry, address, &slot->program);
+        if (!was_read(cache, module, rules, failed_reads))
+            *slot = (struct cached_program){0};
     }
     return &slot->program;
 }
@@ -176,6 +207,7 @@ struct code_facts rule_cache_code(struct rule_cache *cache, const struct module 
     if (cached)
         return *cached;
 
+    uint64_t failed_reads = module->failed_reads;
     struct code_window code = read_code(&module->image, address);
     int64_t distance = 0;
     struct code_facts facts = {.frameless_depth = (int8_t)arch_frameless_depth(&code),
@@ -190,6 +222,8 @@ struct code_facts rule_cache_code(struct rule_cache *cache, const struct module 
         if (arch_is_plt_stub(&code))
             facts.call = CALL_INDIRECT;
     }
+    if (!was_read(cache, module, rules, failed_reads))
+        return (struct code_facts){.frameless_depth = -1, .call = CALL_NONE};
     make_room(cache);
     return *code_facts_map_put(&rules->facts, address) = facts;
 }
@@ -197,11 +231,14 @@ struct code_facts rule_cache_code(struct rule_cache *cache, const struct module 
 bool rule_cache_seems_frameless(struct rule_cache *cache, const struct module *module, uint64_t address)
 {
     rule_cache_code(cache, module, address);
-    struct code_facts *facts = code_facts_map_get(&rule_cache_module(cache, module)->facts, address);
-    if (!facts->followed)
+    struct module_rules *rules = rule_cache_module(cache, module);
+    struct code_facts *facts = code_facts_map_get(&rules->facts, address);
+    if (facts && !facts->followed) {
+        uint64_t failed_reads = module->failed_reads;
         facts->seems_frameless = arch_seems_frameless(&module->image, address);
-    facts->followed = true;
-    return facts->seems_frameless;
+        facts->followed = was_read(cache, module, rules, failed_reads);
+    }
+    return facts && facts->followed && facts->seems_frameless;
 }
 
 static void destroy_module(struct rule_cache *cache, struct module_rules *rules)

@@ -27,6 +27,7 @@ DEFINE_HASH_MAP(go_facts_map, struct go_facts)
 
 struct module_rules {
     uint64_t serial;
+    bool is_indexed;
     struct eh_frame index;    /* Use it only while the module is held. */
     struct go_table go_table; /* Likewise. */
     struct rule_map rules;
@@ -44,6 +45,8 @@ struct rule_cache {
     struct cached_program *programs; /* Or NULL. */
     size_t count;
     int64_t now;
+    uint64_t failures;           /* Answers that were left empty, as the file could not be read just then. */
+    enum module_trouble trouble; /* Of the last. */
 };
 
 /* @module has an open file. The result lasts until the next sweep. */

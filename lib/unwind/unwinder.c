@@ -80,12 +80,15 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
                                        const struct sample *sample, int64_t time)
 {
     struct user_stack *result = &unwinder->result;
+    uint64_t failures = deadline_failures() + unwinder->rules.failures;
+    struct process_runtimes *runtimes =
+        unwinder->live ? runtime_registry_find(&unwinder->runtimes, thread, time) : NULL;
     struct walk walk = {
         .rules = &unwinder->rules,
         .libunwind = unwinder->libunwind,
         .libunwind_only = unwinder->method == UNWIND_LIBUNWIND,
         .space = &thread->process->space,
-        .runtimes = unwinder->live ? runtime_registry_find(&unwinder->runtimes, thread, time) : NULL,
+        .runtimes = runtimes,
         .sample = sample,
         .thread = thread,
         .time = time,
@@ -100,6 +103,14 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
     begin_runtimes(&walk);
     result->end = walk_sample(unwinder, thread, sample, &walk);
     finish_runtimes(&walk, &result->end);
+    if (runtimes && deadline_failures() + unwinder->rules.failures != failures)
+        runtimes->disturbed_at = time;
+    if (thread->process->memory_is_stalled)
+        walk_note(&walk, "its memory was not answering, so frames of its runtime may be missing",
+                  "Check the mounts that it uses. Detail returns by itself once they answer.");
+    thread->process->memory_is_stalled = false;
+    if (result->end == STACK_INVALID && thread->process->space_is_partial)
+        result->end = STACK_MAPPINGS_UNKNOWN;
     if (walk.overflowed)
         result->end = STACK_TOO_DEEP;
     if (!walk.count)

@@ -4,7 +4,7 @@
 
 static bool has_file(const struct mapping *mapping)
 {
-    return mapping->module && mapping->module->fd >= 0;
+    return module_has_file(mapping->module);
 }
 
 /* A call may be a function's last instruction, so a return address can lie in the next function. */
@@ -241,6 +241,13 @@ static enum step_result step(struct walk *walk)
     }
 }
 
+static enum stack_end explain_trouble(enum module_trouble trouble)
+{
+    if (trouble == MODULE_STALLED)
+        return STACK_FILE_STALLED;
+    return trouble == MODULE_NO_DESCRIPTORS ? STACK_NO_DESCRIPTORS : STACK_NO_FILE;
+}
+
 static enum stack_end explain_end(const struct walk *walk, enum step_result result)
 {
     /* The kernel trims the copy a little to fit the rest of the record. */
@@ -254,7 +261,7 @@ static enum stack_end explain_end(const struct walk *walk, enum step_result resu
     if (!walk->mapping->module)
         return STACK_GENERATED_CODE;
     if (!has_file(walk->mapping))
-        return STACK_NO_FILE;
+        return explain_trouble(walk->mapping->module->trouble);
     if (result == STEP_OUTSIDE_COPY && walk->rule.kind != RULE_FRAME_POINTER)
         return copy_was_full ? STACK_LARGER_THAN_COPY : STACK_NOT_COPIED;
     return walk->rule.kind == RULE_NONE || walk->rule.kind == RULE_FRAME_POINTER ? STACK_NO_UNWIND_ENTRY
@@ -263,6 +270,7 @@ static enum stack_end explain_end(const struct walk *walk, enum step_result resu
 
 enum stack_end walk_run(struct walk *walk)
 {
+    uint64_t failures = walk->rules->failures;
     if (!walk_enter_frame(walk))
         return STACK_INVALID;
     for (;;) {
@@ -270,6 +278,11 @@ enum stack_end walk_run(struct walk *walk)
             return STACK_TOO_DEEP;
         uint64_t pc = walk->registers.pc, stack_pointer = walk->registers.values[ARCH_SP];
         enum step_result result = step(walk);
+        /* A step that went without some of the file would be a guess. */
+        if (walk->rules->failures != failures) {
+            walk->registers.known = 0;
+            return explain_trouble(walk->rules->trouble);
+        }
         if (result == STEP_ROOT && (walk->owner || walk->rule.kind == RULE_ROOT))
             return STACK_COMPLETE;
         if (result != STEP_DONE)

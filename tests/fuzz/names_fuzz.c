@@ -13,7 +13,7 @@ enum {
 
 static void follow_jit_file(struct jit_file *jit, int fd)
 {
-    jit_file_update(jit, fd);
+    jit_file_update(jit, &(struct held_file){.fd = fd});
     for (size_t i = 0; i < jit->index.entries.count && i < MAX_LOOKUPS; i++) {
         const struct jit_entry *entry = &jit->index.entries.items[i];
         const char *name = jit_index_find(&jit->index, entry->start + entry->size - 1, entry->latest);

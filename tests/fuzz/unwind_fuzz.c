@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct process process = {.pid = 1, .serial = 1};
     address_space_map(&process.space, LOADED_AT, LOADED_AT + MAPPED_BYTES, 0, module);
     const struct mapping *mapping = address_space_find(&process.space, LOADED_AT);
-    if (mapping && module->fd >= 0) {
+    if (mapping && module_has_file(module)) {
         struct code_addresses code = choose_addresses(&module->image);
         struct unwinder *unwinder = unwinder_create(UNWIND_CACHED, false);
         for (size_t i = 0; i < code.count; i++)

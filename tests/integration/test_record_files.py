@@ -45,6 +45,14 @@ def test_two_builds_at_one_path(record, program, impostor, deploy):
         assert folded.count("work", "heavy") > folded.count("work", "wrong")
 
 
+def test_two_programs_with_one_build_id(record, spawn, workload, impostor):
+    other = workload("stacks.c", "-Wl,--build-id=0x0123456789abcdef")
+    pids = [busy(spawn(impostor, ENDLESS)), busy(spawn(other, "interrupted", ENDLESS))]
+    folded = record("-p", "{},{}".format(*pids), "-d", "500ms").folded
+    assert folded.under("split").share("_start", "main", "work") > 0.9
+    assert folded.under("stacks").share("_start", "main", "interrupted") > 0.9
+
+
 def test_libraries_that_reuse_an_address(record, workload):
     first = workload("split.c", "-shared", "-fPIC", name="first.so")
     second = workload("split.c", "-shared", "-fPIC", "-Dheavy=later", name="second.so")

@@ -30,15 +30,15 @@ TEST(a_map_is_followed_as_it_grows_and_is_rewritten)
     struct jit_file file = {0};
     fixture_write("map", "junk\n1000 10 a b;c\r\n0x2000\t0x10 two\nffffffffffffffff 10 wraps\n3000 10 unfin");
     SCOPED_FD int fd = open("map", O_RDONLY);
-    jit_file_update(&file, fd);
+    jit_file_update(&file, &(struct held_file){.fd = fd});
     assert_name(&file.index, 0x100f, clock_monotonic(), "a b;c");
     assert_name(&file.index, 0x2000, clock_monotonic(), "two");
     assert_int_equal(file.index.entries.count, 2);
     fixture_run("echo ished >>map");
-    jit_file_update(&file, fd);
+    jit_file_update(&file, &(struct held_file){.fd = fd});
     assert_name(&file.index, 0x3000, clock_monotonic(), "unfinished");
     fixture_run("printf '1000 10 rewritten\\n%%0200d\\n' 0 >map");
-    jit_file_update(&file, fd);
+    jit_file_update(&file, &(struct held_file){.fd = fd});
     assert_name(&file.index, 0x1000, clock_monotonic(), "rewritten");
     jit_index_deinit(&file.index);
 }
@@ -48,8 +48,8 @@ TEST(an_endless_line_does_not_hide_later_ones)
     struct jit_file file = {0};
     fixture_run("truncate -s 9M map && printf '\\n1000 10 later\\n' >>map");
     SCOPED_FD int fd = open("map", O_RDONLY);
-    jit_file_update(&file, fd);
-    jit_file_update(&file, fd);
+    jit_file_update(&file, &(struct held_file){.fd = fd});
+    jit_file_update(&file, &(struct held_file){.fd = fd});
     assert_false(file.is_behind);
     assert_name(&file.index, 0x1000, clock_monotonic(), "later");
     jit_index_deinit(&file.index);

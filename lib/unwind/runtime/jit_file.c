@@ -1,11 +1,11 @@
 #include "lib/unwind/runtime/jit_file.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/cursor.h"
-#include "lib/base/file.h"
 #include "lib/base/scope.h"
 
 /* A file's date lags by up to a timer tick. */
@@ -98,26 +98,31 @@ static size_t read_dump(struct jit_file *file, const char *bytes, size_t size, s
     return taken;
 }
 
-static uint64_t hash_tail(int fd, uint64_t offset)
+static int hash_tail(const struct held_file *source, uint64_t offset, uint64_t *hash)
 {
     char tail[TAIL_BYTES];
     size_t size = offset < sizeof(tail) ? offset : sizeof(tail);
-    return size && file_read_at(fd, tail, size, offset - size) ? hash_bytes(tail, size) : 0;
+    int error = size ? held_file_read(source, DEADLINE_BRIEF, tail, size, offset - size) : ENODATA;
+    *hash = error ? 0 : hash_bytes(tail, size);
+    return error == ENODATA ? 0 : error;
 }
 
-void jit_file_update(struct jit_file *file, int fd)
+int jit_file_update(struct jit_file *file, const struct held_file *source)
 {
     struct stat status;
+    uint64_t tail_hash = 0;
     int64_t started_at = clock_monotonic();
-    if (fstat(fd, &status) != 0)
-        return;
+    file->is_behind = true;
+    int error = held_file_stat(source, DEADLINE_BRIEF, &status);
+    if (error || (error = hash_tail(source, file->offset, &tail_hash)))
+        return error;
     int64_t now = clock_monotonic();
     double age =
         (double)clock_realtime() - (double)status.st_mtim.tv_sec * SECOND - (double)status.st_mtim.tv_nsec;
     bool is_dated = age > DATE_SLACK && age < (double)(now - file->read_at);
     struct jit_entry seen = {.earliest = file->read_at,
                              .latest = is_dated ? now - (int64_t)age + DATE_SLACK : now};
-    if (hash_tail(fd, file->offset) != file->tail_hash)
+    if (tail_hash != file->tail_hash)
         file->offset = 0;
     /* Newer entries override older ones, so the old can be forgotten but the new cannot be skipped. */
     if (!has_room(file))
@@ -126,11 +131,16 @@ void jit_file_update(struct jit_file *file, int fd)
     uint64_t left = (uint64_t)status.st_size > file->offset ? (uint64_t)status.st_size - file->offset : 0;
     size_t size = left < LARGEST_READ ? left : LARGEST_READ;
     SCOPED_FREE char *bytes = size ? memory_resize(NULL, size, 1) : NULL;
-    if (size && file_read_at(fd, bytes, size, file->offset))
+    error = size ? held_file_read(source, DEADLINE_BRIEF, bytes, size, file->offset) : ENODATA;
+    if (error && error != ENODATA)
+        return error;
+    if (!error)
         file->offset +=
             file->is_dump ? read_dump(file, bytes, size, seen) : read_map(file, bytes, size, seen);
-    file->tail_hash = hash_tail(fd, file->offset);
+    if ((size || tail_hash != file->tail_hash) && (error = hash_tail(source, file->offset, &file->tail_hash)))
+        return error;
     file->is_behind = left > size || !has_room(file);
     if (!file->is_behind)
         file->read_at = started_at;
+    return 0;
 }

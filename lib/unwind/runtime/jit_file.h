@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/process/held_file.h"
 #include "lib/unwind/runtime/jit_index.h"
 
 /* Zeroed, it has read nothing. */
@@ -16,5 +17,5 @@ struct jit_file {
     int64_t read_at;    /* Monotonic. */
 };
 
-/* Reads what is new in @fd, which is untrusted. */
-void jit_file_update(struct jit_file *file, int fd);
+/* Reads what is new in @source, which is untrusted. Returns 0, or an errno and is then behind. */
+int jit_file_update(struct jit_file *file, const struct held_file *source);

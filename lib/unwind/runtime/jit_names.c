@@ -1,5 +1,6 @@
 #include "lib/unwind/runtime/jit_names.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 
@@ -27,7 +28,8 @@ enum absence {
 };
 
 struct jit_process {
-    int fd; /* Or -1 while it has no such file. */
+    struct held_file source;
+    enum module_trouble trouble; /* Of the last attempt to find or read it. */
     enum absence absence;
     struct jit_file file;
     int64_t checked_at;
@@ -41,7 +43,7 @@ struct jit_process {
 static const char *find_dump(const struct process *process)
 {
     vector_for_each (mapping, &process->space.mappings)
-        if (mapping->module && mapping->module->fd < 0 &&
+        if (mapping->module && !module_has_file(mapping->module) &&
             fnmatch("jit-*.dump", path_basename(mapping->module->path), 0) == 0)
             return mapping->module->path;
     return NULL;
@@ -57,6 +59,12 @@ static int open_own_file(pid_t pid, pid_t tid, const char *dump, enum absence *a
         return -1;
     SCOPED_FREE char *path =
         dump ? string_copy(dump) : string_format("/tmp/perf-%d.map", identity.innermost_pid);
+    /* Processes that share a root look in the same folder, so a stall there is waited for once. */
+    uint64_t folder = hash_bytes(path, (size_t)(path_basename(path) - path));
+    if (!deadline_step(hash_pair(deadline_file_system_of(root_fd), folder))) {
+        errno = ETIMEDOUT;
+        return -1;
+    }
     SCOPED_FD int handle = root_file_find(root_fd, path);
     int64_t now = clock_realtime(), tick = SECOND / sysconf(_SC_CLK_TCK);
     int64_t started_at = now - clock_read(CLOCK_BOOTTIME) + (int64_t)task.start_time * tick;
@@ -75,25 +83,70 @@ static int open_own_file(pid_t pid, pid_t tid, const char *dump, enum absence *a
     return -1;
 }
 
+struct open_job {
+    pid_t pid, tid;
+    char *dump;
+    enum absence absence;
+    int error;
+    struct held_file file;
+};
+
+static void run_open(void *context)
+{
+    struct open_job *job = context;
+    errno = 0;
+    int fd = open_own_file(job->pid, job->tid, job->dump, &job->absence);
+    job->error = fd < 0 ? errno : 0;
+    job->file = held_file_adopt(fd);
+}
+
+static void discard_open(void *context)
+{
+    struct open_job *job = context;
+    held_file_close(&job->file);
+    free(job->dump);
+    free(job);
+}
+
+static enum module_trouble hold_own_file(pid_t pid, pid_t tid, const char *dump, enum absence *absence,
+                                         struct held_file *file)
+{
+    struct open_job *job = memory_allocate(1, sizeof(*job));
+    *job = (struct open_job){pid, tid, dump ? string_copy(dump) : NULL, *absence, .file = HELD_FILE_NONE};
+    *file = HELD_FILE_NONE;
+    if (!deadline_call(deadline_process(pid), DEADLINE_BRIEF, run_open, discard_open, job))
+        return MODULE_STALLED;
+    enum module_trouble trouble = module_trouble_from(job->error);
+    *absence = trouble > MODULE_UNREADABLE ? ABSENCE_UNEXPLAINED : job->absence;
+    *file = job->file;
+    job->file = HELD_FILE_NONE;
+    discard_open(job);
+    return trouble;
+}
+
 /* The file stays open, for the samples that are still to come when its process has gone. */
 static void catch_up(struct jit_process *process, const struct thread *thread)
 {
     struct stat status;
     process->checked_at = clock_monotonic();
-    if (process->fd < 0 || (fstat(process->fd, &status) == 0 && !status.st_nlink)) {
+    if (process->source.fd < 0 ||
+        (!held_file_stat(&process->source, DEADLINE_BRIEF, &status) && !status.st_nlink)) {
         const char *dump = find_dump(thread->process);
         pid_t pid = thread->process->pid;
-        int fd = dump ? open_own_file(pid, thread->tid, dump, &process->absence) : -1;
-        bool is_dump = fd >= 0;
-        fd = is_dump ? fd : open_own_file(pid, thread->tid, NULL, &process->absence);
-        if (fd >= 0) {
-            scope_close(&process->fd);
-            process->fd = fd;
+        struct held_file found = HELD_FILE_NONE;
+        process->trouble =
+            dump ? hold_own_file(pid, thread->tid, dump, &process->absence, &found) : MODULE_FINE;
+        bool is_dump = found.fd >= 0;
+        if (!is_dump && process->trouble <= MODULE_UNREADABLE)
+            process->trouble = hold_own_file(pid, thread->tid, NULL, &process->absence, &found);
+        if (found.fd >= 0) {
+            held_file_close(&process->source);
+            process->source = found;
             process->file.is_dump = is_dump;
         }
     }
-    if (process->fd >= 0)
-        jit_file_update(&process->file, process->fd);
+    if (process->source.fd >= 0)
+        process->trouble = module_trouble_from(jit_file_update(&process->file, &process->source));
 }
 
 /* Any process may write a map. Its file is looked for once it runs generated code. */
@@ -101,14 +154,14 @@ static void *attach(const struct thread *thread)
 {
     (void)thread;
     struct jit_process *process = memory_allocate(1, sizeof(*process));
-    process->fd = -1;
+    process->source = HELD_FILE_NONE;
     return process;
 }
 
 static void detach(void *state)
 {
     struct jit_process *process = state;
-    scope_close(&process->fd);
+    held_file_close(&process->source);
     jit_index_deinit(&process->file.index);
     for (size_t i = 0; i < MAX_ANCESTORS; i++)
         jit_index_deinit(&process->inherited[i].index);
@@ -138,10 +191,11 @@ static void read_ancestors(struct jit_process *process, pid_t pid)
     process->has_inherited = true;
     for (size_t i = 0; i < MAX_ANCESTORS && procfs_read_status(pid, &task); i++) {
         pid = task.parent;
-        SCOPED_FD int fd = open_own_file(pid, pid, NULL, &(enum absence){0});
-        if (fd < 0)
+        SCOPED(held_file_close) struct held_file file = HELD_FILE_NONE;
+        hold_own_file(pid, pid, NULL, &(enum absence){0}, &file);
+        if (file.fd < 0)
             return;
-        jit_file_update(&process->inherited[i], fd);
+        jit_file_update(&process->inherited[i], &file);
     }
 }
 
@@ -169,6 +223,12 @@ static bool enter(void *state, struct walk *walk)
         return false;
     if (walk->time > process->checked_at)
         catch_up(process, walk->thread);
+    if (process->trouble == MODULE_STALLED)
+        walk_note(walk, "the file system of its perf map or jitdump was not answering",
+                  MODULE_STALLED_REMEDY);
+    else if (process->trouble == MODULE_NO_DESCRIPTORS)
+        walk_note(walk, "Smolder had too many files open to read its perf map or jitdump",
+                  MODULE_NO_DESCRIPTORS_REMEDY);
     if (process->file.is_behind)
         return false;
     frame->name = jit_index_find(&process->file.index, frame->address, walk->time);
@@ -204,7 +264,7 @@ static void explain_missing_map(void *state, struct walk *walk,
 {
     (void)end;
     struct jit_process *process = state;
-    if (process->fd >= 0 || (!process->advice && process->absence != ABSENCE_OTHER_OWNER))
+    if (process->source.fd >= 0 || (!process->advice && process->absence != ABSENCE_OTHER_OWNER))
         return;
     bool has_named = false, has_nameless = false;
     for (size_t i = 0; i < walk->count; i++)
@@ -215,7 +275,7 @@ static void explain_missing_map(void *state, struct walk *walk,
         return;
     if (walk->time > process->checked_at + (process->absence ? RECHECK_INTERVAL : 0))
         catch_up(process, walk->thread);
-    if (process->fd >= 0)
+    if (process->source.fd >= 0)
         return;
     if (process->absence == ABSENCE_OTHER_OWNER)
         walk_note(walk, "its perf map belongs to another user, so it is not believed",

@@ -8,6 +8,7 @@
 #include "lib/unwind/runtime/unported.h"
 
 #define IDLE_LIFETIME (60 * SECOND)
+#define RECOVERY_TIME (2 * SECOND)
 #define MEMORY_BUDGET ((size_t)128 << 20)
 
 /* Perf maps come last, since a runtime's own tables say more. */
@@ -39,8 +40,8 @@ static void attach_missing(struct process_runtimes *process, const struct thread
     process->files_mapped = thread->process->space.files_mapped;
 }
 
-const struct process_runtimes *runtime_registry_find(struct runtime_registry *registry,
-                                                     const struct thread *thread, int64_t time)
+struct process_runtimes *runtime_registry_find(struct runtime_registry *registry, const struct thread *thread,
+                                               int64_t time)
 {
     struct process_runtimes **slot = process_runtimes_map_put(&registry->processes, thread->process->serial);
     bool is_new = !*slot;
@@ -82,7 +83,8 @@ void runtime_registry_sweep(struct runtime_registry *registry, int64_t now)
     vector_sort(&entries, compare_latest_first);
     size_t bytes = 0;
     vector_for_each (entry, &entries) {
-        if (bytes < MEMORY_BUDGET && now - entry->value->used_at <= IDLE_LIFETIME) {
+        bool starts_anew = entry->value->disturbed_at && now - entry->value->disturbed_at > RECOVERY_TIME;
+        if (!starts_anew && bytes < MEMORY_BUDGET && now - entry->value->used_at <= IDLE_LIFETIME) {
             bytes += process_memory(entry->value);
             continue;
         }

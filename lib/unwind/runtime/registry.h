@@ -22,6 +22,7 @@ struct process_runtimes {
     size_t count;
     uint64_t files_mapped; /* The address space's count, when the other runtimes last said no. */
     int64_t used_at;
+    int64_t disturbed_at; /* When a read last stalled, or 0. Its runtimes may have drawn wrong conclusions. */
 };
 
 DEFINE_HASH_MAP(process_runtimes_map, struct process_runtimes *)
@@ -31,8 +32,8 @@ struct runtime_registry {
 };
 
 /* The result lasts until the next sweep. */
-const struct process_runtimes *runtime_registry_find(struct runtime_registry *registry,
-                                                     const struct thread *thread, int64_t time);
+struct process_runtimes *runtime_registry_find(struct runtime_registry *registry, const struct thread *thread,
+                                               int64_t time);
 
 /* Forgets idle processes, and then those idle for longest until the rest fit the budget. */
 void runtime_registry_sweep(struct runtime_registry *registry, int64_t now);

@@ -25,7 +25,7 @@ static uint64_t find_c_function(struct walk *walk, uint64_t address, uint64_t *e
 {
     const struct mapping *mapping = address_space_find(walk->space, address);
     SCOPED(unwind_entry_deinit) struct unwind_entry entry = {0};
-    if (!mapping || !mapping->module || mapping->module->fd < 0 ||
+    if (!mapping || !module_has_file(mapping->module) ||
         !eh_frame_find(&rule_cache_module(walk->rules, mapping->module)->index, address - mapping->bias,
                        &entry))
         return 0;

@@ -249,7 +249,7 @@ static void add_c_frames(struct walk *walk, struct call_chain chain)
     for (size_t i = 0; i < chain.count; i++) {
         uint64_t address = arch_return_address(chain.addresses[i]) - 1;
         const struct mapping *mapping = address_space_find(walk->space, address);
-        if (!mapping || !mapping->module || mapping->module->fd < 0)
+        if (!mapping || !module_has_file(mapping->module))
             break;
         walk_insert_frame(walk, walk->count,
                           (struct user_frame){.module = mapping->module, .address = address - mapping->bias});

@@ -187,12 +187,18 @@ uint64_t vm_field(const struct vm *vm, const struct vm_object *object, enum vm_i
     return value_at(object, vm->items[field], vm->widths[field]);
 }
 
-static bool find_exports(const struct mapping *library, uint64_t *addresses)
+struct export_job {
+    int fd;
+    uint64_t resource, bias;
+    uint64_t addresses[EXPORTED_COUNT];
+};
+
+static void read_exports(void *context)
 {
-    const struct module *module = library->module;
+    struct export_job *job = context;
     SCOPED(elf_sections_deinit) struct elf_sections file = {0};
-    if (module->fd < 0 || !module_is_intact(module) || !elf_sections_init(&file, module->fd))
-        return false;
+    if (!elf_sections_init(&file, job->fd))
+        return;
     const Elf64_Shdr *table = elf_sections_find_type(&file, SHT_DYNSYM);
     const Elf64_Shdr *strings = table ? elf_sections_at(&file, table->sh_link) : NULL;
     SCOPED_FREE char *names = elf_section_read(&file, strings, (size_t)8 << 20);
@@ -203,8 +209,29 @@ static bool find_exports(const struct mapping *library, uint64_t *addresses)
         for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++)
             for (size_t i = 0; i < EXPORTED_COUNT && symbol->st_name < strings->sh_size; i++)
                 if (symbol->st_shndx != SHN_UNDEF && text_equals(names + symbol->st_name, exported_names[i]))
-                    addresses[i] = library->bias + symbol->st_value;
+                    job->addresses[i] = job->bias + symbol->st_value;
     }
+}
+
+static void discard_exports(void *context)
+{
+    struct export_job *job = context;
+    deadline_close(job->resource, job->fd);
+    free(job);
+}
+
+static bool find_exports(const struct mapping *library, uint64_t *addresses)
+{
+    const struct module *module = library->module;
+    int fd;
+    if (!module_is_intact(module) || held_file_open(&module->file, DEADLINE_BRIEF, &fd))
+        return false;
+    struct export_job *job = memory_allocate(1, sizeof(*job));
+    *job = (struct export_job){.fd = fd, .resource = module->file.resource, .bias = library->bias};
+    if (!deadline_call(job->resource, DEADLINE_BRIEF, read_exports, discard_exports, job))
+        return false;
+    memcpy(addresses, job->addresses, sizeof(job->addresses));
+    discard_exports(job);
     for (size_t i = 0; i < EXPORTED_COUNT; i++)
         if (!addresses[i])
             return false;

@@ -30,7 +30,7 @@ struct rule lua_c_frame_rule(uint64_t distance)
 static bool follows_call(struct walk *walk, uint64_t address)
 {
     const struct mapping *mapping = address_space_find(walk->space, address - 1);
-    if (!mapping || !mapping->module || mapping->module->fd < 0)
+    if (!mapping || !module_has_file(mapping->module))
         return mapping && mapping->module;
     return rule_cache_code(walk->rules, mapping->module, address - mapping->bias).call != CALL_NONE;
 }

@@ -92,7 +92,7 @@ static void look_for_interpreter(struct luajit *luajit, struct walk *walk)
             sizeof(address))
         return;
     const struct mapping *mapping = address_space_find(walk->space, address);
-    if (!mapping || !mapping->module || mapping->module->fd < 0)
+    if (!mapping || !module_has_file(mapping->module))
         return;
     struct rule rule = rule_cache_rule(walk->rules, mapping->module, address - mapping->bias);
     if (lua_interpreter_has_rule(&rule))
