@@ -20,7 +20,8 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     } live = {record, 0};
     for (int steps = 0; arch_return_address(live.return_address) != walk->registers.pc; steps++) {
         record = live.caller;
-        if (steps == MAX_LIVE_RECORDS || runtime_read(thread, record, &live, sizeof(live)) != sizeof(live))
+        if (steps == MAX_LIVE_RECORDS ||
+            runtime_read_anywhere(thread, record, &live, sizeof(live)) != sizeof(live))
             return;
     }
 
@@ -28,7 +29,7 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     struct user_frame frames[MAX_TRUNK_FRAMES + 1];
     struct walk rest = *walk;
     rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0};
-    rest.stack.size = runtime_read(thread, rest.stack.address, bytes, sizeof(bytes));
+    rest.stack.size = runtime_read_anywhere(thread, rest.stack.address, bytes, sizeof(bytes));
     rest.registers = registers_above_record(record, live.caller, walk->registers.pc);
     rest.runtimes = NULL;
     rest.frames = frames;

@@ -54,3 +54,6 @@ const struct mapping *runtime_find_mapping(const struct process *process, const 
 
 /* Reads the process as it is now. Returns the count of bytes, which stops short at an unmapped page. */
 size_t runtime_read(const struct thread *thread, uint64_t address, void *bytes, size_t size);
+
+/* Slower, but safe at an address that may lie in a mapped file on a stalled file system. */
+size_t runtime_read_anywhere(const struct thread *thread, uint64_t address, void *bytes, size_t size);
