@@ -44,12 +44,17 @@ static struct error *about_segment(struct error *error, const struct history *hi
     return error_prefix(error, "history segment %s/%s", history->path, segment->name.text);
 }
 
-static void warn(struct history *history, const struct segment *segment, struct error *error)
+static void add_warning(struct history *history, struct error *error)
 {
     if (history->warnings.count < MAX_WARNINGS)
-        vector_push(&history->warnings, about_segment(error, history, segment));
+        vector_push(&history->warnings, error);
     else
         error_destroy(error);
+}
+
+static void warn(struct history *history, const struct segment *segment, struct error *error)
+{
+    add_warning(history, about_segment(error, history, segment));
 }
 
 static void warn_of_damage(struct history *history, const struct segment *segment)
@@ -155,7 +160,8 @@ static struct error *open_folder(struct history *history)
     SCOPED(segment_list_deinit) struct segment_list found = {0};
     TRY(segment_list_read(&found, history->directory));
     vector_for_each (segment, &found) {
-        history->last_number = segment->number;
+        if (segment->number > history->last_number)
+            history->last_number = segment->number;
         if (recover(history, segment))
             vector_push(&history->segments, *segment);
         if (segment->extent.end)
@@ -232,21 +238,67 @@ static void finish_segment(struct history *history)
     smol_writer_deinit(&history->writer);
 }
 
+static void close_folder(struct history *history)
+{
+    finish_segment(history);
+    if (history->in_use)
+        mark_in_use(history, false);
+    segment_list_deinit(&history->segments);
+    scope_close(&history->directory);
+    scope_close(&history->lock);
+}
+
 void history_close(struct history *history)
 {
     if (!history)
         return;
-    finish_segment(history);
-    if (history->in_use)
-        mark_in_use(history, false);
+    close_folder(history);
     vector_for_each (warning, &history->warnings)
         error_destroy(*warning);
     vector_deinit(&history->warnings);
-    segment_list_deinit(&history->segments);
-    scope_close(&history->directory);
-    scope_close(&history->lock);
     free(history->path);
     free(history);
+}
+
+/* A disk that fails in any other way has not lost the file, and the next write reports it. */
+static bool is_at(int fd, int directory, const char *name)
+{
+    struct stat held, named;
+    if (fstat(fd, &held) != 0 || fstatat(directory, name, &named, 0) != 0)
+        return errno != ENOENT && errno != ENOTDIR && errno != ESTALE;
+    return held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
+/* Names what is no longer where readers and other daemons look for it, or returns NULL. */
+static const char *find_displaced(const struct history *history)
+{
+    if (!is_at(history->directory, AT_FDCWD, history->path))
+        return "the folder";
+    if (!is_at(history->lock, history->directory, SEGMENT_LOCK_NAME))
+        return "the lock file in";
+    if (history->fd >= 0 && !is_at(history->fd, history->directory, open_segment(history)->name.text))
+        return "the open segment in";
+    return NULL;
+}
+
+static struct error *keep_folder(struct history *history)
+{
+    const char *displaced = history_has_folder(history) ? find_displaced(history) : NULL;
+    if (displaced) {
+        add_warning(history, error_remedy(error_create("%s %s was deleted or replaced, so it is made again",
+                                                       displaced, history->path),
+                                          "History goes on from what is there now."));
+        close_folder(history);
+    }
+    struct error *error = history_has_folder(history) ? NULL : open_folder(history);
+    if (error)
+        close_folder(history);
+    return error_prefix(error, "cannot keep history in %s", history->path);
+}
+
+bool history_has_folder(const struct history *history)
+{
+    return history->directory >= 0;
 }
 
 /* A segment has no gaps and no steps of the clock, so its extent is also what it covers. */
@@ -308,16 +360,18 @@ struct error *history_append(struct history *history, const struct profile *wind
     struct span span = profile_extent(window);
     if (span.start <= 0 || span.end < span.start)
         return error_remedy(error_create("cannot save a window whose time makes no sense"), "Set the clock.");
+    TRY(keep_folder(history));
     if (!history->in_use)
         mark_in_use(history, true);
-    history->appended += history->first_now ? span.end - span.start : 0;
     if (history->fd >= 0 && !continues_segment(history, span))
         finish_segment(history);
     int code = history->fd < 0 ? start_segment(history, span) : 0;
     if (!code)
         code = write_window(history, window);
-    if (!code)
+    if (!code) {
+        history->appended += history->first_now ? span.end - span.start : 0;
         return NULL;
+    }
     struct error *error = error_from_errno(code, "cannot save a window in %s", history->path);
     if (code == ENOSPC || code == EDQUOT)
         error_remedy(error, "Free some disk space, or lower --max-disk. Older history is unharmed.");

@@ -31,7 +31,7 @@ struct error *history_open(const char *directory, struct history_limits limits, 
 /* Finishes the open segment and unlocks. @history may be NULL. */
 void history_close(struct history *history);
 
-/* What history_open() found. */
+/* What history_open() found. Ask before the first append. */
 struct history_past {
     int64_t end;          /* Of the window that was written last, or 0. */
     bool was_interrupted; /* The last writer that had a window to save never closed the history. */
@@ -43,9 +43,13 @@ void history_set_limits(struct history *history, struct history_limits limits);
 
 /*
  * Condenses and stores a symbolized @window, which has one span. It may lie anywhere in time.
- * A failure, such as a full disk, loses this window alone: go on with the next.
+ * A failure, such as a full disk, leaves nothing of it behind: try again, or go on with the next.
+ * If the folder or its lock has been deleted or replaced, it is first made and locked again.
  */
 struct error *history_append(struct history *history, const struct profile *window);
+
+/* False while the folder could not be made or locked again. */
+bool history_has_folder(const struct history *history);
 
 /*
  * Expires what is past the limits, and compacts at most one segment. Call it after each append, also
@@ -53,7 +57,7 @@ struct error *history_append(struct history *history, const struct profile *wind
  */
 struct error *history_maintain(struct history *history, int64_t now);
 
-/* Returns the next thing to log about torn or damaged segments, or NULL. The caller destroys it. */
+/* Returns the next thing to log about damaged or vanished files, or NULL. The caller destroys it. */
 struct error *history_take_warning(struct history *history);
 
 /*
