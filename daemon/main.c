@@ -6,7 +6,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "daemon/log.h"
-#include "daemon/service.h"
+#include "daemon/server.h"
 #include "daemon/threads.h"
 
 #define CHECK_INTERVAL (5 * SECOND)
@@ -69,6 +69,7 @@ static void check_progress(struct daemon *daemon)
     if (report.polled_at != daemon->last_progress)
         sd_notify(false, "WATCHDOG=1");
     daemon->last_progress = report.polled_at;
+    server_end_slow_clients(daemon->service.server);
     if (report.target_exited && !daemon->reported_exit)
         log_warning(
             error_remedy(error_create("the target has exited: %s", report.target),

@@ -51,8 +51,7 @@ struct error *request_begin_work(struct request *request)
 
 struct error *request_sleep(struct request *request, int64_t deadline)
 {
-    int client = MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    struct pollfd waits[] = {{request->stop_fd, POLLIN, 0}, {client, POLLRDHUP, 0}};
+    struct pollfd waits[] = {{request->stop_fd, POLLIN, 0}, {request->client_fd, POLLRDHUP, 0}};
     do {
         struct timespec timeout = timespec_of(deadline - clock_monotonic());
         if (ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL) > 0)

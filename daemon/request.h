@@ -26,6 +26,7 @@ struct request {
     struct MHD_Connection *connection;
     struct admission *admission;
     struct ticket ticket;
+    int client_fd;
     int stop_fd; /* Readable once the server is stopping. */
 };
 

@@ -8,13 +8,14 @@
 #include <sys/mman.h>
 
 #include "daemon/listener.h"
+#include "daemon/places.h"
 #include "daemon/request.h"
 #include "daemon/threads.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 
 enum {
-    MAX_CONNECTIONS = 64, /* On each socket, so that a flood on TCP cannot lock local users out. */
+    MAX_CONNECTIONS = MAX_PLACES + 32, /* Those that lost their place take a moment to end. */
     MAX_REQUEST_BYTES = 32 << 10,
     IDLE_SECONDS = 20,
 };
@@ -23,6 +24,7 @@ struct endpoint {
     struct server *server;
     int fd; /* Or -1. */
     struct MHD_Daemon *daemon;
+    struct places places; /* For each socket, so that a flood on TCP cannot lock local users out. */
     bool is_tcp, is_loopback;
 };
 
@@ -203,19 +205,33 @@ static struct error *answer(struct request *request, const char *path)
     return route->costly ? answer_costly(request, route) : route->answer(request);
 }
 
+static int socket_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+static enum MHD_Result serve(struct endpoint *endpoint, struct request *request, const char *path)
+{
+    places_begin_work(&endpoint->places, request->client_fd);
+    struct error *error = answer(request, path);
+    places_begin_answer(&endpoint->places, request->client_fd, request->ticket.unsent_bytes);
+    return respond(request, error);
+}
+
 /* Called once with the headers, when an answer also ends the connection, and again after the body. */
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state)
 {
-    const struct endpoint *endpoint = context;
+    struct endpoint *endpoint = context;
     struct server *server = endpoint->server;
     (void)version, (void)upload, (void)upload_size;
     if (*state)
-        return respond(*state, answer(*state, path));
+        return serve(endpoint, *state, path);
     struct request *request = *state = memory_allocate(1, sizeof(*request));
     *request = (struct request){.service = server->service,
                                 .connection = connection,
+                                .client_fd = socket_of(connection),
                                 .admission = &server->admission,
                                 .stop_fd = server->stop_fd};
     sink_init_memory(&request->body);
@@ -226,13 +242,29 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
 static void finish(void *context, struct MHD_Connection *connection, void **state,
                    enum MHD_RequestTerminationCode reason)
 {
-    (void)context, (void)connection, (void)reason;
+    struct endpoint *endpoint = context;
+    (void)connection, (void)reason;
     struct request *request = TAKE(*state);
     if (!request)
         return;
+    places_await_request(&endpoint->places, request->client_fd);
     admission_leave(request->admission, &request->ticket);
     discard_body(request);
     free(request);
+}
+
+/* Runs on the thread that accepts, before it starts a connection's thread and before it closes the socket. */
+static void track(void *context, struct MHD_Connection *connection, void **state,
+                  enum MHD_ConnectionNotificationCode event)
+{
+    struct endpoint *endpoint = context;
+    (void)state;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        thread_drop_priority();
+        places_enter(&endpoint->places, socket_of(connection));
+    } else {
+        places_leave(&endpoint->places, socket_of(connection));
+    }
 }
 
 static struct error *bind_sockets(struct server *server, const struct settings *settings)
@@ -274,7 +306,8 @@ static struct error *start_endpoint(struct endpoint *endpoint)
         {MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, MAX_REQUEST_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)finish, NULL},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)finish, endpoint},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track, endpoint},
         {MHD_OPTION_END, 0, NULL},
     };
     endpoint->daemon =
@@ -310,6 +343,12 @@ void server_destroy(struct server *server)
     scope_close(&server->stop_fd);
     free(server->token);
     free(server);
+}
+
+void server_end_slow_clients(struct server *server)
+{
+    places_expire(&server->local.places);
+    places_expire(&server->tcp.places);
 }
 
 void server_set_token(struct server *server, const char *token)

@@ -3,6 +3,7 @@ import concurrent.futures
 import contextlib
 import json
 import re
+import select
 import signal
 import time
 from xml.etree import ElementTree
@@ -143,11 +144,45 @@ def test_too_many_requests_are_refused_until_their_clients_leave(daemon):
     wait_until(lambda: daemon.get("/v1/profile?format=gif", status=None).status == 400, "free places")
 
 
-def test_too_many_connections_are_closed_and_tcp_still_answers(daemon):
+def begin_slow_request(stack, daemon):
+    client = stack.enter_context(contextlib.closing(daemon.connect())).sock
+    client.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nX-Slow: ")
+    return client
+
+
+def is_closed(client):
+    return bool(select.select([client], [], [], 0)[0])
+
+
+def test_clients_that_dawdle_give_way_to_one_that_asks(daemon):
     with contextlib.ExitStack() as stack:
-        connections = [stack.enter_context(contextlib.closing(daemon.connect())) for _ in range(70)]
-        assert connections[-1].sock.recv(1) == b""
+        live = stack.enter_context(contextlib.closing(daemon.connect()))
+        live.request("GET", f"{LIVE}?seconds=300")
+        daemon.wait_for_windows(2)
+        slow = [begin_slow_request(stack, daemon) for _ in range(70)]
+        assert "smolder_sampling 1" in daemon.get("/metrics").text
+        assert is_closed(slow[0]) and not is_closed(slow[-1]) and not is_closed(live.sock)
+        assert sum(not is_closed(client) for client in slow) < 64
         daemon.get_tcp("/healthz")
+
+
+@pytest.mark.long
+def test_a_whole_request_has_a_deadline_but_its_work_has_none(daemon):
+    with contextlib.ExitStack() as stack:
+        live = stack.enter_context(contextlib.closing(daemon.connect()))
+        live.request("GET", f"{LIVE}?seconds=24&format=folded")
+        slow = [begin_slow_request(stack, daemon) for _ in range(60)]
+
+        def trickle():
+            for client in slow:
+                with contextlib.suppress(ConnectionError):
+                    client.send(b"a")
+            time.sleep(0.5)
+            return all(map(is_closed, slow))
+
+        assert not trickle()
+        wait_until(trickle, "the deadline")
+        assert Folded.parse(live.getresponse().read().decode()).count("heavy")
 
 
 def test_stopping_does_not_wait_for_a_live_request(daemon):
