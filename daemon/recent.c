@@ -92,15 +92,34 @@ const struct profile *recent_close_window(struct recent *recent)
     return TAKE(recent->open);
 }
 
-void recent_drop_oldest(struct recent *recent, size_t count, struct history_mark saved)
+void recent_add_unsaved(struct recent *recent, struct profile *window)
 {
     SCOPED_LOCK(&recent->lock);
-    struct profile_list *unsaved = &recent->unsaved;
-    for (; count; count--) {
-        profile_destroy(unsaved->items[0]);
-        memmove(unsaved->items, unsaved->items + 1, --unsaved->count * sizeof(*unsaved->items));
-    }
+    vector_push(&recent->unsaved, window);
+}
+
+static void close_gap(struct profile_list *list, size_t first, size_t count)
+{
+    list->count -= count;
+    memmove(list->items + first, list->items + first + count, (list->count - first) * sizeof(*list->items));
+}
+
+struct profile *recent_take_oldest(struct recent *recent, struct history_mark saved)
+{
+    SCOPED_LOCK(&recent->lock);
+    struct profile *oldest = recent->unsaved.items[0];
+    close_gap(&recent->unsaved, 0, 1);
     recent->saved = saved;
+    return oldest;
+}
+
+void recent_replace(struct recent *recent, size_t first, size_t count, struct profile *window)
+{
+    SCOPED_LOCK(&recent->lock);
+    for (size_t i = first; i < first + count; i++)
+        profile_destroy(recent->unsaved.items[i]);
+    recent->unsaved.items[first] = window;
+    close_gap(&recent->unsaved, first + 1, count - 1);
 }
 
 bool recent_wait(struct recent *recent, int64_t time, int64_t deadline)
@@ -138,12 +157,13 @@ struct history_mark recent_copy(struct recent *recent, struct span range, struct
     return recent->saved;
 }
 
-struct span recent_extent(struct recent *recent)
+void recent_add_coverage(struct recent *recent, struct history_survey *survey)
 {
     SCOPED_LOCK(&recent->lock);
-    const struct profile *oldest = recent->unsaved.count ? recent->unsaved.items[0] : recent->open;
-    int64_t start = oldest ? profile_extent(oldest).start : recent->end;
-    return start < recent->end ? (struct span){start, recent->end} : (struct span){0};
+    vector_for_each (window, &recent->unsaved)
+        vector_push(&survey->covered, profile_extent(*window));
+    if (recent->open)
+        vector_push(&survey->covered, profile_extent(recent->open));
 }
 
 void recent_subscribe(struct recent *recent, struct subscription *subscription, int64_t duration)

@@ -49,8 +49,14 @@ void recent_add(struct recent *recent, const struct slice *slice, struct profile
 /* Moves the open window to the end of @unsaved and returns it, or NULL if there is none. */
 const struct profile *recent_close_window(struct recent *recent);
 
-/* Forgets the @count oldest unsaved windows. Those that history took, it took before @saved. */
-void recent_drop_oldest(struct recent *recent, size_t count, struct history_mark saved);
+/* Takes over a whole @window from an earlier run. */
+void recent_add_unsaved(struct recent *recent, struct profile *window);
+
+/* Hands over the oldest unsaved window. If history took it, it did so before @saved. */
+struct profile *recent_take_oldest(struct recent *recent, struct history_mark saved);
+
+/* Takes over @window, and puts it in the place of @count unsaved ones. */
+void recent_replace(struct recent *recent, size_t first, size_t count, struct profile *window);
 
 /* For any thread. */
 
@@ -61,8 +67,8 @@ int64_t recent_end(struct recent *recent);
 /* Copies each window that overlaps @range, and returns the mark up to which history has the rest. */
 struct history_mark recent_copy(struct recent *recent, struct span range, struct profile_list *copies);
 
-/* From the start of the oldest window to the end of the open one, or zeroes. */
-struct span recent_extent(struct recent *recent);
+/* Adds the span of each window to what @survey covers, without sorting or joining. */
+void recent_add_coverage(struct recent *recent, struct history_survey *survey);
 
 void recent_subscribe(struct recent *recent, struct subscription *subscription, int64_t duration);
 void recent_unsubscribe(struct recent *recent, struct subscription *subscription);

@@ -1,10 +1,15 @@
 #include "daemon/routes.h"
 
+#include "daemon/health.h"
+
 static struct error *route_health(struct request *request)
 {
-    if (!service_is_sampling(request->service))
+    SCOPED(health_deinit) struct health health;
+    health_init(&health, request->service);
+    enum stage stage = health_failing_stage(&health);
+    if (stage < STAGES)
         return request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
-                              error_create("the collector has stalled"));
+                              error_prefix(TAKE(health.problems[stage]), "%s", stage_name(stage)));
     sink_string(&request->body, "ok\n");
     return NULL;
 }

@@ -8,8 +8,6 @@
 #include "lib/profile/merge.h"
 #include "lib/store/coverage.h"
 
-#define LONGEST_SILENCE (10 * SECOND)
-
 static struct history_limits limits_of(const struct settings *settings)
 {
     return (struct history_limits){settings->retain, settings->max_disk};
@@ -46,8 +44,8 @@ struct error *service_start(struct service *service, struct settings *settings)
                                 .socket_path = string_copy(settings->socket_path)};
     TRY(broker_start(&service->broker));
     TRY(target_check(&settings->target));
-    struct writer_options options = {&service->queue, &service->recent, service->state_directory,
-                                     limits_of(settings), &settings->symbols};
+    struct writer_options options = {&service->queue,      &service->recent,    service->state_directory,
+                                     service->socket_path, limits_of(settings), &settings->symbols};
     TRY(writer_create(&options, &service->writer));
     TRY(server_create(service, settings, &service->server));
     TRY(sampler_create(&service->queue, &service->sampler));
@@ -120,11 +118,6 @@ void service_stop(struct service *service)
     free(service->tcp_address);
 }
 
-bool service_is_sampling(struct service *service)
-{
-    return clock_monotonic() - sampler_report(service->sampler).polled_at < LONGEST_SILENCE;
-}
-
 bool service_catch_up(struct service *service, int64_t time, int64_t timeout)
 {
     /* The last slice seems to end in the future if the clock has been set back since. */
@@ -135,13 +128,22 @@ bool service_catch_up(struct service *service, int64_t time, int64_t timeout)
     return recent_wait(&service->recent, requested_at, requested_at + timeout);
 }
 
+/* The writer will make the folder again. Until then, what is in memory is all there is. */
+static struct error *unless_deleted(struct error *error)
+{
+    if (!error || error->code != ENOENT)
+        return error;
+    error_destroy(error);
+    return NULL;
+}
+
 /* The windows in memory may reach the disk meanwhile. The mark keeps them from counting twice. */
 struct error *service_read(struct service *service, const struct smol_selection *selection,
                            struct profile *profile)
 {
     SCOPED(profile_list_deinit) struct profile_list windows = {0};
     struct history_mark mark = recent_copy(&service->recent, selection->range, &windows);
-    TRY(history_read_to_mark(service->state_directory, mark, selection, profile));
+    TRY(unless_deleted(history_read_to_mark(service->state_directory, mark, selection, profile)));
     vector_for_each (window, &windows) {
         coverage_note_overlap(profile, profile_extent(*window));
         profile_merge(profile, *window, selection->keep_times);
@@ -151,14 +153,12 @@ struct error *service_read(struct service *service, const struct smol_selection 
 
 struct error *service_survey(struct service *service, struct history_survey *survey)
 {
-    struct span recent = recent_extent(&service->recent);
-    TRY(history_survey(service->state_directory, survey));
-    struct span *last = survey->covered.count ? &survey->covered.items[survey->covered.count - 1] : NULL;
-    if (!recent.end || (last && recent.end <= last->end))
-        return NULL;
-    if (last && recent.start <= last->end)
-        last->end = recent.end;
-    else
-        vector_push(&survey->covered, recent);
+    /* Memory first, so that a window that is saved meanwhile is seen in one or both. */
+    SCOPED(history_survey_deinit) struct history_survey in_memory = {0};
+    recent_add_coverage(&service->recent, &in_memory);
+    TRY(unless_deleted(history_survey(service->state_directory, survey)));
+    vector_for_each (span, &in_memory.covered)
+        vector_push(&survey->covered, *span);
+    survey->covered.count = coverage_join(survey->covered.items, survey->covered.count);
     return NULL;
 }

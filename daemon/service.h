@@ -1,7 +1,7 @@
 /*
  * The running daemon, in its parts:
  *
- *     rings ─► sampler ─► queue ─► writer ─► history on disk
+ *     rings ─► sampler ─► queue ─► writer ─► history on disk, or the backlog until it has room
  *                                    ├─► recent ─► requests, with history
  *                                    └─► observers: the pusher, and incidents
  *
@@ -40,9 +40,6 @@ struct error *service_reload(struct service *service, struct settings *settings)
 
 /* Saves the open window. */
 void service_stop(struct service *service);
-
-/* Whether the collector has read its rings in the last few seconds. */
-bool service_is_sampling(struct service *service);
 
 /*
  * As history_read(), but up to this moment: with the open window, and any that are not saved yet.

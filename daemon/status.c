@@ -9,25 +9,38 @@ void status_init(struct status *status, struct service *service)
 {
     *status = (struct status){.service = service,
                               .uptime = clock_monotonic() - service->started_at,
-                              .sampling = service_is_sampling(service),
                               .queued_slices = slice_queue_count(&service->queue),
                               .sampler = sampler_report(service->sampler),
                               .writer = writer_report(service->writer),
                               .pusher = pusher_report(service->pusher),
                               .cost = own_cost_measure()};
-    status->survey_problem = service_survey(service, &status->history);
+    health_init(&status->health, service);
+    status->sampling = health_failing_stage(&status->health) == STAGES;
+    if (status->health.disk_is_hung) {
+        status->survey_problem = error_create("history is not surveyed while saving has stalled");
+    } else {
+        status->survey_problem = service_survey(service, &status->history);
+        incident_list_init(&status->incidents, service->state_directory);
+    }
     status->projected_retention = history_projected_retention(&status->history, status->writer.limits);
-    incident_list_init(&status->incidents, service->state_directory);
     profile_init(&status->latest);
     writer_copy_latest(service->writer, &status->latest);
 }
 
 void status_deinit(struct status *status)
 {
+    health_deinit(&status->health);
     history_survey_deinit(&status->history);
     error_destroy(status->survey_problem);
     incident_list_deinit(&status->incidents);
     profile_deinit(&status->latest);
+}
+
+struct cpu_audit status_audit(const struct status *status)
+{
+    struct cpu_audit audit = status->writer.audit;
+    uint64_t dropped = status->writer.dropped.cpu_time; /* Some may be from the previous run. */
+    return (struct cpu_audit){audit.sampled > dropped ? audit.sampled - dropped : 0, audit.missed + dropped};
 }
 
 struct span status_extent(const struct status *status)
@@ -40,6 +53,15 @@ struct span status_extent(const struct status *status)
 static void write_seconds(struct json *json, const char *key, int64_t duration)
 {
     json_number(json, key, (double)duration / SECOND);
+}
+
+static void write_health(const struct health *health, struct json *json)
+{
+    json_begin_object(json, "stages");
+    for (enum stage stage = STAGE_EVENTS; stage < STAGES; stage++)
+        json_string(json, stage_name(stage),
+                    health->problems[stage] ? health->problems[stage]->message : NULL);
+    json_end_object(json);
 }
 
 static void write_history(const struct status *status, struct json *json)
@@ -66,7 +88,7 @@ static void write_history(const struct status *status, struct json *json)
     json_number(json, "saved_windows", (double)writer->saved_windows);
     json_number(json, "unsaved_windows", (double)writer->unsaved_windows);
     json_number(json, "queued_slices", (double)status->queued_slices);
-    json_number(json, "dropped_windows", (double)writer->dropped_windows);
+    json_number(json, "dropped_windows", (double)writer->dropped.windows);
     json_string_or_null(json, "problem",
                         status->survey_problem ? status->survey_problem->message : writer->problem);
     json_end_object(json);
@@ -77,7 +99,7 @@ static void write_quality(const struct status *status, struct json *json)
 {
     struct profile shown = status->latest;
     memcpy(shown.quality, status->writer.quality, sizeof(shown.quality));
-    shown.audit = status->writer.audit;
+    shown.audit = status_audit(status);
     quality_report_write_json(&shown, json);
 }
 
@@ -134,6 +156,7 @@ void status_write_json(const struct status *status, struct sink *sink)
     json_time(&json, "now", clock_realtime());
     write_seconds(&json, "uptime_seconds", status->uptime);
     json_bool(&json, "sampling", status->sampling);
+    write_health(&status->health, &json);
     json_string(&json, "target", status->sampler.target);
     json_bool(&json, "target_exited", status->sampler.target_exited);
     json_number(&json, "frequency", (double)status->sampler.frequency);

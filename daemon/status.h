@@ -1,6 +1,7 @@
 /* How the daemon is doing at one moment, for /v1/status and /metrics. */
 #pragma once
 
+#include "daemon/health.h"
 #include "daemon/incident_files.h"
 #include "daemon/own_cost.h"
 #include "daemon/service.h"
@@ -8,7 +9,8 @@
 struct status {
     const struct service *service;
     int64_t uptime;
-    bool sampling;
+    struct health health;
+    bool sampling;        /* Every stage works. */
     size_t queued_slices; /* That wait for the writer. */
     struct sampler_report sampler;
     struct writer_report writer;
@@ -27,6 +29,9 @@ void status_deinit(struct status *status);
 void status_write_json(const struct status *status, struct sink *sink);
 void status_write_text(const struct status *status, struct sink *sink);
 void status_write_metrics(const struct status *status, struct sink *sink);
+
+/* The audit since the start, with windows that were dropped counted as missed. */
+struct cpu_audit status_audit(const struct status *status);
 
 /* From the oldest sample to the newest, or zeroes. */
 struct span status_extent(const struct status *status);

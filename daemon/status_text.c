@@ -48,7 +48,7 @@ static void write_coverage(const struct status *status, struct sink *sink)
            first = count > LATEST_SPANS_SHOWN ? count - LATEST_SPANS_SHOWN : 0;
     begin_line(sink, "Coverage");
     if (!count)
-        sink_string(sink, "nothing yet\n");
+        sink_string(sink, status->survey_problem ? "unknown\n" : "nothing yet\n");
     if (first)
         sink_printf(sink, "%s to %s, with %zu gaps\n", format_time(spans[0].start).text,
                     format_time(spans[first].end).text, first);
@@ -127,16 +127,20 @@ static void write_problem(struct sink *sink, const char *lead, const char *text)
 static void write_problems(const struct status *status, struct sink *sink)
 {
     const struct writer_report *writer = &status->writer;
-    if (!status->sampling)
-        write_problem(sink, "", "the collector has stalled");
+    for (enum stage stage = STAGE_EVENTS; stage < STAGES; stage++) {
+        SCOPED_FREE char *lead = string_format("%s: ", stage_name(stage));
+        if (status->health.problems[stage])
+            write_problem(sink, lead, status->health.problems[stage]->message);
+    }
     if (status->queued_slices > USUAL_BACKLOG)
-        write_problem(sink, "", "naming and saving have fallen behind: check the disk");
-    if (*writer->problem)
-        write_problem(sink, "", writer->problem);
+        write_problem(sink,
+                      "slices that wait to be named and saved: ", format_count(status->queued_slices).text);
+    if (*writer->spool_problem)
+        write_problem(sink, "", writer->spool_problem);
     if (writer->unsaved_windows)
         write_problem(sink, "windows that wait in memory: ", format_count(writer->unsaved_windows).text);
-    if (writer->dropped_windows)
-        write_problem(sink, "windows that were never saved: ", format_count(writer->dropped_windows).text);
+    if (writer->dropped.windows)
+        write_problem(sink, "windows that were never saved: ", format_count(writer->dropped.windows).text);
     if (status->survey_problem)
         write_problem(sink, "", status->survey_problem->message);
     if (status->history.damaged_segments)
@@ -159,7 +163,7 @@ void status_write_text(const struct status *status, struct sink *sink)
     SCOPED(profile_deinit) struct profile totals;
     profile_init(&totals);
     memcpy(totals.quality, status->writer.quality, sizeof(totals.quality));
-    totals.audit = status->writer.audit;
+    totals.audit = status_audit(status);
     quality_report_write_summary(&totals, sink);
     sink_byte(sink, '\n');
     if (status->latest.notes.count) {

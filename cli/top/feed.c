@@ -46,7 +46,8 @@ static struct error *find_daemon(const struct feed_options *options, bool *found
     if (!client->socket_path &&
         (options->sampling.frequency || access(client_socket_path(client), W_OK) != 0))
         return NULL;
-    struct error *error = client_get(client, "/healthz", &reply);
+    /* Not /healthz: a daemon whose disk is full still has samples to show. */
+    struct error *error = client_get(client, "/", &reply);
     *found = !error;
     if (*found)
         http_reply_deinit(&reply);

@@ -4,13 +4,14 @@ import http.client
 import json
 import re
 import socket
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from support.folded import Folded
 from support.paths import BIN
-from support.programs import background, wait_until
+from support.programs import background, run, wait_until
 
 SMOLDERD = BIN / "smolderd"
 
@@ -37,13 +38,13 @@ def ask(connection, target, status=200, method="GET", **options):
 class Daemon:
     """A context manager. It reads no config file unless the arguments name one."""
 
-    def __init__(self, state, *arguments, wrapper=(), program=SMOLDERD, **options):
+    def __init__(self, state, *arguments, wrapper=(), program=SMOLDERD, socket_path=None, **options):
         self.state = Path(state)
         self.resources = contextlib.ExitStack()
         # pytest's folders can be too long for a socket's path.
         self.folder = Path(self.resources.enter_context(tempfile.TemporaryDirectory()))
         self.folder.chmod(0o777)
-        self.socket = self.folder / "socket"
+        self.socket = socket_path or self.folder / "socket"
         with open(self.folder / "log", "ab") as log:
             self.process = self.resources.enter_context(background(
                 *wrapper, program, "--config", "/dev/null", "--state-dir", state, "--socket", self.socket,
@@ -97,6 +98,9 @@ class Daemon:
     def status(self):
         return json.loads(self.get("/v1/status").body)
 
+    def metric(self, name):
+        return float(re.search(rf"^smolder_{re.escape(name)} (.*)$", self.get("/metrics").text, re.M)[1])
+
     def wait_for_status(self, condition, what):
         return wait_until(lambda: condition(status := self.status()) and status, what)
 
@@ -109,3 +113,28 @@ class Daemon:
         """Waits for that many more to be saved."""
         wanted = self.status()["history"]["saved_windows"] + count
         return self.wait_for_status(lambda status: status["history"]["saved_windows"] >= wanted, "windows")
+
+
+class SmallDisk:
+    """A context manager: a file system of its own at `path`, which outlives any daemon. It takes root."""
+
+    def __init__(self, folder, size="32m"):
+        folder.mkdir()
+        self.resources = contextlib.ExitStack()
+        script = f'mount -t tmpfs -o size={size} small "$0"; echo; exec sleep 1d'
+        holder = self.resources.enter_context(
+            background("unshare", "--mount", "sh", "-ec", script, folder, stdout=subprocess.PIPE))
+        assert holder.stdout.readline()
+        self.path = Path(f"/proc/{holder.pid}/root{folder}")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.resources.close()
+
+    def fill(self):
+        assert "No space left" in run("cp", "/dev/zero", self.path / "filler", status=1).stderr
+
+    def free(self):
+        (self.path / "filler").unlink()
