@@ -7,9 +7,8 @@
 
 #include "daemon/log.h"
 #include "daemon/server.h"
-#include "daemon/threads.h"
-
-#define CHECK_INTERVAL (5 * SECOND)
+#include "daemon/watchdog.h"
+#include "lib/base/text.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -22,8 +21,9 @@ struct daemon {
     int argc;
     char **argv;
     int signal_fd;
-    int64_t last_progress;
-    bool reported_exit;
+    struct watchdog watchdog;
+    bool is_watched; /* By a service manager. */
+    bool reported_exit, reported_hang, reported_stall[STAGES];
 };
 
 /* Every thread inherits the mask, so only the signalfd sees these. */
@@ -63,13 +63,9 @@ static void reload(struct daemon *daemon)
     sd_notify(false, "READY=1");
 }
 
-static void check_progress(struct daemon *daemon)
+static void check_target(struct daemon *daemon)
 {
     struct sampler_report report = sampler_report(daemon->service.sampler);
-    if (report.polled_at != daemon->last_progress)
-        sd_notify(false, "WATCHDOG=1");
-    daemon->last_progress = report.polled_at;
-    server_end_slow_clients(daemon->service.server);
     if (report.target_exited && !daemon->reported_exit)
         log_warning(
             error_remedy(error_create("the target has exited: %s", report.target),
@@ -77,22 +73,66 @@ static void check_progress(struct daemon *daemon)
     daemon->reported_exit = report.target_exited;
 }
 
-static int64_t check_interval(void)
+static void log_stalls(struct daemon *daemon)
 {
-    uint64_t microseconds;
-    int64_t needed = sd_watchdog_enabled(false, &microseconds) > 0 ? (int64_t)microseconds * MICROSECOND / 4
-                                                                   : CHECK_INTERVAL;
-    return needed < CHECK_INTERVAL ? needed : CHECK_INTERVAL;
+    SCOPED(health_deinit) struct health health;
+    health_init(&health, &daemon->service);
+    for (enum stage stage = STAGE_EVENTS; stage < STAGES; stage++) {
+        /* The writer logs its own failures. */
+        bool stalled = stage == STAGE_DISK ? health.disk_is_hung : health.problems[stage] != NULL;
+        if (stalled && !daemon->reported_stall[stage])
+            log_warning(TAKE(health.problems[stage]));
+        else if (!stalled && daemon->reported_stall[stage])
+            log_info("%s: the stall is over", stage_name(stage));
+        daemon->reported_stall[stage] = stalled;
+    }
+}
+
+/* systemd's own timer cannot tell starved from hung, so the unit makes it long, and we say when. */
+static void tend_watchdog(struct daemon *daemon)
+{
+    const char *hang = watchdog_check(&daemon->watchdog, &daemon->service);
+    if (hang && !daemon->reported_hang)
+        log_error(error_remedy(error_create("%s", hang), "%s",
+                               daemon->is_watched ? "systemd will restart smolderd." : "Restart smolderd."));
+    daemon->reported_hang = hang;
+    if (daemon->is_watched)
+        sd_notify(false, hang ? "WATCHDOG=trigger" : "WATCHDOG=1");
+}
+
+/* In the unit's sandbox, the folder is a mount in a read-only tree, which only a new start can set up. */
+static struct error *check_state_folder(struct service *service)
+{
+    struct writer_report writer = writer_report(service->writer);
+    const char *managed = getenv("STATE_DIRECTORY");
+    if (!writer.is_shut_out || *writer.spool_problem || !managed ||
+        !text_equals(managed, service->state_directory))
+        return NULL;
+    return error_remedy(error_create("exiting, so that systemd makes %s again", managed),
+                        "The next start saves the windows that wait.");
+}
+
+static struct error *check(struct daemon *daemon)
+{
+    tend_watchdog(daemon);
+    log_stalls(daemon);
+    check_target(daemon);
+    server_end_slow_clients(daemon->service.server);
+    return check_state_folder(&daemon->service);
 }
 
 static struct error *serve(struct daemon *daemon)
 {
+    uint64_t limit;
+    daemon->is_watched = sd_watchdog_enabled(false, &limit) > 0;
+    watchdog_init(&daemon->watchdog, daemon->is_watched ? (int64_t)limit * MICROSECOND : 0);
     announce(&daemon->service, "");
     sd_notify(false, "READY=1");
-    for (struct timespec interval = timespec_of(check_interval());; check_progress(daemon)) {
+    for (int64_t check_at = clock_monotonic() + daemon->watchdog.interval;;) {
         /* Only a hang-up: what the broker sends is for the collector. */
         struct pollfd waits[] = {{daemon->signal_fd, POLLIN, 0}, {daemon->service.broker.fd, 0, 0}};
-        ppoll(waits, ARRAY_LENGTH(waits), &interval, NULL);
+        struct timespec timeout = timespec_of(check_at - clock_monotonic());
+        ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL);
         for (struct signalfd_siginfo signal; read(daemon->signal_fd, &signal, sizeof(signal)) > 0;) {
             if (signal.ssi_signo != SIGHUP)
                 return NULL;
@@ -101,6 +141,10 @@ static struct error *serve(struct daemon *daemon)
         if (waits[1].revents)
             return error_remedy(error_create("the broker has died, so no more events can be opened"),
                                 "Start smolderd again. systemd does so by itself.");
+        if (clock_monotonic() >= check_at) {
+            TRY(check(daemon));
+            check_at = clock_monotonic() + daemon->watchdog.interval;
+        }
     }
 }
 

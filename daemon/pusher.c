@@ -153,6 +153,7 @@ static enum outcome push_oldest(struct pusher *pusher)
 static void *push(void *context)
 {
     struct pusher *pusher = context;
+    thread_drop_priority();
     SCOPED_LOCK(&pusher->lock);
     for (bool done = false; !done && !pusher->cancelled;) {
         drop_excess(pusher);

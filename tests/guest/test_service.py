@@ -30,6 +30,10 @@ class Service:
         wait_until(lambda: (history := self.status()["history"])["saved_windows"]
                    and not history["queued_slices"], "the first window", timeout=300)
 
+    def wait_for_restart(self, old_pid):
+        wait_until(lambda: self.property("MainPID") not in (old_pid, "0")
+                   and self.property("ActiveState") == "active", "a restart", timeout=120)
+
     def profile(self, command, view=""):
         """What the daemon saw of a command that another user ran."""
         return Folded.parse(self.run(f"""
@@ -150,8 +154,7 @@ def test_it_comes_back_after_kill_9_with_its_history(service):
     wait_until(lambda: service.status()["history"]["saved_windows"] > saved, "a window")
     pid = service.property("MainPID")
     service.run(f"kill -9 {pid}")
-    wait_until(lambda: service.property("MainPID") not in (pid, "0")
-               and service.property("ActiveState") == "active", "a restart")
+    service.wait_for_restart(pid)
     service.wait_until_warm()
     assert "heavy" in service.run("smolder query --since 1h").stdout
     assert service.profile(f"{service.split} 400").count("heavy")
@@ -199,8 +202,65 @@ for request in seize, interrupt:
     assert ctypes.CDLL(None).ptrace(request, $tid, 0, 0) == 0
 while os.WIFSTOPPED(os.waitpid($tid, 0x40000000)[1]):
     pass" """)
-    assert "Watchdog timeout" in service.journal()
-    wait_until(lambda: service.property("ActiveState") == "active", "a restart")
+    journal = service.journal()
+    assert "the collector is hung" in journal and "Failed with result 'watchdog'" in journal
+    service.wait_for_restart(pid)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("thread", ["collector", "smolderd"])
+def test_the_watchdog_leaves_it_alone_while_a_thread_is_starved(service, thread):
+    """A real-time loop takes all of the only CPU that the thread may use, for longer than a hang may last."""
+    pid = service.property("MainPID")
+    health = service.run(f"""
+        tid=$(grep -lx {thread} /proc/{pid}/task/*/comm | cut -d/ -f5 | sort -n | head -1)
+        trap 'sysctl -qw kernel.sched_rt_runtime_us=950000; taskset -p f $tid >&2 || true' EXIT
+        sysctl -qw kernel.sched_rt_runtime_us=-1
+        taskset -p 7 $$ >&2
+        taskset -p 8 $tid >&2
+        timeout 38 taskset 8 chrt --fifo 1 sh -c 'while :; do :; done' &
+        sleep 20
+        curl -s -m 15 --unix-socket /run/smolder/smolder.sock http://localhost/healthz
+        wait""").stdout
+    assert service.property("MainPID") == pid
+    assert thread != "collector" or re.match("collector: .* short of CPU time", health)
+    wait_until(lambda: service.status()["sampling"], "recovery")
+
+
+def test_only_the_threads_that_must_keep_up_have_priority(service):
+    tasks = service.run("ps -Lo nice=,comm= -p $(paste -sd, "
+                        "/sys/fs/cgroup/system.slice/smolder.service/cgroup.procs)").stdout
+    nice = {name: int(value) for value, name in map(str.split, tasks.splitlines())}
+    assert nice["collector"] == -10
+    assert nice["writer"] == nice["pusher"] == nice["smolder-symbols"] == 0
+
+
+@pytest.mark.long
+def test_a_deleted_state_folder_is_made_again(service):
+    pid = service.property("MainPID")
+    start = service.run(f"rm -rf /var/lib/smolder; date +%s; {service.split} 400").stdout.strip()
+    service.wait_for_restart(pid)
+    service.wait_until_warm()
+    journal = service.journal()
+    assert "/var/lib/smolder was deleted or replaced" in journal and "took over" in journal
+    query = f"smolder query --state-dir /var/lib/smolder --since @{start}"
+    wait_until(lambda: "heavy" in service.run(query, status=None).stdout, "what ran meanwhile")
+
+
+@pytest.mark.long
+def test_a_restart_keeps_the_windows_that_wait_out_a_full_disk(service):
+    try:
+        service.run("""
+            systemctl stop smolder
+            mount -t tmpfs -o size=1m full /var/lib/smolder
+            cp /dev/zero /var/lib/smolder/filler || systemctl start smolder""")
+        service.run(f"{service.split} 400; systemctl restart smolder; rm /var/lib/smolder/filler")
+        service.wait_until_warm()
+        service.run("systemctl stop smolder")
+        assert "heavy" in service.run("smolder query --state-dir /var/lib/smolder").stdout
+    finally:
+        service.run("systemctl stop smolder; umount /var/lib/smolder; systemctl start smolder")
+        service.wait_until_warm()
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@
 #include "daemon/broker.h"
 #include "daemon/pyroscope.h"
 #include "daemon/slice_queue.h"
+#include "daemon/watchdog.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "tests/unit/check.h"
@@ -104,6 +105,31 @@ static void test_the_push_url_is_completed_once(void **state)
     }
 }
 
+/* A minute of looks at a thread that gets nothing done, and uses @cpu_time between any two. */
+static struct thread_watch watch_for_a_minute(int64_t cpu_time, bool is_runnable)
+{
+    struct thread_watch watch = {0};
+    for (int look = 1; look <= 60; look++)
+        thread_watch_update(&watch, (struct thread_look){0, look * cpu_time, is_runnable}, SECOND);
+    return watch;
+}
+
+static void test_the_watchdog_tells_a_hung_thread_from_a_starved_one(void **state)
+{
+    (void)state;
+    assert_int_equal(watch_for_a_minute(0, false).blocked, 60 * SECOND);
+    assert_int_equal(watch_for_a_minute(SECOND, true).spun, 60 * SECOND);
+    struct thread_watch starved = watch_for_a_minute(0, true), swapping = watch_for_a_minute(1000, false);
+    assert_int_equal(starved.blocked + starved.spun + swapping.blocked, 0);
+    assert_true(swapping.spun < MILLISECOND);
+
+    struct thread_watch paused = {0};
+    thread_watch_update(&paused, (struct thread_look){0, 600 * SECOND, true}, SECOND);
+    assert_int_equal(paused.spun, SECOND);
+    thread_watch_update(&paused, (struct thread_look){1, 601 * SECOND, true}, SECOND);
+    assert_int_equal(paused.spun, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +138,7 @@ int main(void)
         cmocka_unit_test(test_work_waits_for_a_turn_and_for_unread_answers),
         cmocka_unit_test(test_big_windows_are_split_for_pyroscope),
         cmocka_unit_test(test_the_push_url_is_completed_once),
+        cmocka_unit_test(test_the_watchdog_tells_a_hung_thread_from_a_starved_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
