@@ -1,5 +1,7 @@
 #include "symbolize/binary.h"
 
+#include "lib/base/deadline.h"
+#include "lib/base/hash.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
@@ -51,6 +53,18 @@ void binary_deinit(struct binary *binary)
     scope_close(&binary->shared_fd);
 }
 
+uint64_t binary_resource(const struct binary *binary)
+{
+    /* Several file systems make a resource of their own, so that none is blamed for another. */
+    const int fds[] = {binary->file.fd, binary->separate.fd, binary->shared_fd};
+    uint64_t resource = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(fds); i++) {
+        uint64_t own = fds[i] < 0 ? resource : deadline_file_system_of(fds[i]);
+        resource = resource && own != resource ? hash_pair(resource, own) : own;
+    }
+    return resource ? resource : deadline_file_system(0);
+}
+
 const struct elf_sections *binary_dwarf_file(const struct binary *binary)
 {
     if (elf_has_dwarf(&binary->file))
@@ -61,9 +75,13 @@ const struct elf_sections *binary_dwarf_file(const struct binary *binary)
 bool binary_find_debug_files(struct binary *binary, struct debug_search *search)
 {
     bool found = false;
+    search->resource = binary_resource(binary);
     if (!binary_dwarf_file(binary)) {
         struct elf_sections separate;
-        take_file(&separate, debug_search_separate(search, &binary->build_id, &binary->file));
+        int fd = debug_search_separate(search, &binary->build_id, &binary->file);
+        if (fd >= 0)
+            deadline_step(hash_pair(search->resource, deadline_file_system_of(fd)));
+        take_file(&separate, fd);
         found = separate.fd >= 0 && (binary->separate.fd < 0 || elf_has_dwarf(&separate));
         if (found) {
             forget_symbols(binary);
@@ -76,6 +94,8 @@ bool binary_find_debug_files(struct binary *binary, struct debug_search *search)
     const struct elf_sections *dwarf = binary_dwarf_file(binary);
     if (dwarf && binary->shared_fd < 0) {
         bool wanted;
+        search->resource = binary_resource(binary);
+        deadline_step(search->resource);
         binary->shared_fd = debug_search_shared(search, dwarf, &wanted);
         binary->lacks_shared = wanted && binary->shared_fd < 0;
         found |= binary->shared_fd >= 0;

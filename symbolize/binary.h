@@ -33,6 +33,9 @@ void binary_deinit(struct binary *binary);
 /* Looks for the debug files that are still missing. Returns true if it found one. */
 bool binary_find_debug_files(struct binary *binary, struct debug_search *search);
 
+/* What a read of its files may hang on, for a deadline call. */
+uint64_t binary_resource(const struct binary *binary);
+
 /* The file that holds its DWARF, or NULL. */
 const struct elf_sections *binary_dwarf_file(const struct binary *binary);
 

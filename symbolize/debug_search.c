@@ -3,22 +3,24 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <linux/openat2.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "lib/base/cursor.h"
+#include "lib/base/deadline.h"
 #include "lib/base/file.h"
+#include "lib/base/hash.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "symbolize/debuginfod.h"
+#include "symbolize/handle.h"
 #include "symbolize/kallsyms.h"
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
+#define SERVERS_RESOURCE hash_pair('d', 0)
 #define MAX_CHECKSUMMED_BYTES (UINT64_C(4) << 30)
 
 enum {
@@ -44,13 +46,45 @@ void debug_search_deinit(struct debug_search *search)
     free(TAKE(search->found));
 }
 
-int open_regular_file(int root_fd, const char *path)
+struct debug_search *debug_search_copy(const struct debug_search *search)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    SCOPED_FD int handle = root_fd < 0 ? open(path, O_PATH | O_CLOEXEC)
-                                       : (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-    if (handle < 0 && errno == ENOSYS)
-        handle = openat(root_fd, path + strspn(path, "/"), O_PATH | O_CLOEXEC);
+    struct debug_search *copy = memory_allocate(1, sizeof(*copy));
+    *copy = (struct debug_search){.places = memory_allocate(1, sizeof(*copy->places)),
+                                  .root_fd = handle_create(search->root_fd),
+                                  .find_in_root = search->find_in_root,
+                                  .path = string_copy(search->path),
+                                  .is_kernel = search->is_kernel,
+                                  .checks_owner = search->checks_owner,
+                                  .owner = search->owner};
+    if (search->root_fd >= 0 && copy->root_fd < 0)
+        copy->problem = DEBUG_NO_DESCRIPTORS;
+    copy->places->servers_resume_time = search->places->servers_resume_time;
+    vector_for_each (directory, &search->places->directories)
+        vector_push(&copy->places->directories, string_copy(*directory));
+    return copy;
+}
+
+void debug_search_destroy(struct debug_search *copy)
+{
+    debug_search_deinit(copy);
+    debug_places_deinit(copy->places);
+    scope_close(&copy->root_fd);
+    free(copy->places);
+    free((char *)copy->path);
+    free(copy);
+}
+
+void debug_places_deinit(struct debug_places *places)
+{
+    vector_for_each (directory, &places->directories)
+        free((char *)*directory);
+    vector_deinit(&places->directories);
+}
+
+/* Takes @handle_fd. */
+static int open_if_regular(int handle_fd)
+{
+    SCOPED_FD int handle = handle_fd;
     struct stat status;
     if (handle < 0 || fstat(handle, &status) < 0)
         return -1;
@@ -58,10 +92,15 @@ int open_regular_file(int root_fd, const char *path)
         errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
         return -1;
     }
-    SCOPED_FREE char *link = string_format("/proc/self/fd/%d", handle);
-    int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return handle_wake(handle) ? take_fd(&handle) : -1;
+}
+
+int open_regular_file(const char *path)
+{
+    int handle = open(path, O_PATH | O_CLOEXEC);
+    int fd = open_if_regular(handle);
     /* A build chroot may have no /proc. */
-    return fd < 0 && errno == ENOENT && root_fd < 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : fd;
+    return fd < 0 && handle >= 0 && errno == ENOENT ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : fd;
 }
 
 bool elf_has_dwarf(const struct elf_sections *file)
@@ -77,6 +116,7 @@ static bool has_checksum(const struct elf_sections *file, uint32_t wanted)
         return false;
     for (uint64_t offset = 0, size; offset < file->file_size; offset += size) {
         size = file->file_size - offset < sizeof(chunk) ? file->file_size - offset : sizeof(chunk);
+        deadline_extend();
         if (!file_read_at(file->fd, chunk, size, offset))
             return false;
         checksum = libdeflate_crc32(checksum, chunk, size);
@@ -124,10 +164,70 @@ static bool is_wanted_build(const struct hunt *hunt, const struct elf_sections *
     return build_id_equals(&id, &hunt->id);
 }
 
-static void reject(struct hunt *hunt, const char *path, const char *fault)
+static void reject(struct debug_search *search, const char *path, const char *fault)
 {
-    if (!hunt->search->rejection)
-        hunt->search->rejection = string_format("%s is %s, so it was not used", path, fault);
+    if (!search->rejection)
+        search->rejection = string_format("%s is %s, so it was not used", path, fault);
+}
+
+static char *folder_of(const char *path)
+{
+    size_t length = (size_t)(path_basename(path) - path);
+    return length ? memory_copy(path, length - 1) : string_copy(".");
+}
+
+static bool is_below(const char *path, const char *folder)
+{
+    return text_starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+/* The --debug-dir that holds @path, or NULL. */
+static const char *chosen_directory(const struct debug_search *search, int root_fd, const char *path)
+{
+    vector_for_each (directory, &search->places->directories)
+        if (root_fd < 0 && is_below(path, *directory))
+            return *directory;
+    return NULL;
+}
+
+/* A path may cross any mount, so a stall is blamed on the place that was searched and on no file system. */
+static bool enter_place(struct debug_search *search, int root_fd, const char *path)
+{
+    const char *place = chosen_directory(search, root_fd, path);
+    SCOPED_FREE char *folder = folder_of(search->path);
+    if (!place)
+        place = is_below(path, SYSTEM_DIRECTORY) ? SYSTEM_DIRECTORY : folder;
+    struct file_version root = file_version_of(root_fd);
+    if (deadline_step(hash_pair(hash_pair(root.device, root.inode), hash_bytes(place, strlen(place)))))
+        return true;
+    search->problem = DEBUG_SEARCH_STALLED;
+    return false;
+}
+
+/* Anyone can link or mount another's program into a folder of their own, and put a false debug file there. */
+static bool is_trusted(const struct debug_search *search, int root_fd, const char *path, int fd)
+{
+    SCOPED_FREE char *folder = folder_of(search->path);
+    if (!search->checks_owner || chosen_directory(search, root_fd, path) ||
+        (root_fd < 0 && !is_below(path, folder)))
+        return true;
+    struct stat status;
+    return fstat(fd, &status) == 0 &&
+           (!status.st_uid || status.st_uid == search->owner || status.st_uid == geteuid());
+}
+
+static int open_candidate(struct debug_search *search, int root_fd, const char *path)
+{
+    if (!enter_place(search, root_fd, path))
+        return -1;
+    SCOPED_FD int fd =
+        root_fd < 0 ? open_regular_file(path) : open_if_regular(search->find_in_root(root_fd, path));
+    if (fd < 0 && debug_problem_from_errno(errno) == DEBUG_NO_DESCRIPTORS)
+        search->problem = DEBUG_NO_DESCRIPTORS;
+    if (fd < 0 || is_trusted(search, root_fd, path, fd))
+        return take_fd(&fd);
+    reject(search, path, "another user's, and in no --debug-dir");
+    return -1;
 }
 
 /* Takes @candidate_fd. */
@@ -138,14 +238,14 @@ static void consider(struct hunt *hunt, int candidate_fd, const char *path)
     if (fd < 0)
         return;
     if (!elf_sections_init(&file, fd) || !file.headers.count) {
-        reject(hunt, path, "damaged or cut short");
+        reject(hunt->search, path, "damaged or cut short");
         return;
     }
     bool is_whole = hunt->is_shared || elf_has_dwarf(&file);
     if (!is_whole && (hunt->fd >= 0 || !elf_sections_find_type(&file, SHT_SYMTAB)))
         return;
     if (!is_wanted_build(hunt, &file)) {
-        reject(hunt, path, "from another build");
+        reject(hunt->search, path, "from another build");
         return;
     }
     scope_close(&hunt->fd);
@@ -166,15 +266,10 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root_fd, const char *
     if (length < 0 || length >= (int)sizeof(path))
         return;
     if (!hunt->is_done && root_fd >= 0)
-        consider(hunt, open_regular_file(root_fd, path), path);
+        consider(hunt, open_candidate(hunt->search, root_fd, path), path);
     if (!hunt->is_done)
-        consider(hunt, open_regular_file(-1, path), path);
-}
-
-static char *folder_of(const char *path)
-{
-    size_t length = (size_t)(path_basename(path) - path);
-    return length ? memory_copy(path, length - 1) : string_copy(".");
+        consider(hunt, open_candidate(hunt->search, -1, path), path);
+    deadline_step(hunt->search->resource);
 }
 
 static void try_build_id(struct hunt *hunt)
@@ -228,7 +323,8 @@ static bool is_file_of_module(const char *file, const char *module)
 static void try_module_tree(struct hunt *hunt, const char *parent, const char *name, unsigned depth)
 {
     SCOPED_FREE char *path = string_format("%s/%s", parent, name);
-    SCOPED_DIR DIR *folder = depth < MAX_MODULE_DEPTH ? opendir(path) : NULL;
+    SCOPED_DIR DIR *folder =
+        depth < MAX_MODULE_DEPTH && enter_place(hunt->search, -1, path) ? opendir(path) : NULL;
     for (const struct dirent *entry; folder && !hunt->is_done && (entry = readdir(folder));)
         if (is_file_of_module(entry->d_name, hunt->search->path))
             try_path(hunt, -1, "%s/%s", path, entry->d_name);
@@ -261,7 +357,7 @@ static void try_kernel(struct hunt *hunt)
 
 static void try_servers(struct hunt *hunt)
 {
-    SCOPED_FREE char *path = hunt->is_done || !hunt->id.size
+    SCOPED_FREE char *path = hunt->is_done || !hunt->id.size || !deadline_step(SERVERS_RESOURCE)
                                  ? NULL
                                  : debuginfod_fetch(&hunt->id, &hunt->search->places->servers_resume_time);
     if (path)
@@ -312,6 +408,7 @@ int debug_search_shared(struct debug_search *search, const struct elf_sections *
 }
 
 struct split_hunt {
+    struct debug_search *search;
     unsigned to_skip;
     int fd;
 };
@@ -321,7 +418,7 @@ static void try_split(struct split_hunt *hunt, int root_fd, const char *folder, 
     if (hunt->fd >= 0)
         return;
     SCOPED_FREE char *path = string_format("%s/%s", folder, name);
-    SCOPED_FD int fd = open_regular_file(root_fd, path);
+    SCOPED_FD int fd = open_candidate(hunt->search, root_fd, path);
     SCOPED(elf_sections_deinit) struct elf_sections file = {0};
     bool is_split =
         fd >= 0 && elf_sections_init(&file, fd) &&
@@ -346,7 +443,7 @@ static void try_split_below(struct split_hunt *hunt, int root_fd, const char *fo
 int debug_search_split(struct debug_search *search, const char *path, unsigned skipped)
 {
     SCOPED_FREE char *folder = folder_of(search->path);
-    struct split_hunt hunt = {.to_skip = skipped, .fd = -1};
+    struct split_hunt hunt = {.search = search, .to_skip = skipped, .fd = -1};
     try_split(&hunt, search->root_fd, path[0] == '/' ? "" : ".", path);
     try_split_below(&hunt, search->root_fd, folder, path);
     vector_for_each (directory, &search->places->directories)

@@ -4,7 +4,7 @@
 #include <elfutils/debuginfod.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
+#include "lib/base/deadline.h"
 
 /* Profiles queue up behind a download, so a silent server must not hold it for long. */
 #define STALL_LIMIT (10 * SECOND)
@@ -21,6 +21,7 @@ static _Thread_local struct download download;
 static int is_stalled(debuginfod_client *client, long received, long total)
 {
     (void)client;
+    deadline_extend();
     int64_t now = clock_monotonic();
     /* Until a server answers, the total is unknown and the count is only of the library's own turns. */
     if (total > 0 && received != download.received)

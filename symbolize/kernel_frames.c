@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "lib/base/deadline.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
@@ -20,7 +21,7 @@ struct placed_frame {
 void kernel_frames_init(struct kernel_frames *kernel, const char *kallsyms_path, const char *vmlinux_path)
 {
     *kernel = (struct kernel_frames){.vmlinux_path = vmlinux_path ? string_copy(vmlinux_path) : NULL,
-                                     .vmlinux_fd = vmlinux_path ? open_regular_file(-1, vmlinux_path) : -1};
+                                     .vmlinux_fd = vmlinux_path ? open_regular_file(vmlinux_path) : -1};
     kallsyms_init(&kernel->kallsyms, kallsyms_path);
 }
 
@@ -56,42 +57,97 @@ static struct build_id read_build_id(const struct kernel_frames *kernel, const c
     return build_id_from_notes(notes, notes ? size : 0);
 }
 
-static uint64_t find_anchor(struct kernel_frames *kernel, struct cached_module *module, const char *name,
-                            uint64_t address)
+/* Frames whose addresses in the file are looked for, within a deadline call. */
+struct placing {
+    uint64_t address;  /* At run time. */
+    uint64_t offset;   /* Into its function. */
+    char *anchor_name; /* The kernel is moved as a whole, and a module section by section. */
+    uint64_t origin;   /* Of that symbol, at run time. */
+    uint64_t anchor;   /* Of that symbol, in the file. */
+    bool knows_anchor;
+    uint64_t result;
+};
+
+struct placings {
+    VECTOR(struct placing) list;
+};
+
+static void destroy_placings(void *context)
 {
-    uint64_t key = hash_pair(module->serial, address), found;
-    if (!address_map_get(&kernel->anchors, key))
-        *address_map_put(&kernel->anchors, key) =
-            binary_address_of(&module->binary, name, &found) ? found : 0;
-    return *address_map_get(&kernel->anchors, key);
+    struct placings *placings = context;
+    vector_for_each (placing, &placings->list)
+        free(placing->anchor_name);
+    vector_deinit(&placings->list);
+    free(placings);
 }
 
-/* The kernel is moved as a whole, and a module section by section. Returns 0 if the frame is not in the file.
- */
-static uint64_t address_in_file(struct kernel_frames *kernel, struct cached_module *module,
-                                const struct placed_frame *frame)
+static void read_placings(struct binary *binary, void *context)
 {
-    const struct kernel_place *place = &frame->place;
-    bool is_whole = is_core(place->module);
-    uint64_t origin = is_whole ? kernel->kallsyms.text_start : place->start;
-    uint64_t anchor = find_anchor(kernel, module, is_whole ? "_stext" : place->name, origin);
-    if (!anchor || !origin)
-        return 0;
-    /* Where no build id could be checked, this keeps another kernel's file from being believed. */
-    SCOPED_FREE char *name = NULL;
-    uint64_t address = frame->address - origin + anchor;
-    const struct symbol_entry *symbol = symbol_table_find(binary_symbols(&module->binary), address, &name);
-    return symbol && address - symbol->start == frame->address - place->start ? address : 0;
+    struct placings *placings = context;
+    const struct placing *previous = NULL;
+    vector_for_each (placing, &placings->list) {
+        deadline_extend();
+        if (previous && previous->origin == placing->origin)
+            placing->anchor = previous->anchor;
+        else if (!placing->knows_anchor && !binary_address_of(binary, placing->anchor_name, &placing->anchor))
+            placing->anchor = 0;
+        previous = placing;
+        if (!placing->anchor || !placing->origin)
+            continue;
+        /* Where no build id could be checked, this keeps another kernel's file from being believed. */
+        SCOPED_FREE char *name = NULL;
+        uint64_t address = placing->address - placing->origin + placing->anchor;
+        const struct symbol_entry *symbol = symbol_table_find(binary_symbols(binary), address, &name);
+        placing->result = symbol && address - symbol->start == placing->offset ? address : 0;
+    }
+}
+
+static uint64_t symbol_key(const struct cached_module *module, uint64_t address)
+{
+    return hash_pair(~module->serial, address);
+}
+
+static uint64_t frame_key(const struct cached_module *module, uint64_t address)
+{
+    return hash_pair(module->serial, address);
+}
+
+static void place_in_file(struct kernel_frames *kernel, struct cached_module *module,
+                          const struct placed_frame *frames, size_t count)
+{
+    struct placings *placings = memory_allocate(1, sizeof(*placings));
+    for (const struct placed_frame *frame = frames; frame < frames + count; frame++) {
+        if (address_map_get(&kernel->anchors, frame_key(module, frame->address)))
+            continue;
+        bool is_whole = is_core(frame->place.module);
+        uint64_t origin = is_whole ? kernel->kallsyms.text_start : frame->place.start;
+        const uint64_t *anchor = address_map_get(&kernel->anchors, symbol_key(module, origin));
+        vector_push(&placings->list,
+                    (struct placing){.address = frame->address,
+                                     .offset = frame->address - frame->place.start,
+                                     .anchor_name = string_copy(is_whole ? "_stext" : frame->place.name),
+                                     .origin = origin,
+                                     .anchor = anchor ? *anchor : 0,
+                                     .knows_anchor = anchor != NULL});
+    }
+    if (placings->list.count && !cached_module_read(module, read_placings, destroy_placings, placings))
+        return;
+    vector_for_each (placing, &placings->list) {
+        *address_map_put(&kernel->anchors, symbol_key(module, placing->origin)) = placing->anchor;
+        *address_map_put(&kernel->anchors, frame_key(module, placing->address)) = placing->result;
+    }
+    destroy_placings(placings);
 }
 
 static void note_unused_vmlinux(const struct kernel_frames *kernel, const struct cached_module *module,
                                 struct profile *profile)
 {
-    if (!kernel->vmlinux_path || (module->binary.file.fd >= 0 && binary_dwarf_file(&module->binary)))
+    if (!kernel->vmlinux_path || module->read_problem ||
+        (module->binary->file.fd >= 0 && binary_dwarf_file(module->binary)))
         return;
     profile_add_note(profile, QUALITY_SAMPLES, kernel->vmlinux_path,
-                     module->binary.file.fd < 0 ? "it is not the running kernel, so it was not used"
-                                                : "it has no DWARF, so kernel frames have no lines",
+                     module->binary->file.fd < 0 ? "it is not the running kernel, so it was not used"
+                                                 : "it has no DWARF, so kernel frames have no lines",
                      "Name the vmlinux from the debug package of the kernel that uname -r shows.", 0);
 }
 
@@ -105,12 +161,15 @@ static void name_group(struct kernel_frames *kernel, struct resolver *resolver, 
     struct debug_search search = {
         .places = &resolver->places, .root_fd = -1, .path = path, .is_kernel = true};
     struct cached_module *module =
-        module_cache_get(&resolver->cache, &id, is_core(path) ? kernel->vmlinux_fd : -1, &search);
+        module_cache_get(&resolver->cache, &id, is_core(path) ? kernel->vmlinux_fd : -1, 0, &search);
 
     SCOPED_FREE uint64_t *addresses = memory_allocate(count, sizeof(*addresses));
-    if (binary_dwarf_file(&module->binary)) {
-        for (size_t i = 0; i < count; i++)
-            addresses[i] = address_in_file(kernel, module, &frames[i]);
+    if (binary_dwarf_file(module->binary)) {
+        place_in_file(kernel, module, frames, count);
+        for (size_t i = 0; i < count; i++) {
+            const uint64_t *address = address_map_get(&kernel->anchors, frame_key(module, frames[i].address));
+            addresses[i] = address ? *address : 0;
+        }
         resolve_addresses(resolver, module, &search, addresses, count);
     }
     naming_note_problems(naming, module, path);
@@ -122,9 +181,9 @@ static void name_group(struct kernel_frames *kernel, struct resolver *resolver, 
     for (size_t i = 0; i < count; i++) {
         frame.address = frames[i].address;
         frame.name = profile_intern(to, frames[i].place.name);
-        if (addresses[i])
-            naming_append_answer(naming, frames[i].frame, frame, module,
-                                 answer_map_get(&module->answers, addresses[i]));
+        const struct answer *answer = addresses[i] ? answer_map_get(&module->answers, addresses[i]) : NULL;
+        if (answer)
+            naming_append_answer(naming, frames[i].frame, frame, module, answer);
         else
             naming_append(naming, frames[i].frame, &frame);
     }
@@ -144,10 +203,11 @@ static uint32_t explain_nameless(struct naming *naming, const struct kallsyms *k
                              "Run outside the container, or turn ProtectKernelTunables off in the unit.");
 }
 
-static int compare_modules(const void *left, const void *right)
+static int compare_places(const void *left, const void *right)
 {
-    return strcmp(((const struct placed_frame *)left)->place.module,
-                  ((const struct placed_frame *)right)->place.module);
+    const struct placed_frame *first = left, *second = right;
+    int order = strcmp(first->place.module, second->place.module);
+    return order ? order : COMPARE(first->address, second->address);
 }
 
 void kernel_frames_name(struct kernel_frames *kernel, struct resolver *resolver, struct naming *naming,
@@ -164,9 +224,10 @@ void kernel_frames_name(struct kernel_frames *kernel, struct resolver *resolver,
             naming_append_unknown(naming, frames[i],
                                   profile_add_module(naming->copier.to, KERNEL_MODULE_NAME, ""), reason);
     }
-    vector_sort(&placed, compare_modules);
+    vector_sort(&placed, compare_places);
     for (size_t first = 0, end = 0; first < placed.count; first = end) {
-        while (end < placed.count && compare_modules(&placed.items[first], &placed.items[end]) == 0)
+        while (end < placed.count &&
+               text_equals(placed.items[first].place.module, placed.items[end].place.module))
             end++;
         name_group(kernel, resolver, naming, placed.items + first, end - first);
     }

@@ -14,7 +14,7 @@ struct kernel_frames {
     struct kallsyms kallsyms;
     char *vmlinux_path;
     int vmlinux_fd;
-    /* From a run-time address and a module's serial to the address in its file, or 0. */
+    /* From a module's serial and the run-time address of a frame or a symbol, to that in its file or 0. */
     struct address_map anchors;
 };
 

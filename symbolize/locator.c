@@ -12,7 +12,7 @@ static int open_split(void *search, const char *path, unsigned skipped)
 
 struct error *locator_init(struct locator *locator, const char *path, struct string_list debug_directories)
 {
-    int fd = open_regular_file(-1, path), failure = errno;
+    int fd = open_regular_file(path), failure = errno;
     *locator = (struct locator){.places.directories = debug_directories, .real_path = realpath(path, NULL)};
     binary_init(&locator->binary, fd, NULL);
     if (fd < 0 && failure != EINVAL)

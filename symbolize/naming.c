@@ -77,13 +77,15 @@ void naming_append_unknown(struct naming *naming, frame_id unnamed, module_id mo
 void naming_note_problems(struct naming *naming, const struct cached_module *module, const char *path)
 {
     struct profile *profile = naming->copier.to;
-    enum debug_problem problem = module->problem;
-    if (!problem && module->binary.lacks_shared)
+    enum debug_problem problem = module->read_problem ? module->read_problem : module->problem;
+    if (!problem)
+        problem = module->search_problem;
+    if (!problem && module->binary->lacks_shared)
         problem = DEBUG_LACKS_SHARED;
     if (problem) {
         struct problem_text text = debug_problem_text(problem);
         profile_add_note(profile, QUALITY_SAMPLES, path, text.cause, text.remedy, 0);
-    } else if (module->rejection && !binary_dwarf_file(&module->binary)) {
+    } else if (module->rejection && !binary_dwarf_file(module->binary)) {
         profile_add_note(profile, QUALITY_SAMPLES, path, module->rejection, DEBUG_REJECTION_REMEDY, 0);
     }
 }

@@ -42,7 +42,7 @@ void naming_append_answer(struct naming *naming, frame_id unnamed, struct frame 
 /* Makes @unnamed an [unknown] frame of @module, which is the named profile's. */
 void naming_append_unknown(struct naming *naming, frame_id unnamed, module_id module, uint32_t reason);
 
-/* Says why a module lacks lines and inlined frames, if it has debug data that could not be used. */
+/* Says why a module lacks detail, if it has files that could not be used. */
 void naming_note_problems(struct naming *naming, const struct cached_module *module, const char *path);
 
 /* Copies the rows and counts the nameless samples. Frames with no chain are copied as they are. */

@@ -1,6 +1,19 @@
 #include "symbolize/problem.h"
 
+#include <errno.h>
+
+#define CHECK_MOUNT "Check that mount. Detail returns by itself once it answers."
 #define USE_ADDR2LINE "Look its addresses up with smolder addr2line, which has no such limit."
+
+enum debug_problem debug_problem_from_errno(int error)
+{
+    if (error == EMFILE || error == ENFILE)
+        return DEBUG_NO_DESCRIPTORS;
+    /* A soft mount gives up with EIO. */
+    if (error == ETIMEDOUT || error == EIO)
+        return DEBUG_STALLED;
+    return error ? DEBUG_UNREADABLE : DEBUG_FINE;
+}
 
 struct problem_text debug_problem_text(enum debug_problem problem)
 {
@@ -21,6 +34,16 @@ struct problem_text debug_problem_text(enum debug_problem problem)
         [DEBUG_HELPER_UNAVAILABLE] =
             {"the symbol helper did not start, so there is no DWARF or demangling",
              "Check that /proc is mounted and that the limit on processes has room."},
+        [DEBUG_HELPER_BLOCKED] = {"a file system that was not answering kept the symbol helper from starting",
+                                  CHECK_MOUNT},
+        [DEBUG_STALLED] = {"its file system was not answering", CHECK_MOUNT},
+        [DEBUG_SEARCH_STALLED] = {"a file system that may hold its debug files was not answering",
+                                  CHECK_MOUNT},
+        [DEBUG_NO_DESCRIPTORS] = {"Smolder had too many files open to open this one",
+                                  "Raise the limit: ulimit -n, or LimitNOFILE for the service."},
+        [DEBUG_UNREADABLE] =
+            {"its file is gone, unreadable or replaced",
+             "Run with sudo, or put a copy of that build in a folder and name it with --debug-dir."},
     };
     return texts[problem];
 }

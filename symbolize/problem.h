@@ -1,5 +1,7 @@
-/* Why a module's debug data is of no use, in whole or in part. Its symbols still give names. */
+/* Why a module's files are of no use, in whole or in part. */
 #pragma once
+
+#include <stdbool.h>
 
 enum debug_problem {
     DEBUG_FINE,
@@ -10,11 +12,25 @@ enum debug_problem {
     DEBUG_HELPER_DIED,
     DEBUG_HELPER_TIMED_OUT,
     DEBUG_HELPER_UNAVAILABLE,
+    /* These may pass at any moment, so the next profile tries again. */
+    DEBUG_HELPER_BLOCKED,
+    DEBUG_STALLED,
+    DEBUG_SEARCH_STALLED,
+    DEBUG_NO_DESCRIPTORS,
+    DEBUG_UNREADABLE,
     DEBUG_PROBLEMS,
 };
 
 struct problem_text {
     const char *cause, *remedy;
 };
+
+/* What it means that a file could not be opened or read. */
+enum debug_problem debug_problem_from_errno(int error);
+
+static inline bool debug_problem_may_pass(enum debug_problem problem)
+{
+    return problem >= DEBUG_HELPER_BLOCKED;
+}
 
 struct problem_text debug_problem_text(enum debug_problem problem);

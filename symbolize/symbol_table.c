@@ -1,5 +1,6 @@
 #include "symbolize/symbol_table.h"
 
+#include "lib/base/deadline.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "symbolize/search.h"
@@ -45,6 +46,7 @@ bool symbol_table_add(struct symbol_table *table, const struct elf_sections *fil
     size_t before = table->entries.count;
     Elf64_Sym chunk[1024];
     for (size_t first = 0, count; first < MAX_SYMBOLS; first += count) {
+        deadline_extend();
         count = elf_symbols_read(file, symbols, first, chunk, ARRAY_LENGTH(chunk));
         if (!count)
             break;

@@ -10,6 +10,7 @@
 #include "symbolize/kernel_frames.h"
 
 #define DEFAULT_TIME_LIMIT (20 * SECOND)
+#define DEFAULT_HOT_TIME (60 * SECOND)
 
 struct symbolizer {
     struct resolver resolver;
@@ -42,7 +43,7 @@ struct error *symbolizer_check_options(const struct symbolizer_options *options)
     }
     if (!options->vmlinux)
         return NULL;
-    SCOPED_FD int fd = open_regular_file(-1, options->vmlinux);
+    SCOPED_FD int fd = open_regular_file(options->vmlinux);
     if (fd < 0)
         return error_from_errno(errno, "cannot read --vmlinux %s", options->vmlinux);
     SCOPED(elf_sections_deinit) struct elf_sections file;
@@ -60,6 +61,7 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
         vector_push(&symbolizer->resolver.places.directories, string_copy(*directory));
     symbolizer->resolver.time_limit =
         options->helper_time_limit ? options->helper_time_limit : DEFAULT_TIME_LIMIT;
+    symbolizer->resolver.cache.hot_time = options->hot_time ? options->hot_time : DEFAULT_HOT_TIME;
     kernel_frames_init(&symbolizer->kernel,
                        options->kallsyms_path ? options->kallsyms_path : "/proc/kallsyms", options->vmlinux);
     *result = symbolizer;
@@ -73,25 +75,27 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     struct resolver *resolver = &symbolizer->resolver;
     helper_stop(&resolver->helper);
     module_cache_deinit(&resolver->cache);
-    vector_for_each (directory, &resolver->places.directories)
-        free((char *)*directory);
-    vector_deinit(&resolver->places.directories);
+    debug_places_deinit(&resolver->places);
     kernel_frames_deinit(&symbolizer->kernel);
     free(symbolizer);
 }
 
 static uint32_t explain_nameless(struct naming *naming, const struct cached_module *module, const char *path)
 {
-    const struct binary *binary = &module->binary;
+    const struct binary *binary = module->binary;
+    enum debug_problem problem = module->read_problem ? module->read_problem : module->search_problem;
+    if (!problem && binary->file.fd < 0 && !binary->has_full_symbols)
+        problem = DEBUG_UNREADABLE;
+    if (problem) {
+        struct problem_text text = debug_problem_text(problem);
+        return naming_add_reason(naming, path, text.cause, text.remedy);
+    }
     const char *cause = "it is stripped";
     const char *remedy =
         "Install its debug package (-dbgsym or -dbg), or use --debug-dir or DEBUGINFOD_URLS.";
     if (binary->has_full_symbols) {
         cause = "no symbol covers the address";
         remedy = "Link it without discarding local symbols, and give assembly functions a .type and a .size.";
-    } else if (binary->file.fd < 0) {
-        cause = "its file is gone, unreadable or replaced";
-        remedy = "Run with sudo, or put a copy of that build in a folder and name it with --debug-dir.";
     } else if (!binary->file.headers.count) {
         cause = "its section table is missing or damaged";
         remedy = "Put an intact copy of that build in a folder and name it with --debug-dir.";
@@ -108,8 +112,11 @@ static void name_module_frames(struct resolver *resolver, struct naming *naming,
     const char *path = profile_string(from, identity->path);
     struct build_id id = build_id_parse(profile_string(from, identity->build_id));
     SCOPED(debug_search_deinit)
-    struct debug_search search = {.places = &resolver->places, .root_fd = files->root_fd, .path = path};
-    struct cached_module *module = module_cache_get(&resolver->cache, &id, files->fd, &search);
+    struct debug_search search = {.places = &resolver->places,
+                                  .root_fd = files->root_fd,
+                                  .find_in_root = files->find_in_root,
+                                  .path = path};
+    struct cached_module *module = module_cache_get(&resolver->cache, &id, files->fd, files->error, &search);
 
     SCOPED_FREE uint64_t *addresses = memory_allocate(count, sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
@@ -122,13 +129,17 @@ static void name_module_frames(struct resolver *resolver, struct naming *naming,
     for (size_t i = 0; i < count; i++) {
         const struct answer *answer = answer_map_get(&module->answers, addresses[i]);
         struct frame frame = {.address = addresses[i], .module = named_module, .kind = FRAME_USER};
-        if (!module->frames.items[answer->first].name) {
-            SCOPED_FREE char *name = string_format("%s+0x%" PRIx64, path_basename(path), answer->start);
+        if (!answer || !module->frames.items[answer->first].name) {
+            SCOPED_FREE char *name =
+                string_format("%s+0x%" PRIx64, path_basename(path), answer ? answer->start : addresses[i]);
             frame.name = profile_intern(naming->copier.to, name);
             frame.flags = FRAME_NAMELESS;
             naming->chains[wanted[i].frame].reason = reason;
         }
-        naming_append_answer(naming, wanted[i].frame, frame, module, answer);
+        if (answer)
+            naming_append_answer(naming, wanted[i].frame, frame, module, answer);
+        else
+            naming_append(naming, wanted[i].frame, &frame);
     }
 }
 
@@ -176,6 +187,6 @@ void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed
         name_module_frames(&symbolizer->resolver, &naming, &unnamed->files[module], user.items + first,
                            end - first);
     }
-    module_cache_trim(&symbolizer->resolver.cache);
+    resolver_trim(&symbolizer->resolver);
     naming_finish(&naming);
 }

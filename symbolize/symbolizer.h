@@ -1,7 +1,8 @@
 /*
  * A symbolizer turns a profile of bare addresses into one with names. It resolves each
- * distinct frame once, and keeps what it learns about a file for later profiles, by build id
- * and within a budget. It opens no target's binary itself: the caller hands over open files.
+ * distinct frame once, and keeps what it learns about a file for later profiles, within a
+ * budget. It looks for no target's binary itself: the caller hands over the files. A file system
+ * that stops answering costs a few seconds once, and the detail of the modules that are on it.
  *
  * One thread uses a symbolizer at a time, and never the thread that drains the rings.
  */
@@ -17,15 +18,18 @@ struct symbolizer_options {
     const char *vmlinux;
     const char *kallsyms_path; /* NULL for /proc/kallsyms. Replays name their own. */
     int64_t helper_time_limit; /* For one module of one profile. 0 for the default. */
+    int64_t hot_time; /* How long a large symbol table stays after its last use. 0 for the default. */
 };
 
 /* --debug-dir and --vmlinux, for a struct symbolizer_options. */
 extern const struct option_spec symbolizer_option_specs[];
 
-/* Where one of a profile's modules can be read. Both are borrowed, and may be -1. */
+/* Where one of a profile's modules can be read. Both files are borrowed, and may be -1 or O_PATH. */
 struct module_files {
     int fd;      /* The ELF file that was mapped. For the vDSO, a copy of it. */
     int root_fd; /* The root folder of a process that mapped it, if that is not our own. */
+    int (*find_in_root)(int root_fd, const char *path); /* Gives an O_PATH handle. Needed with @root_fd. */
+    int error; /* If the file cannot be read for now, why: ETIMEDOUT for a stall, or EMFILE. Else 0. */
 };
 
 /* Kernel code that appeared while sampling, such as a BPF program. It may be gone again by now. */

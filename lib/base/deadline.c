@@ -305,6 +305,16 @@ bool deadline_step(uint64_t resource)
     return may_go_on;
 }
 
+void deadline_extend(void)
+{
+    if (!this_worker)
+        return;
+    int64_t now = clock_monotonic();
+    pthread_mutex_lock(&lock);
+    this_worker->step_started_at = now;
+    pthread_mutex_unlock(&lock);
+}
+
 struct file_job {
     int fd, error;
     struct stat status;

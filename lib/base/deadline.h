@@ -48,6 +48,9 @@ bool deadline_call(uint64_t resource, int64_t timeout, void (*run)(void *job), v
  */
 bool deadline_step(uint64_t resource);
 
+/* Within a call: work is advancing, so the present step has the whole timeout again. */
+void deadline_extend(void);
+
 /* How many of this thread's calls have failed. If it grows, what was read meanwhile is incomplete. */
 uint64_t deadline_failures(void);
 

@@ -1,7 +1,10 @@
 #include "lib/collect/window.h"
 
+#include <errno.h>
+
 #include "lib/base/scope.h"
 #include "lib/collect/finish.h"
+#include "lib/process/root_file.h"
 
 struct window *window_create(void)
 {
@@ -50,20 +53,16 @@ void window_add_kernel_symbol(struct window *window, struct kernel_symbol symbol
 static struct module_files lend_files(const struct module *module)
 {
     struct module_files files = {.fd = -1, .root_fd = -1};
-    if (!module || module_check(module, DEADLINE_PATIENT, &(struct stat){0}) != MODULE_FINE)
+    enum module_trouble trouble =
+        module ? module_check(module, DEADLINE_PATIENT, &(struct stat){0}) : MODULE_UNREADABLE;
+    if (trouble == MODULE_UNREADABLE)
         return files;
+    /* Even a file that cannot be read now says which names are its own. */
+    files.fd = module->file.fd;
     files.root_fd = module->root_fd;
-    if (held_file_is_open(&module->file))
-        files.fd = module->file.fd;
-    else
-        held_file_open(&module->file, DEADLINE_PATIENT, &files.fd);
+    files.find_in_root = root_file_find;
+    files.error = trouble == MODULE_STALLED ? ETIMEDOUT : trouble == MODULE_NO_DESCRIPTORS ? EMFILE : 0;
     return files;
-}
-
-static void take_back_files(const struct module *module, const struct module_files *files)
-{
-    if (module && !held_file_is_open(&module->file))
-        deadline_close(module->file.resource, files->fd);
 }
 
 void window_resolve(const struct window *window, struct symbolizer *symbolizer, struct profile *profile)
@@ -80,7 +79,5 @@ void window_resolve(const struct window *window, struct symbolizer *symbolizer, 
     SCOPED(profile_deinit) struct profile named;
     profile_init(&named);
     symbolizer_name_profile(symbolizer, &unnamed, &named);
-    for (size_t id = 0; id < window->modules.count; id++)
-        take_back_files(window->modules.items[id], &files[id]);
     profile_finish(&named, profile);
 }

@@ -81,7 +81,7 @@ struct error *memory_map_finish(struct memory_map *map, const uint64_t *returns,
 {
     keep_returns(map, returns, count);
     const struct import_options *options = map->importer->options;
-    vector_push(&map->files, (struct module_files){-1, -1});
+    vector_push(&map->files, (struct module_files){.fd = -1, .root_fd = -1});
     if (!map->mappings.count)
         importer_warn(
             map->importer,
@@ -179,7 +179,7 @@ static void open_mapping(struct memory_map *map, struct mapped_code *mapping)
                       error_remedy(warning, "Give --binary the very program that wrote the dump, and "
                                             "read it where its libraries are installed."));
     }
-    vector_push(&map->files, (struct module_files){fits ? take_fd(&fd) : -1, -1});
+    vector_push(&map->files, (struct module_files){.fd = fits ? take_fd(&fd) : -1, .root_fd = -1});
 }
 
 frame_id memory_map_frame(struct memory_map *map, uint64_t address)

@@ -69,7 +69,7 @@ struct error *pprof_name_frames(struct importer *importer)
         wanted[frame->module] |= is_bare(frame) && !importer->options->isolated;
     SCOPED_FREE struct module_files *files = memory_allocate(count, sizeof(*files));
     for (module_id module = 0; module < count; module++) {
-        files[module] = (struct module_files){-1, -1};
+        files[module] = (struct module_files){.fd = -1, .root_fd = -1};
         if (!wanted[module] || opened == MAX_FILES)
             continue;
         const char *path = profile_string(profile, profile->modules.items[module].path);

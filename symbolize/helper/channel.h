@@ -28,6 +28,8 @@ enum message_type {
     MESSAGE_DEMANGLE,
     /* From the helper during a lookup. Request: a .dwo file's path, and how many to skip. Reply: a file. */
     MESSAGE_OPEN_SPLIT,
+    /* Request: the serials that are still of use. The helper lets go of the files of all others. */
+    MESSAGE_KEEP_ONLY,
 };
 
 struct message {

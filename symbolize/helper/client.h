@@ -17,10 +17,14 @@ struct helper {
 };
 
 /*
- * Sends @request and fills in @reply. Returns DEBUG_FINE or one of the helper's own problems.
+ * Sends @request and fills in @reply. Its files may be handles. Returns DEBUG_FINE, or why there is no
+ * reply.
  * The .dwo files that the helper asks for are looked for in @search.
  */
 enum debug_problem helper_call(struct helper *helper, const struct message *request, struct message *reply,
                                struct debug_search *search, int64_t deadline);
+
+/* Sends a MESSAGE_KEEP_ONLY, if the helper is running. */
+void helper_keep_only(struct helper *helper, const struct message *request, int64_t deadline);
 
 void helper_stop(struct helper *helper);

@@ -132,6 +132,22 @@ static void look_up(struct server *server, const struct message *request, struct
     sink_byte(&reply->body, (char)dwarf_index_problem(index));
 }
 
+static bool lists_serial(const struct message *request, uint64_t serial)
+{
+    for (struct cursor serials = message_cursor(request); serials.left;)
+        if (cursor_u64(&serials) == serial)
+            return true;
+    return false;
+}
+
+static void keep_only(struct server *server, const struct message *request)
+{
+    for (size_t i = server->indexes.count; i--;)
+        if (!lists_serial(request, server->indexes.items[i].serial))
+            dwarf_index_destroy(take_index(server, i).index);
+    malloc_trim(0);
+}
+
 static void set_alarm(time_t seconds)
 {
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_sec = seconds}, NULL);
@@ -149,6 +165,8 @@ static bool serve_request(struct server *server)
     reply.type = request.type;
     if (request.type == MESSAGE_LOOK_UP)
         look_up(server, &request, &reply);
+    else if (request.type == MESSAGE_KEEP_ONLY)
+        keep_only(server, &request);
     else
         for (struct cursor names = message_cursor(&request); names.left;)
             add_name(&reply, cursor_string(&names));

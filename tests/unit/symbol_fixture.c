@@ -4,6 +4,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/elf/image.h"
+#include "lib/process/root_file.h"
 
 struct scratch {
     char path[32];
@@ -127,9 +128,11 @@ struct naming_result fixture_name_with(struct symbolizer *symbolizer, const char
 {
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
+    files.find_in_root = root_file_find;
     struct frame frame = {.address = address, .module = profile_add_module(&profile, path, build_id)};
-    return name_frame(symbolizer, &profile, frame,
-                      (struct unnamed_profile){.files = (struct module_files[]){{-1, -1}, files}});
+    return name_frame(
+        symbolizer, &profile, frame,
+        (struct unnamed_profile){.files = (struct module_files[]){{.fd = -1, .root_fd = -1}, files}});
 }
 
 struct naming_result fixture_name(struct symbolizer *symbolizer, const char *path, uint64_t address)
@@ -138,7 +141,7 @@ struct naming_result fixture_name(struct symbolizer *symbolizer, const char *pat
     SCOPED(elf_image_deinit) struct elf_image image;
     elf_image_init(&image, fd);
     return fixture_name_with(symbolizer, path, build_id_format(&image.build_id).text,
-                             (struct module_files){fd, -1}, address);
+                             (struct module_files){.fd = fd, .root_fd = -1}, address);
 }
 
 struct naming_result fixture_name_kernel(struct symbolizer *symbolizer, uint64_t address,

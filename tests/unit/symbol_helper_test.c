@@ -27,10 +27,7 @@ static uint64_t build(const char *path, const char *flags)
 
 static pid_t helper_pid(void)
 {
-    SCOPED_FREE char *path = string_format("/proc/self/task/%d/children", getpid());
-    pid_t pid = (pid_t)file_read_number(path, 0);
-    assert_true(pid > 0);
-    return pid;
+    return (pid_t)fixture_number("printf %%x $(pgrep -P %d -x smolder-symbols)", getpid());
 }
 
 TEST(inlined_frames_are_children_with_their_own_lines)
@@ -128,9 +125,9 @@ TEST(debug_files_are_found_inside_a_container)
                 "ln -s /real.debug root/usr/lib/debug/.build-id/ab/cdef.debug");
     SCOPED_FD int fd = open("lib.so", O_RDONLY);
     SCOPED_FD int root_fd = open("root", O_PATH);
-    assert_named(
-        fixture_name_with(symbolizer, "/lib/lib.so", "abcdef", (struct module_files){fd, root_fd}, spot),
-        CHAIN);
+    assert_named(fixture_name_with(symbolizer, "/lib/lib.so", "abcdef",
+                                   (struct module_files){.fd = fd, .root_fd = root_fd}, spot),
+                 CHAIN);
 }
 
 /* Lays out the /proc and /sys of a kernel that runs "vmlinux" and "module.ko", moved as KASLR does. */
@@ -181,7 +178,8 @@ TEST(the_cache_lets_go_of_files)
     SCOPED_FD int fd = open("lib.so", O_RDONLY);
     for (int i = 1; i < 500; i++) {
         SCOPED_FREE char *build_id = string_format("%04x", i);
-        assert_named(fixture_name_with(symbolizer, "lib.so", build_id, (struct module_files){fd, -1}, spot),
+        assert_named(fixture_name_with(symbolizer, "lib.so", build_id,
+                                       (struct module_files){.fd = fd, .root_fd = -1}, spot),
                      "work");
     }
     assert_in_range(fixture_number("printf %%x $(ls /proc/%d/fd | wc -l)", getpid()), 100, 250);

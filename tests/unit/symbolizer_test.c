@@ -70,7 +70,6 @@ TEST(a_symbol_without_a_size_covers_only_its_own_function)
     struct naming_result result = fixture_name(symbolizer, "stripped.so", at("private") + 5);
     assert_nameless(result, "stripped.so", at("private"));
     assert_contains(result.notes, "stripped.so: it is stripped. Install its debug package");
-    /* The copy with more symbols takes over, though the build id is the same. */
     assert_named(fixture_name(symbolizer, "full.so", at("private") + 5), "private");
     assert_named(fixture_name(symbolizer, "full.so", at("_fini")), "_fini");
 }
@@ -119,7 +118,7 @@ TEST(a_replaced_file_never_lends_its_names)
     SYMBOLIZER();
     build_library("full.so", "-Wl,--build-id=0x1234");
     SCOPED_FD int fd = open("full.so", O_RDONLY);
-    struct module_files files = {fd, -1};
+    struct module_files files = {.fd = fd, .root_fd = -1};
     uint64_t sized = at("sized");
     struct naming_result result = fixture_name_with(symbolizer, "full.so", "abcd", files, sized + 1);
     assert_nameless(result, "full.so", sized + 1);
@@ -128,7 +127,7 @@ TEST(a_replaced_file_never_lends_its_names)
     fixture_run("rm full.so");
     assert_named(fixture_name_with(symbolizer, "full.so", "1234", files, sized), "sized");
     files.fd = -1;
-    assert_named(fixture_name_with(symbolizer, "full.so", "1234", files, sized + 1), "sized");
+    assert_nameless(fixture_name_with(symbolizer, "full.so", "1234", files, sized + 1), "full.so", sized + 1);
 }
 
 TEST(a_file_truncated_at_any_point_is_survived)
@@ -152,7 +151,7 @@ TEST(the_vdso_is_named)
     assert_int_equal(file_write_all(fd, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)), 0);
     uint64_t address = fixture_number("nm -D vdso | grep _clock_gettime");
     struct naming_result result =
-        fixture_name_with(symbolizer, "[vdso]", "", (struct module_files){fd, -1}, address);
+        fixture_name_with(symbolizer, "[vdso]", "", (struct module_files){.fd = fd, .root_fd = -1}, address);
     assert_contains(result.stack, "clock_gettime");
 }
 
