@@ -56,17 +56,20 @@ static void seal(struct sampler *sampler, bool ends_window)
 {
     struct slice slice = {.started_at = sampler->sealed_at, .ends_window = ends_window};
     slice.sealed_at = sampler->sealed_at = clock_monotonic();
-    slice.window = recorder_seal(sampler->recorder);
-    struct profile *profile = &slice.window->profile;
-    align_span(sampler, &profile->spans.items[0], ends_window);
+    struct stream *stream = recorder_stream(sampler->recorder);
+    struct span span = recorder_end_window(sampler->recorder);
+    struct profile *profile = collector_header(stream);
+    align_span(sampler, &span, ends_window);
     if (sampler->dropped) {
         profile->quality[QUALITY_LOST] += sampler->dropped;
         profile_add_note(profile, QUALITY_LOST, NULL, "windows were sealed faster than they could be saved",
                          "Check the disk under --state-dir, or lower the rate with -F.", sampler->dropped);
     }
     sampler->dropped = 0;
+    slice.window = collector_seal(stream, span);
     if (!slice_queue_add(sampler->queue, slice)) {
-        sampler->dropped = profile->quality[QUALITY_SAMPLES] + profile->quality[QUALITY_LOST];
+        const uint64_t *quality = window_header(slice.window)->quality;
+        sampler->dropped = quality[QUALITY_SAMPLES] + quality[QUALITY_LOST];
         window_destroy(slice.window);
     }
 }
@@ -112,7 +115,7 @@ static void *collect(void *context)
         recorder_poll(sampler->recorder);
         int64_t now = clock_monotonic();
         bool ends_window = now >= sampler->window_ends_at ||
-                           profile_memory(recorder_progress(sampler->recorder)) > MAX_OPEN_BYTES;
+                           collector_open_bytes(recorder_stream(sampler->recorder)) > MAX_OPEN_BYTES;
         bool due = ends_window || now >= next_seal(sampler, now);
         note_progress(sampler, now, due);
         if (due)

@@ -8,7 +8,7 @@ bool slice_queue_add(struct slice_queue *queue, struct slice slice)
     if (queue->count == SLICE_QUEUE_LENGTH || queue->bytes >= SLICE_QUEUE_BYTES)
         return false;
     queue->slices[(queue->first + queue->count++) % SLICE_QUEUE_LENGTH] = slice;
-    queue->bytes += profile_memory(&slice.window->profile);
+    queue->bytes += window_bytes(slice.window);
     pthread_cond_signal(&queue->changed);
     return true;
 }
@@ -23,7 +23,7 @@ bool slice_queue_take(struct slice_queue *queue, struct slice *slice)
     *slice = queue->slices[queue->first];
     queue->first = (queue->first + 1) % SLICE_QUEUE_LENGTH;
     queue->count--;
-    queue->bytes -= profile_memory(&slice->window->profile);
+    queue->bytes -= window_bytes(slice->window);
     return true;
 }
 

@@ -8,38 +8,40 @@ enum {
     MAX_KERNEL_SYMBOLS = 4096
 };
 
+struct stream {
+    struct collector *collector;
+    const struct sample_schema *schema;
+    struct labeller labeller;
+    struct window *window;
+    VECTOR(double) row_samples;
+    size_t max_time_bytes;
+};
+
 struct collector {
     struct collector_options options;
     struct process_table processes;
-    struct labeller labeller;
+    struct cgroup_table cgroups;
     struct unwinder *unwinder;
-    struct window *window;
-    VECTOR(double) row_samples;                  /* For each row, if the schema's values do not count them. */
+    VECTOR(struct stream *) streams;
     VECTOR(struct kernel_symbol) kernel_symbols; /* Oldest first. The names are owned. */
 };
 
-static const struct sample_schema cpu_schema = {.values = {{VALUE_SAMPLES, "count"}, {"cpu", "nanoseconds"}}};
-
-static void open_window(struct collector *collector)
+static void open_window(struct stream *stream)
 {
-    collector->window = window_create();
-    const struct sample_schema *schema = collector->options.schema;
+    stream->window = window_create();
+    const struct sample_schema *schema = stream->schema;
     for (size_t i = 0; i < ARRAY_LENGTH(schema->values) && schema->values[i].name; i++)
-        profile_add_value_type(&collector->window->profile, schema->values[i].name, schema->values[i].unit);
-    labeller_start(&collector->labeller, &collector->window->profile);
+        profile_add_value_type(&stream->window->profile, schema->values[i].name, schema->values[i].unit);
+    labeller_start(&stream->labeller, &stream->window->profile);
 }
 
 struct collector *collector_create(const struct collector_options *options)
 {
     struct collector *collector = memory_allocate(1, sizeof(*collector));
     collector->options = *options;
-    if (!options->schema)
-        collector->options.schema = &cpu_schema;
     process_table_init(&collector->processes, options->filter, options->live);
-    labeller_init(&collector->labeller, options->live);
-    collector->labeller.own_key = collector->options.schema->label;
+    cgroup_table_init(&collector->cgroups, options->live);
     collector->unwinder = unwinder_create(options->method, options->live);
-    open_window(collector);
     return collector;
 }
 
@@ -50,12 +52,42 @@ void collector_destroy(struct collector *collector)
     vector_for_each (symbol, &collector->kernel_symbols)
         free((char *)symbol->name);
     vector_deinit(&collector->kernel_symbols);
-    vector_deinit(&collector->row_samples);
-    window_destroy(collector->window);
+    while (collector->streams.count)
+        collector_remove_stream(collector->streams.items[0]);
+    vector_deinit(&collector->streams);
     unwinder_destroy(collector->unwinder);
-    labeller_deinit(&collector->labeller);
+    cgroup_table_deinit(&collector->cgroups);
     process_table_deinit(&collector->processes);
     free(collector);
+}
+
+struct stream *collector_add_stream(struct collector *collector, const struct sample_schema *schema)
+{
+    struct stream *stream = memory_allocate(1, sizeof(*stream));
+    *stream = (struct stream){.collector = collector,
+                              .schema = schema,
+                              .labeller = {.cgroups = &collector->cgroups, .own_key = schema->label}};
+    open_window(stream);
+    vector_push(&collector->streams, stream);
+    return stream;
+}
+
+void collector_remove_stream(struct stream *stream)
+{
+    struct collector *collector = stream->collector;
+    size_t at = 0;
+    while (collector->streams.items[at] != stream)
+        at++;
+    collector->streams.items[at] = collector->streams.items[--collector->streams.count];
+    vector_deinit(&stream->row_samples);
+    window_destroy(stream->window);
+    labeller_deinit(&stream->labeller);
+    free(stream);
+}
+
+void collector_keep_times(struct stream *stream, size_t max_bytes)
+{
+    stream->max_time_bytes = max_bytes;
 }
 
 static stack_id push_frame(struct profile *profile, stack_id caller, struct frame frame)
@@ -115,8 +147,9 @@ static bool is_wanted(const struct collector *collector, const struct thread *th
     return thread->process->selected || (tids && id_list_has(tids, thread->tid));
 }
 
-bool collector_add_sample(struct collector *collector, const struct event *event, size_t *position)
+bool collector_add_sample(struct stream *stream, const struct event *event, size_t *position)
 {
+    struct collector *collector = stream->collector;
     const struct sample *sample = &event->sample;
     struct thread *thread = process_table_thread(&collector->processes, event->pid, event->tid);
     if (!is_wanted(collector, thread))
@@ -125,7 +158,7 @@ bool collector_add_sample(struct collector *collector, const struct event *event
     uint64_t pc = sample->registers ? unwinder_sampled_address(sample) : 0;
     bool is_mapped = process_table_prepare(&collector->processes, thread, pc, event->time);
 
-    struct window *window = collector->window;
+    struct window *window = stream->window;
     stack_id stack = STACK_EMPTY;
     if (sample->kernel_chain_cut)
         stack = push_truncation(window, STACK_KERNEL_TOO_DEEP, NULL);
@@ -138,21 +171,32 @@ bool collector_add_sample(struct collector *collector, const struct event *event
     if (stack == STACK_EMPTY)
         stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});
 
-    uint64_t weight = !sample->values && sample->period > collector->options.period
-                          ? sample->period / collector->options.period
-                          : 1;
-    struct row row = {.stack = stack, .labels = labeller_label(&collector->labeller, thread, event)};
-    *position =
-        profile_add_row(&window->profile, row,
-                        sample->values ? sample->values : (double[]){(double)weight, (double)sample->period});
-    window->profile.quality[QUALITY_SAMPLES] += weight;
-    if (collector->options.is_audited && (event->pid || sample->registers))
-        window->profile.audit.sampled += sample->period;
-    if (sample->values) {
-        vector_resize(&collector->row_samples, window->profile.rows.count);
-        collector->row_samples.items[*position]++;
-    }
+    struct row row = {.stack = stack, .labels = labeller_label(&stream->labeller, thread, event)};
+    size_t at = profile_add_row(&window->profile, row, sample->values);
+    window->profile.quality[QUALITY_SAMPLES] += sample->count;
+    for (size_t i = 0; i < window->profile.value_count; i++)
+        if (stream->schema->values[i].is_audited && (event->pid || sample->registers))
+            window->profile.audit.sampled += (uint64_t)sample->values[i];
+    vector_resize(&stream->row_samples, window->profile.rows.count);
+    stream->row_samples.items[at] += (double)sample->count;
+    if (position)
+        *position = at;
     return true;
+}
+
+void collector_add_values(struct stream *stream, size_t position, const double *values)
+{
+    struct profile *profile = &stream->window->profile;
+    for (size_t i = 0; i < profile->value_count; i++)
+        profile_row_values(profile, position)[i] += values[i];
+}
+
+void collector_add_loss(struct stream *stream, const struct event *event)
+{
+    if (event->type == EVENT_LOST)
+        shortfall_note_full_ring(collector_header(stream), stream->schema->loss_remedy, event->count);
+    else if (event->type == EVENT_THROTTLED)
+        shortfall_note_throttling(collector_header(stream), event->count);
 }
 
 static void add_mapping(struct collector *collector, const struct event *event)
@@ -193,7 +237,7 @@ static void handle(void *context, const struct event *event)
     struct process_table *processes = &collector->processes;
     switch (event->type) {
     case EVENT_SAMPLE:
-        collector_add_sample(collector, event, &(size_t){0});
+    case EVENT_THROTTLED:
         break;
     case EVENT_MMAP:
         /* Pid 0 here is some process outside our pid namespace, and they cannot be told apart. */
@@ -217,26 +261,20 @@ static void handle(void *context, const struct event *event)
         break;
     case EVENT_LOST:
         process_table_distrust(processes);
-        if (!collector->options.is_audited)
-            shortfall_note_full_ring(&collector->window->profile, collector->options.schema->loss_remedy,
-                                     event->count);
         break;
     case EVENT_GAP:
         process_table_distrust(processes);
-        profile_add_note(
-            &collector->window->profile, QUALITY_SAMPLES, NULL,
-            "up to a second went unsampled after a CPU came online or the target changed its cgroup", NULL,
-            0);
-        break;
-    case EVENT_THROTTLED:
-        if (!collector->options.is_audited)
-            shortfall_note_throttling(&collector->window->profile, event->count);
+        vector_for_each (stream, &collector->streams)
+            profile_add_note(
+                collector_header(*stream), QUALITY_SAMPLES, NULL,
+                "up to a second went unsampled after a CPU came online or the target changed its cgroup",
+                NULL, 0);
         break;
     case EVENT_KERNEL_SYMBOL:
         add_kernel_symbol(collector, event);
         break;
     case EVENT_CGROUP:
-        cgroup_table_add(&collector->labeller.cgroups, event->cgroup.id, event->cgroup.path);
+        cgroup_table_add(&collector->cgroups, event->cgroup.id, event->cgroup.path);
         break;
     }
 }
@@ -251,9 +289,14 @@ struct process_table *collector_processes(struct collector *collector)
     return &collector->processes;
 }
 
-struct profile *collector_profile(struct collector *collector)
+struct profile *collector_header(struct stream *stream)
 {
-    return &collector->window->profile;
+    return &stream->window->profile;
+}
+
+size_t collector_open_bytes(const struct stream *stream)
+{
+    return window_bytes(stream->window);
 }
 
 void collector_sweep(struct collector *collector, int64_t now)
@@ -263,24 +306,24 @@ void collector_sweep(struct collector *collector, int64_t now)
 }
 
 /* Added only now, so that no view of the open window can choose it. */
-static void add_sample_counts(struct collector *collector, struct profile *profile)
+static void add_sample_counts(struct stream *stream, struct profile *profile)
 {
     int position = profile_add_value_type(profile, VALUE_SAMPLES, "count");
-    for (size_t row = 0; row < collector->row_samples.count; row++)
-        profile_row_values(profile, row)[position] = collector->row_samples.items[row];
-    collector->row_samples.count = 0;
+    for (size_t row = 0; row < stream->row_samples.count; row++)
+        profile_row_values(profile, row)[position] = stream->row_samples.items[row];
+    stream->row_samples.count = 0;
 }
 
-struct window *collector_seal(struct collector *collector, struct span span)
+struct window *collector_seal(struct stream *stream, struct span span)
 {
-    struct window *window = collector->window;
-    add_sample_counts(collector, &window->profile);
+    struct window *window = stream->window;
+    add_sample_counts(stream, &window->profile);
     profile_add_span(&window->profile, span);
     /* Sealed rows are only ever read in order, so their index may go stale. */
     vector_for_each (row, &window->profile.rows)
         row->time = span.start;
-    vector_for_each (symbol, &collector->kernel_symbols)
+    vector_for_each (symbol, &stream->collector->kernel_symbols)
         window_add_kernel_symbol(window, *symbol);
-    open_window(collector);
+    open_window(stream);
     return window;
 }

@@ -2,51 +2,62 @@
  * The collector turns events into windows. It keeps the process table current, walks each
  * sample's stack and counts it in a trie. It looks up no names, so it never waits for DWARF.
  *
- * One thread owns a collector.
+ * Each kind of profile that is running has a stream, which fills one window after another.
+ * The streams share the process table and the unwinder. One thread owns a collector and its streams.
  */
 #pragma once
 
 #include "lib/collect/window.h"
 #include "lib/unwind/unwinder.h"
 
-/* What the samples of one kind of profile carry. */
-struct sample_schema {
-    struct {
-        const char *name, *unit;
-    } values[4];             /* The default first. */
-    const char *label;       /* The key of each sample's own label, or NULL. */
-    const char *loss_remedy; /* What to do about a full ring, or NULL for the usual advice. */
-};
-
 struct collector_options {
     struct process_filter filter;
     const struct id_list *tids; /* Threads to keep although their process fails the filter, or NULL. */
     enum unwind_method method;
-    uint64_t period; /* Of one sample. One with a longer period counts as several. */
-    bool live;       /* False in a replay. */
-    bool is_audited; /* An audit works out how many of the samples that went missing were the target's. */
-    const struct sample_schema *schema; /* NULL for time on the CPU. */
+    bool live; /* False in a replay. */
 };
 
 struct collector;
+struct stream;
 
-/* What @options points to must outlive the collector. */
+/* What @options points to must outlive the collector. Its streams are destroyed with it. */
 struct collector *collector_create(const struct collector_options *options);
 void collector_destroy(struct collector *collector);
 
-/* For a source to feed. */
+/* Takes the side band of every source. It ignores samples, and a loss only makes it doubt the mappings. */
 struct event_handler collector_handler(struct collector *collector);
 
-/* As the handler does, but gives the sample's row in the open window. Returns false if it is not wanted. */
-bool collector_add_sample(struct collector *collector, const struct event *event, size_t *position);
-
 struct process_table *collector_processes(struct collector *collector);
-
-/* The open window's profile, for its counters and to add notes. */
-struct profile *collector_profile(struct collector *collector);
 
 /* Keeps every table within its budget. Call it about once a second. */
 void collector_sweep(struct collector *collector, int64_t now);
 
+/* @schema must outlive the stream and its windows. */
+struct stream *collector_add_stream(struct collector *collector, const struct sample_schema *schema);
+
+/* Discards the open window too. */
+void collector_remove_stream(struct stream *stream);
+
+/* Has windows keep each sample's time, in at most @max_bytes each. Call it before the first sample. */
+void collector_keep_times(struct stream *stream, size_t max_bytes);
+
+/*
+ * Adds a sample that has its @values and its @count. Returns false if its thread is not wanted.
+ * Unless @position is NULL, it gets the sample's row in the open window.
+ */
+bool collector_add_sample(struct stream *stream, const struct event *event, size_t *position);
+
+/* Adds @values to a row of the open window, and counts no sample. */
+void collector_add_values(struct stream *stream, size_t position, const double *values);
+
+/* Counts an EVENT_LOST or EVENT_THROTTLED as the stream's. Leave it out where an audit counts them. */
+void collector_add_loss(struct stream *stream, const struct event *event);
+
+/* The open window's notes, attributes, quality counters and audit, to read or add to. A seal replaces it. */
+struct profile *collector_header(struct stream *stream);
+
+/* Bytes that the open window holds. */
+size_t collector_open_bytes(const struct stream *stream);
+
 /* Returns the open window as that of @span, and opens another. */
-struct window *collector_seal(struct collector *collector, struct span span);
+struct window *collector_seal(struct stream *stream, struct span span);

@@ -146,7 +146,7 @@ static void stop(void *state)
     if (!(HAVE_BPF && counting->calls))
         return;
     struct syscall_losses lost = syscall_source_stop(counting->calls);
-    struct profile *profile = collector_profile(counting->setting->collector);
+    struct profile *profile = collector_header(counting->setting->stream);
     profile->quality[QUALITY_LOST] += lost.hits;
     bpf_scope_note_full_table(lost.threads, profile);
     if (lost.hits)
@@ -159,9 +159,9 @@ static void add_call(void *state, const struct event *event)
     struct counting *counting = state;
     struct event call = *event;
     call.sample.values = (double[]){1};
-    struct event_handler handler = collector_handler(counting->setting->collector);
+    call.sample.count = 1;
     if (bpf_scope_holds(&counting->scope, event))
-        handler.handle(handler.context, &call);
+        collector_add_sample(counting->setting->stream, &call, NULL);
 }
 
 static void drain(void *state, int64_t horizon)

@@ -59,7 +59,7 @@ struct heap {
 
 static void remark(const struct heap *heap, const char *cause, const char *remedy)
 {
-    profile_add_note(collector_profile(heap->setting->collector), QUALITY_SAMPLES, NULL, cause, remedy, 0);
+    profile_add_note(collector_header(heap->setting->stream), QUALITY_SAMPLES, NULL, cause, remedy, 0);
 }
 
 static void remark_on(const struct heap *heap, struct error *error)
@@ -137,7 +137,8 @@ static void add_block(void *context, struct event *event, const struct heap_deta
         (double)(uint64_t)(block.count + (double)(hash_integer((uint64_t)event->time) >> 40) / (1 << 24));
     double values[VALUE_COUNT] = {[ALLOC_SPACE] = block.bytes, [ALLOC_OBJECTS] = block.count};
     event->sample.values = values;
-    bool added = collector_add_sample(heap->setting->collector, event, &block.row);
+    event->sample.count = 1;
+    bool added = collector_add_sample(heap->setting->stream, event, &block.row);
     event->sample.values = NULL;
     if (added)
         vector_push(&heap->blocks, block);
@@ -316,7 +317,7 @@ static void add_notes(const struct heap *heap, struct profile *profile)
     if (heap->probed_late)
         remark(heap, "a child process or an allocator came later, and its first allocations were missed",
                "Give the program itself as the command, or name it with -p once it runs.");
-    if (!counts.calls || !profile->rows.count)
+    if (!counts.calls || !profile->quality[QUALITY_SAMPLES])
         remark(heap, "no allocation was sampled",
                "Only blocks allocated while recording are seen. A static program needs its symbol table.");
     SCOPED_FREE char *cutoff = string_format("blocks younger than %s are not counted as in use",
@@ -339,8 +340,8 @@ static void describe(void *state, struct profile *profile)
             unknown++;
             continue;
         }
-        profile_row_values(profile, block->row)[INUSE_SPACE] += block->bytes;
-        profile_row_values(profile, block->row)[INUSE_OBJECTS] += block->count;
+        double values[VALUE_COUNT] = {[INUSE_SPACE] = block->bytes, [INUSE_OBJECTS] = block->count};
+        collector_add_values(heap->setting->stream, block->row, values);
     }
     vector_deinit(&heap->blocks);
     profile->quality[QUALITY_LOST] += unknown;

@@ -33,9 +33,10 @@ struct kind_setting {
     enum unwind_method method;
 
     /* Set before start(). */
-    struct collector *collector; /* Samples go to its handler, with their own values. */
-    const ino_t *cgroup;         /* The id of the target's cgroup, which a restart changes, or 0. */
-    int epoll_fd;                /* Add a descriptor, edge-triggered, to have drain() called early. */
+    struct collector *collector;
+    struct stream *stream;
+    const ino_t *cgroup; /* The id of the target's cgroup, which a restart changes, or 0. */
+    int epoll_fd;        /* Add a descriptor, edge-triggered, to have drain() called early. */
     struct perf_source *perf_source;
 };
 

@@ -29,8 +29,11 @@ static void merge(void *context, const struct event *event)
     drain_kind(run, event->time);
     if (run->kind->observe)
         run->kind->observe(run->state, &observed);
-    if (observed.type == EVENT_SAMPLE && !observed.sample.values)
-        return;
+    if (observed.type == EVENT_SAMPLE && observed.sample.values) {
+        observed.sample.count = 1;
+        collector_add_sample(run->setting.stream, &observed, NULL);
+    }
+    collector_add_loss(run->setting.stream, &observed);
     struct event_handler handler = collector_handler(run->setting.collector);
     handler.handle(handler.context, &observed);
 }

@@ -1,14 +1,7 @@
 #include "lib/collect/labeller.h"
 
-void labeller_init(struct labeller *labeller, bool live)
-{
-    *labeller = (struct labeller){0};
-    cgroup_table_init(&labeller->cgroups, live);
-}
-
 void labeller_deinit(struct labeller *labeller)
 {
-    cgroup_table_deinit(&labeller->cgroups);
     sample_labels_map_deinit(&labeller->known);
 }
 
@@ -50,7 +43,7 @@ labels_id labeller_label(struct labeller *labeller, const struct thread *thread,
         return *known;
 
     struct profile *profile = labeller->profile;
-    const struct cgroup *cgroup = cgroup_table_find(&labeller->cgroups, event->sample.cgroup, event->tid);
+    const struct cgroup *cgroup = cgroup_table_find(labeller->cgroups, event->sample.cgroup, event->tid);
     struct label labels[] = {
         text_label(profile, "comm", comm),
         number_label(profile, "pid", event->pid),

@@ -9,13 +9,12 @@
 DEFINE_HASH_MAP(sample_labels_map, labels_id)
 
 struct labeller {
-    struct cgroup_table cgroups;
+    struct cgroup_table *cgroups;
     struct profile *profile;
     const char *own_key; /* For the label that a sample brings with it, or NULL. */
     struct sample_labels_map known;
 };
 
-void labeller_init(struct labeller *labeller, bool live);
 void labeller_deinit(struct labeller *labeller);
 
 /* Later labels go into @profile. */

@@ -7,6 +7,7 @@
 #include "lib/base/scope.h"
 #include "lib/collect/attach.h"
 #include "lib/collect/audit.h"
+#include "lib/collect/cpu_time.h"
 #include "lib/collect/kind_run.h"
 #include "lib/collect/rate_governor.h"
 #include "lib/collect/reach.h"
@@ -31,6 +32,8 @@ struct recorder {
     uint64_t period;
     bool misses_mappings; /* Threads that have no events may change what the sampled ones run. */
     struct collector *collector;
+    struct stream *stream;
+    struct cpu_time cpu_time;
     struct perf_source *source;
     struct kind_run run;
     struct rate_governor governor;
@@ -48,7 +51,7 @@ struct recorder {
 
 static void add_remark(struct recorder *recorder, const char *cause, const char *remedy)
 {
-    profile_add_note(collector_profile(recorder->collector), QUALITY_SAMPLES, NULL, cause, remedy, 0);
+    profile_add_note(collector_header(recorder->stream), QUALITY_SAMPLES, NULL, cause, remedy, 0);
 }
 
 static void add_trouble(struct recorder *recorder, struct error *error)
@@ -69,13 +72,13 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .filter = {.everything = unfiltered, .children = !target->no_children, .names = &target->names},
         .tids = &target->tids,
         .method = options->sampling.method,
-        .period = recorder->period,
         .live = true,
-        .is_audited = !options->kind,
-        .schema = options->kind ? &options->kind->schema : NULL,
     };
     collector_destroy(recorder->collector);
     recorder->collector = collector_create(&collector_options);
+    recorder->stream = recorder->run.setting.stream =
+        collector_add_stream(recorder->collector, options->kind ? &options->kind->schema : &cpu_time_schema);
+    recorder->cpu_time = (struct cpu_time){recorder->collector, recorder->stream, recorder->period};
     collector_processes(recorder->collector)->counts_escapes = !cpu_wide;
     struct perf_source_options source_options = {
         .sampling = {.type = PERF_TYPE_SOFTWARE,
@@ -91,7 +94,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .cpus = &target->cpus,
         .cgroup_fd = cgroup_fd,
         .opener = options->opener,
-        .handler = collector_handler(recorder->collector),
+        .handler = cpu_time_handler(&recorder->cpu_time),
         .probes_lua = !options->kind,
     };
     kind_run_connect(&recorder->run, &source_options, recorder->collector);
@@ -228,7 +231,7 @@ static void settle_audit(struct recorder *recorder)
         return;
     const struct perf_source *source = recorder->source;
     const struct process_table *table = collector_processes(recorder->collector);
-    struct profile *profile = collector_profile(recorder->collector);
+    struct profile *profile = collector_header(recorder->stream);
     bool cpu_wide = perf_source_is_cpu_wide(source);
     struct audit_evidence evidence = {
         .events = *perf_source_totals(source),
@@ -353,14 +356,14 @@ static void describe_window(struct recorder *recorder, struct profile *profile)
                    "Run with sudo to include them.");
 }
 
-struct window *recorder_seal(struct recorder *recorder)
+struct span recorder_end_window(struct recorder *recorder)
 {
     if (!recorder->stopped_at) {
         catch_up(recorder);
         if (is_audit_due(recorder))
             settle_audit(recorder);
     }
-    struct profile *profile = collector_profile(recorder->collector);
+    struct profile *profile = collector_header(recorder->stream);
     describe_window(recorder, profile);
     kind_run_describe(&recorder->run, profile);
     audit_close_window(&recorder->audit, profile);
@@ -376,12 +379,22 @@ struct window *recorder_seal(struct recorder *recorder)
         span.start = recorder->last_window_end;
     recorder->window_started_at = ended_at;
     recorder->last_window_end = span.end;
-    return collector_seal(recorder->collector, span);
+    return span;
+}
+
+struct stream *recorder_stream(const struct recorder *recorder)
+{
+    return recorder->stream;
+}
+
+struct window *recorder_seal(struct recorder *recorder)
+{
+    return collector_seal(recorder->stream, recorder_end_window(recorder));
 }
 
 const struct profile *recorder_progress(const struct recorder *recorder)
 {
-    return collector_profile(recorder->collector);
+    return collector_header(recorder->stream);
 }
 
 const char *recorder_description(const struct recorder *recorder)

@@ -63,6 +63,10 @@ void recorder_stop(struct recorder *recorder);
 /* Returns all samples since the last seal. The caller destroys the window. */
 struct window *recorder_seal(struct recorder *recorder);
 
+/* For a caller that adjusts the window first, and then seals the stream itself. Returns the window's span. */
+struct span recorder_end_window(struct recorder *recorder);
+struct stream *recorder_stream(const struct recorder *recorder);
+
 /* The open window so far. It has counters, but no names. */
 const struct profile *recorder_progress(const struct recorder *recorder);
 

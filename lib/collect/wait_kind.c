@@ -36,8 +36,8 @@ static void emit(struct waiting *waiting, struct event *event, enum wait_state s
         return;
     event->sample.values = values;
     event->sample.label = state_names[state];
-    struct event_handler handler = collector_handler(waiting->setting->collector);
-    handler.handle(handler.context, event);
+    event->sample.count = 1;
+    collector_add_sample(waiting->setting->stream, event, NULL);
     event->sample.values = NULL;
 }
 

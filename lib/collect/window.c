@@ -27,6 +27,16 @@ void window_destroy(struct window *window)
     free(window);
 }
 
+const struct profile *window_header(const struct window *window)
+{
+    return &window->profile;
+}
+
+size_t window_bytes(const struct window *window)
+{
+    return profile_memory(&window->profile);
+}
+
 module_id window_add_module(struct window *window, struct module *module)
 {
     if (!module)

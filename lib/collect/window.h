@@ -15,6 +15,20 @@
  */
 #define VALUE_SAMPLES "samples"
 
+enum {
+    SCHEMA_MAX_VALUES = 4
+};
+
+/* What the samples of one kind of profile carry. */
+struct sample_schema {
+    struct {
+        const char *name, *unit;
+        bool is_audited; /* It is CPU time in nanoseconds, and its sum outside idling is what was sampled. */
+    } values[SCHEMA_MAX_VALUES]; /* The default first. */
+    const char *label;           /* The key of each sample's own label, or NULL. */
+    const char *loss_remedy;     /* What to do about a full ring, or NULL for the usual advice. */
+};
+
 DEFINE_HASH_MAP(module_id_map, module_id)
 
 struct window {
@@ -27,6 +41,10 @@ struct window {
 
 struct window *window_create(void);
 void window_destroy(struct window *window);
+
+/* Its span, value types, notes, attributes, quality counters and audit. */
+const struct profile *window_header(const struct window *window);
+size_t window_bytes(const struct window *window);
 
 /* Returns 0 for NULL. */
 module_id window_add_module(struct window *window, struct module *module);

@@ -49,7 +49,8 @@ struct sample {
 
     struct lua_probe *lua_probe; /* What may have read its Lua stack, or NULL. */
 
-    const double *values; /* One for each of its kind's value types, or NULL for time on the CPU. */
+    const double *values; /* One for each of its kind's value types. Its kind sets these three. */
+    uint64_t count;       /* How many samples it counts as. */
     const char *label;    /* The value of its kind's own label, or NULL. */
 };
 

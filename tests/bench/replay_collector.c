@@ -13,7 +13,7 @@
 
 #include "lib/base/json.h"
 #include "lib/base/scope.h"
-#include "lib/collect/collector.h"
+#include "lib/collect/cpu_time.h"
 #include "lib/source/perf_source.h"
 #include "lib/source/replay.h"
 #include "lib/store/history.h"
@@ -116,10 +116,10 @@ static int64_t cpu_time(void)
     return clock_read(CLOCK_PROCESS_CPUTIME_ID);
 }
 
-static void replay_window(const struct replay *replay, struct collector *collector, int64_t start,
+static void replay_window(const struct replay *replay, struct cpu_time *clock, int64_t start,
                           struct costs *costs)
 {
-    struct event_handler handler = collector_handler(collector);
+    struct event_handler handler = cpu_time_handler(clock);
     int64_t drain_began = cpu_time();
     int samples = 0;
     vector_for_each (captured, &replay->events) {
@@ -134,7 +134,7 @@ static void replay_window(const struct replay *replay, struct collector *collect
         event.sample.period = SECOND / RATE;
         emit_as(event, samples++ % CPUS, handler);
         if (samples % (WINDOW_SAMPLES / 10) == 0)
-            collector_sweep(collector, event.time);
+            collector_sweep(clock->collector, event.time);
         if (samples % DRAIN_SAMPLES == 0) {
             int64_t now = cpu_time();
             if (now - drain_began > costs->longest_drain)
@@ -144,13 +144,13 @@ static void replay_window(const struct replay *replay, struct collector *collect
     }
 }
 
-static struct error *run_window(const struct replay *replay, struct collector *collector,
+static struct error *run_window(const struct replay *replay, struct cpu_time *clock,
                                 struct symbolizer *symbolizer, struct history *history, int64_t start,
                                 struct costs *costs)
 {
     int64_t began = cpu_time();
-    replay_window(replay, collector, start, costs);
-    struct window *window = collector_seal(collector, (struct span){start, start + WINDOW});
+    replay_window(replay, clock, start, costs);
+    struct window *window = collector_seal(clock->stream, (struct span){start, start + WINDOW});
     int64_t collected = cpu_time();
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
@@ -184,13 +184,14 @@ static struct error *measure(const struct replay *replay, struct history *histor
 {
     struct symbolizer *symbolizer;
     TRY(symbolizer_create(&(struct symbolizer_options){0}, &symbolizer));
-    struct collector *collector = collector_create(
-        &(struct collector_options){.filter = {.everything = true}, .period = SECOND / RATE});
+    struct collector *collector =
+        collector_create(&(struct collector_options){.filter = {.everything = true}});
+    struct cpu_time clock = cpu_time_start(collector, SECOND / RATE);
     struct costs first = {0}, later = {0};
     struct error *error = NULL;
     int64_t start = clock_realtime();
     for (int i = 0; !error && i < WINDOWS; i++)
-        error = run_window(replay, collector, symbolizer, history, start + i * WINDOW, i ? &later : &first);
+        error = run_window(replay, &clock, symbolizer, history, start + i * WINDOW, i ? &later : &first);
     collector_destroy(collector);
     symbolizer_destroy(symbolizer);
     TRY(error);

@@ -5,7 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/cursor.h"
 #include "lib/base/scope.h"
-#include "lib/collect/collector.h"
+#include "lib/collect/cpu_time.h"
 #include "lib/source/perf_record.h"
 #include "lib/source/replay.h"
 #include "lib/unwind/arch/arch.h"
@@ -78,15 +78,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
                    .children = true,
                    .names = &(struct string_list){(const char *[]){"ng*"}, 1, 1}},
         .method = methods[size % ARRAY_LENGTH(methods)],
-        .period = SECOND / 100,
     });
-    struct event_handler handler = collector_handler(collector);
+    struct cpu_time clock = cpu_time_start(collector, SECOND / 100);
+    struct event_handler handler = cpu_time_handler(&clock);
     vector_for_each (event, &replay.events) {
         handler.handle(handler.context, event);
         if (event->cpu == 1)
             collector_sweep(collector, event->time);
     }
-    struct window *window = collector_seal(collector, (struct span){SECOND, 2 * SECOND});
+    struct window *window = collector_seal(clock.stream, (struct span){SECOND, 2 * SECOND});
     collector_destroy(collector);
     name_window(window, size);
     window_destroy(window);

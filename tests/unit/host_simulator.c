@@ -6,7 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/collect/collector.h"
+#include "lib/collect/cpu_time.h"
 #include "lib/profile/merge.h"
 #include "lib/unwind/arch/arch.h"
 #include "tests/unit/symbol_fixture.h"
@@ -115,22 +115,22 @@ void host_simulator_destroy(struct host_simulator *simulator)
     free(simulator);
 }
 
-static void emit(struct collector *collector, struct event event)
+static void emit(struct cpu_time *clock, struct event event)
 {
-    struct event_handler handler = collector_handler(collector);
+    struct event_handler handler = cpu_time_handler(clock);
     event.tid = event.pid;
     handler.handle(handler.context, &event);
 }
 
-static void start_process(struct host_simulator *simulator, struct collector *collector, pid_t pid,
+static void start_process(struct host_simulator *simulator, struct cpu_time *clock, pid_t pid,
                           const char *comm)
 {
-    emit(collector, (struct event){.type = EVENT_EXEC, .pid = pid, .comm = comm});
-    emit(collector, (struct event){.type = EVENT_MMAP, .pid = pid, .mmap = simulator->program});
+    emit(clock, (struct event){.type = EVENT_EXEC, .pid = pid, .comm = comm});
+    emit(clock, (struct event){.type = EVENT_MMAP, .pid = pid, .mmap = simulator->program});
 }
 
-static void replay_load(struct host_simulator *simulator, struct collector *collector,
-                        const struct load *load, double level)
+static void replay_load(struct host_simulator *simulator, struct cpu_time *clock, const struct load *load,
+                        double level)
 {
     struct chains chains = parse_stack(simulator, load->stack);
     uint64_t *user = chains.user + MAX_DEPTH - chains.user_count, registers[ARCH_REGISTER_COUNT] = {0};
@@ -145,7 +145,7 @@ static void replay_load(struct host_simulator *simulator, struct collector *coll
                    .user = {user, chains.user_count},
                    .registers = chains.user_count ? registers : NULL},
     };
-    start_process(simulator, collector, event.pid, load->comm);
+    start_process(simulator, clock, event.pid, load->comm);
     /* The gaps between samples are exponential, so their number is Poisson. */
     double expected = level * RATE * (double)WINDOW / SECOND;
     while ((expected += log(erand48(simulator->random))) > 0) {
@@ -153,9 +153,9 @@ static void replay_load(struct host_simulator *simulator, struct collector *coll
             user[0] =
                 USER + (uint64_t)pow(SMALL_FUNCTIONS + 1, erand48(simulator->random)) * FUNCTION_BYTES + 8;
         if (load->style == LOAD_FORKS)
-            start_process(simulator, collector, event.pid = ++simulator->last_pid, load->comm);
+            start_process(simulator, clock, event.pid = ++simulator->last_pid, load->comm);
         registers[PERF_IP] = chains.user_count ? user[0] : 0;
-        emit(collector, event);
+        emit(clock, event);
     }
 }
 
@@ -174,14 +174,15 @@ int64_t host_simulator_run(struct host_simulator *simulator, const struct load *
 {
     profile_deinit(&simulator->history);
     profile_init(&simulator->history);
-    struct collector *collector = collector_create(&(struct collector_options){
-        .filter.everything = true, .method = UNWIND_FRAME_POINTERS, .period = SECOND / RATE});
+    struct collector *collector = collector_create(
+        &(struct collector_options){.filter.everything = true, .method = UNWIND_FRAME_POINTERS});
+    struct cpu_time clock = cpu_time_start(collector, SECOND / RATE);
     int64_t now = SIMULATED_START;
     for (int index = 0; index < windows; index++, now += WINDOW) {
         double progress = index < change_at ? 0 : (double)(index + 1 - change_at) / (windows - change_at);
         for (size_t i = 0; i < count; i++)
-            replay_load(simulator, collector, &loads[i], level_of(simulator, &loads[i], progress));
-        struct window *window = collector_seal(collector, (struct span){now, now + WINDOW});
+            replay_load(simulator, &clock, &loads[i], level_of(simulator, &loads[i], progress));
+        struct window *window = collector_seal(clock.stream, (struct span){now, now + WINDOW});
         SCOPED(profile_deinit) struct profile profile;
         profile_init(&profile);
         window_resolve(window, simulator->symbolizer, &profile);

@@ -4,7 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
-#include "lib/collect/collector.h"
+#include "lib/collect/cpu_time.h"
 #include "lib/source/replay.h"
 #include "lib/unwind/arch/arch.h"
 #include "tests/unit/output_fixture.h"
@@ -28,6 +28,7 @@ static const char *const kernel_functions[] = {
 };
 
 static struct replay events;
+static struct cpu_time ticks;
 static struct profile result;
 
 static void add(struct event event)
@@ -102,9 +103,11 @@ static void sample(pid_t pid, pid_t tid)
 
 static struct collector *collect(struct process_filter filter)
 {
-    struct collector *collector =
-        collector_create(&(struct collector_options){.filter = filter, .period = PERIOD});
-    replay_emit(&events, collector_handler(collector));
+    struct collector *collector = collector_create(&(struct collector_options){.filter = filter});
+    ticks = cpu_time_start(collector, PERIOD);
+    vector_for_each (event, &events.events)
+        collector_add_loss(ticks.stream, event);
+    replay_emit(&events, cpu_time_handler(&ticks));
     replay_deinit(&events);
     return collector;
 }
@@ -117,7 +120,7 @@ static void resolve(struct collector *collector)
     fflush(kallsyms);
     struct symbolizer *symbolizer =
         fixture_symbolizer((struct symbolizer_options){.kallsyms_path = "kallsyms"});
-    struct window *window = collector_seal(collector, (struct span){SECOND, 2 * SECOND});
+    struct window *window = collector_seal(ticks.stream, (struct span){SECOND, 2 * SECOND});
     profile_deinit(&result);
     profile_init(&result);
     window_resolve(window, symbolizer, &result);
@@ -165,7 +168,7 @@ TEST(workers_outlive_their_main_thread)
     struct collector *collector = collect((struct process_filter){.everything = true});
     collector_sweep(collector, 100 * SECOND);
     sample(10, 11);
-    replay_emit(&events, collector_handler(collector));
+    replay_emit(&events, cpu_time_handler(&ticks));
     replay_deinit(&events);
     resolve(collector);
     assert_folded("by=comm,thread", "server;worker;_start;serve 1\n");

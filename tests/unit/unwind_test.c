@@ -76,8 +76,7 @@ static void assert_walkers_agree(const char *command)
 {
     SCOPED(replay_deinit) struct replay replay = {0};
     record(command, &replay);
-    struct collector *collector =
-        collector_create(&(struct collector_options){.filter.everything = true, .period = 1});
+    struct collector *collector = collector_create(&(struct collector_options){.filter.everything = true});
     struct event_handler handler = collector_handler(collector);
     struct unwinder *cached = unwinder_create(UNWIND_CACHED, false);
     struct unwinder *reference = unwinder_create(UNWIND_LIBUNWIND, false);
