@@ -5,6 +5,8 @@
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
+#include "lib/profile/quality.h"
+#include "lib/profile/quality_parts.h"
 #include "render/quality_report.h"
 
 static const char usage[] =
@@ -28,10 +30,11 @@ static void select_for_outputs(const struct output_plan *plan, const struct view
 /* Every profile has some truncated and nameless samples. Other notes bear on how to read this one. */
 static void print_quality_if_unusual(const struct profile *profile)
 {
-    bool unusual = false;
+    struct quality_part whole = quality_of_profile(profile);
+    bool unusual = quality_shortfall(profile, &whole) != SHORTFALL_NONE;
     vector_for_each (note, &profile->notes)
         unusual |= note->counter != QUALITY_TRUNCATED && note->counter != QUALITY_NAMELESS &&
-                   !smol_note_is_damage(profile, note);
+                   !quality_note_is_damage(profile, note);
     if (!unusual)
         return;
     SCOPED(sink_deinit) struct sink report;

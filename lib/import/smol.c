@@ -1,6 +1,7 @@
 /* Smolder's own format: what record and query write, and the segments of history. */
 #include "lib/store/smol.h"
 #include "lib/import/formats.h"
+#include "lib/profile/quality.h"
 
 static bool detect(const struct import_head *head)
 {
@@ -13,7 +14,7 @@ static struct error *read_smol(struct importer *importer)
     TRY(reader_read_all(&importer->reader, &content));
     TRY(smol_read(content.text, content.length, importer->reader.name, NULL, importer->profile));
     vector_for_each (note, &importer->profile->notes)
-        if (smol_note_is_damage(importer->profile, note))
+        if (quality_note_is_damage(importer->profile, note))
             importer_warn(importer, smol_damage_warning(importer->profile, note));
     if (!importer->profile->value_count)
         profile_add_value_type(importer->profile, "samples", "count");

@@ -81,6 +81,17 @@ static void add_side(struct profile *diff, size_t side, const struct profile *fr
     vector_for_each (note, &from->notes)
         profile_add_note(diff, note->counter, profile_string(from, note->subject),
                          profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
+
+    /* The sum of both sides would hide which one is short, or that either is. */
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, from);
+    vector_for_each (caveat, &caveats) {
+        if (caveat->kind == CAVEAT_REMARK)
+            continue;
+        SCOPED_FREE char *text =
+            string_format("in \"%s\", %s", side == DIFF_BEFORE ? "before" : "after", caveat->summary);
+        profile_add_note(diff, QUALITY_SAMPLES, NULL, text, caveat->remedy, 0);
+    }
 }
 
 static double normalize(struct profile *diff, bool whole_numbers)

@@ -2,7 +2,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/profile/quality.h"
+#include "lib/profile/quality_parts.h"
 
 void profile_copier_init(struct profile_copier *copier, struct profile *to, const struct profile *from)
 {
@@ -123,14 +123,13 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
 void profile_merge_header(struct profile *to, const struct profile *from)
 {
     profile_merge_value_types(to, from, (int[PROFILE_MAX_VALUES]){0});
+    struct quality_part whole = quality_of_profile(from);
+    profile_add_quality(to, &whole, from->parts.items, from->parts.count);
     vector_for_each (span, &from->spans)
         profile_add_span(to, *span);
     vector_for_each (attribute, &from->attributes)
         profile_merge_attribute(to, profile_string(from, attribute->key),
                                 profile_string(from, attribute->value));
-    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
-        to->quality[counter] += from->quality[counter];
-    cpu_audit_add(&to->audit, from->audit);
     vector_for_each (note, &from->notes)
         profile_add_note(to, note->counter, profile_string(from, note->subject),
                          profile_string(from, note->cause), profile_string(from, note->remedy), note->count);

@@ -25,6 +25,7 @@ void profile_deinit(struct profile *profile)
     vector_deinit(&profile->rows);
     vector_deinit(&profile->values);
     vector_deinit(&profile->spans);
+    vector_deinit(&profile->parts);
     vector_deinit(&profile->attributes);
     vector_deinit(&profile->notes);
     hash_index_deinit(&profile->module_index);
@@ -234,5 +235,5 @@ size_t profile_memory(const struct profile *profile)
            profile->frames.capacity * sizeof(struct frame) +
            profile->stacks.nodes.capacity * sizeof(struct stack_node) +
            profile->rows.capacity * sizeof(struct row) + profile->values.capacity * sizeof(double) +
-           slots * sizeof(struct hash_slot);
+           profile->parts.capacity * sizeof(struct quality_part) + slots * sizeof(struct hash_slot);
 }

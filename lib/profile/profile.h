@@ -99,6 +99,13 @@ struct cpu_audit {
     uint64_t missed;  /* What the target used besides, whatever the cause. */
 };
 
+/* The counters and the audit of one stretch of a profile's time. See quality_parts.h. */
+struct quality_part {
+    struct span span;
+    uint64_t counters[QUALITY_COUNTERS];
+    struct cpu_audit audit;
+};
+
 /* Attributes that describe a profile. All are optional. */
 #define ATTRIBUTE_KIND "kind"           /* cpu, off-cpu, wall, heap or event */
 #define ATTRIBUTE_EVENT "event"         /* cpu-clock */
@@ -127,6 +134,7 @@ struct profile {
     VECTOR(struct label) attributes;
     uint64_t quality[QUALITY_COUNTERS];
     struct cpu_audit audit;
+    VECTOR(struct quality_part) parts; /* Sorted by start. */
     VECTOR(struct quality_note) notes;
 
     struct hash_index module_index, frame_index, row_index;

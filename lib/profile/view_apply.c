@@ -4,6 +4,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/quality_parts.h"
 #include "lib/profile/view_select.h"
 
 #define FRAME_DROPPED UINT32_MAX
@@ -151,6 +152,8 @@ static void rewrite(const struct view *view, bool for_display, const bool *kept,
     vector_for_each (span, &from->spans)
         if (view_keeps_span(view, *span))
             profile_add_span(to, *span);
+    if (to->spans.count < from->spans.count)
+        profile_narrow_quality(to);
 
     struct rewriter rewriter = {
         .view = view,

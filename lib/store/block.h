@@ -42,6 +42,7 @@ enum section_tag {
     SECTION_VALUES = 14,
     SECTION_KEYS_LEFT_OUT = 15,
     SECTION_AUDIT = 16,
+    SECTION_QUALITY_PARTS = 17,
 };
 
 enum part {

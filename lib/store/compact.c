@@ -5,6 +5,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
+#include "lib/profile/quality.h"
 #include "lib/store/condense.h"
 #include "lib/store/coverage.h"
 #include "lib/store/reader.h"
@@ -17,16 +18,25 @@ enum {
 
 static const int64_t window_lengths[] = {[TIER_MINUTE] = 60 * SECOND, [TIER_FIVE_MINUTES] = 300 * SECOND};
 
-/* Returns the end of the run of blocks from @first whose windows fall in one slot of the clock. */
-static size_t find_run(const struct block_list *list, size_t first, int64_t length)
+/*
+ * Returns the end of the run of blocks from @first whose windows fall in one slot of the clock.
+ * Windows with losses do not join complete ones, which they would spoil.
+ */
+static size_t find_run(struct smol_reader *reader, size_t first, int64_t length)
 {
+    const struct block_list *list = &reader->list;
     const struct block *leader = NULL;
+    bool had_losses = false;
     for (; first < list->blocks.count; first++) {
         const struct block *block = &list->blocks.items[first];
         if (block->type != BLOCK_WINDOW)
             continue;
         if (leader && span_slot(block->span, length) != span_slot(leader->span, length))
             break;
+        bool has_losses = smol_reader_has_losses(reader, block);
+        if (leader && has_losses != had_losses)
+            break;
+        had_losses = has_losses;
         leader = block;
     }
     return first;
@@ -51,6 +61,7 @@ static struct error *merge_run(struct smol_reader *reader, size_t first, size_t 
     SCOPED(profile_deinit) struct profile merged;
     TRY(read_run(reader, first, end, &merged));
     merged.spans.count = coverage_join(merged.spans.items, merged.spans.count);
+    profile_join_quality_parts(&merged);
     struct span extent = profile_extent(&merged);
     double share = (double)(extent.end - extent.start) / (double)length;
     size_t max_nodes = share < 1 ? (size_t)(MAX_NODES * share) : MAX_NODES;
@@ -74,7 +85,7 @@ static struct error *rewrite(struct smol_reader *reader, int fd, struct segment 
     sink_init_memory(&sink);
     int64_t length = window_lengths[result->tier];
     for (size_t first = 0, end; first < reader->list.blocks.count; first = end) {
-        end = find_run(&reader->list, first, length);
+        end = find_run(reader, first, length);
         SCOPED(profile_deinit) struct profile window;
         profile_init(&window);
         TRY(merge_run(reader, first, &end, length, &window));

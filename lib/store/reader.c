@@ -8,10 +8,7 @@
 #include "lib/base/units.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/quality.h"
-
-#define CAUSE_DAMAGED "the file is damaged"
-#define CAUSE_CUT_SHORT "the file is cut short"
-#define CAUSE_UNREADABLE "the file cannot be read"
+#include "lib/profile/quality_parts.h"
 
 /* Where a stack last went. */
 struct last_row {
@@ -129,14 +126,16 @@ static labels_id merge_labels(struct merger *merger, labels_id id)
 static void merge_description(const struct stored_window *window, const struct profile *tables,
                               struct profile *profile)
 {
+    struct quality_part whole = {.audit = window->audit};
+    memcpy(whole.counters, window->quality, sizeof(whole.counters));
+    vector_for_each (span, &window->spans)
+        quality_part_add(&whole, &(struct quality_part){.span = *span});
+    profile_add_quality(profile, &whole, window->parts.items, window->parts.count);
     vector_for_each (span, &window->spans)
         profile_add_span(profile, *span);
     vector_for_each (attribute, &window->attributes)
         profile_merge_attribute(profile, profile_string(tables, attribute->key),
                                 profile_string(tables, attribute->value));
-    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
-        profile->quality[counter] += window->quality[counter];
-    cpu_audit_add(&profile->audit, window->audit);
     vector_for_each (note, &window->notes)
         profile_add_note(profile, note->counter, profile_string(tables, note->subject),
                          profile_string(tables, note->cause), profile_string(tables, note->remedy),
@@ -217,6 +216,17 @@ static bool decode_window(struct smol_reader *reader, const struct block *block,
     return totals_only ||
            stored_window_read_detail(&reader->window, &reader->tables,
                                      block_read_part(&reader->file, block, PART_DETAIL, &reader->buffer));
+}
+
+bool smol_reader_has_losses(struct smol_reader *reader, const struct block *window)
+{
+    if (!decode_window(reader, window, true))
+        return false;
+    SCOPED(profile_deinit) struct profile header;
+    profile_init(&header);
+    merge_description(&reader->window, &reader->tables.profile, &header);
+    struct quality_part whole = quality_of_profile(&header);
+    return quality_shortfall(&header, &whole) == SHORTFALL_LOST;
 }
 
 static bool sum_has_labels(struct smol_reader *reader, const struct block *sum)
@@ -313,16 +323,9 @@ void smol_note_unreadable(struct profile *profile, const char *name, const struc
     profile_add_note(profile, QUALITY_SAMPLES, name, cause, error->remedy, 0);
 }
 
-bool smol_note_is_damage(const struct profile *profile, const struct quality_note *note)
-{
-    const char *cause = profile_string(profile, note->cause);
-    return text_starts_with(cause, CAUSE_DAMAGED) || text_starts_with(cause, CAUSE_CUT_SHORT) ||
-           text_starts_with(cause, CAUSE_UNREADABLE);
-}
-
 struct error *smol_damage_warning(const struct profile *profile, const struct quality_note *note)
 {
-    if (!smol_note_is_damage(profile, note))
+    if (!quality_note_is_damage(profile, note))
         return NULL;
     struct error *warning =
         error_create("%s: %s", profile_string(profile, note->subject), profile_string(profile, note->cause));

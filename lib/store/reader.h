@@ -24,6 +24,9 @@ void smol_reader_deinit(struct smol_reader *reader);
 /* Adds the selected windows among blocks @first to before @end, and a note if the file is damaged. */
 struct error *smol_reader_read(struct smol_reader *reader, size_t first, size_t end, struct profile *profile);
 
+/* Whether a window lost enough samples to mislead. It reads only the summary. */
+bool smol_reader_has_losses(struct smol_reader *reader, const struct block *window);
+
 void smol_note_cut_short(struct profile *profile, const char *name);
 void smol_note_unreadable(struct profile *profile, const char *name, const struct error *error);
 

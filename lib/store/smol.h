@@ -39,8 +39,5 @@ struct error *smol_read(const void *bytes, size_t size, const char *name,
 struct error *smol_read_fd(int fd, const char *name, const struct smol_selection *selection,
                            struct profile *profile);
 
-/* Whether a reader left @note about a file, which is then its subject. */
-bool smol_note_is_damage(const struct profile *profile, const struct quality_note *note);
-
-/* Returns such a @note as a warning to print, or NULL for any other note. */
+/* Returns a @note that a reader left about a file as a warning to print, or NULL for any other note. */
 struct error *smol_damage_warning(const struct profile *profile, const struct quality_note *note);

@@ -10,6 +10,7 @@ void stored_window_deinit(struct stored_window *window)
 {
     arena_deinit(&window->arena);
     vector_deinit(&window->spans);
+    vector_deinit(&window->parts);
     vector_deinit(&window->attributes);
     vector_deinit(&window->notes);
     vector_deinit(&window->groups);
@@ -88,6 +89,29 @@ static bool read_audit(struct stored_window *window, struct cursor section)
     return !section.failed;
 }
 
+static bool read_quality_parts(struct stored_window *window, struct cursor section)
+{
+    window->parts.count = 0;
+    size_t left = section_read_count(&section), counters = section_read_count(&section);
+    for (uint64_t start = 0, end = 0; left && !section.failed; left--) {
+        uint64_t previous_start = start;
+        start = end + zigzag_decode(cursor_uleb128(&section));
+        end = start + cursor_uleb128(&section);
+        if (start < previous_start || end < start || end > INT64_MAX)
+            return false;
+        struct quality_part part = {.span = {(int64_t)start, (int64_t)end}};
+        part.audit.sampled = cursor_uleb128(&section);
+        part.audit.missed = cursor_uleb128(&section);
+        for (size_t counter = 0; counter < counters && !section.failed; counter++) {
+            uint64_t value = cursor_uleb128(&section);
+            if (counter < QUALITY_COUNTERS)
+                part.counters[counter] = value;
+        }
+        vector_push(&window->parts, part);
+    }
+    return !section.failed;
+}
+
 static bool read_notes(struct stored_window *window, const struct file_tables *tables, struct cursor section)
 {
     window->notes.count = 0;
@@ -140,6 +164,7 @@ bool stored_window_read_summary(struct stored_window *window, const struct file_
         !read_attributes(window, tables, section_find(summary, SECTION_ATTRIBUTES)) ||
         !read_quality(window, section_find(summary, SECTION_QUALITY)) ||
         !read_audit(window, section_find(summary, SECTION_AUDIT)) ||
+        !read_quality_parts(window, section_find(summary, SECTION_QUALITY_PARTS)) ||
         !read_notes(window, tables, section_find(summary, SECTION_NOTES)) ||
         !read_groups(window, tables, section_find(summary, SECTION_GROUPS)))
         return false;

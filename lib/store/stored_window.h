@@ -21,6 +21,7 @@ struct stored_window {
     VECTOR(struct label) attributes;
     uint64_t quality[QUALITY_COUNTERS];
     struct cpu_audit audit;
+    VECTOR(struct quality_part) parts;
     VECTOR(struct quality_note) notes;
     VECTOR(struct row_group) groups;
     size_t row_count;

@@ -159,6 +159,23 @@ static void draft_value_types(struct draft *draft, const struct profile *window)
     end_section(draft, PART_SUMMARY, SECTION_VALUE_TYPES);
 }
 
+static void draft_quality_parts(struct draft *draft, const struct profile *window)
+{
+    put(draft, window->parts.count);
+    put(draft, QUALITY_COUNTERS);
+    uint64_t previous_end = 0;
+    vector_for_each (part, &window->parts) {
+        put(draft, zigzag_encode((uint64_t)part->span.start - previous_end));
+        put(draft, (uint64_t)part->span.end - (uint64_t)part->span.start);
+        previous_end = (uint64_t)part->span.end;
+        put(draft, part->audit.sampled);
+        put(draft, part->audit.missed);
+        for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+            put(draft, part->counters[counter]);
+    }
+    end_section(draft, PART_SUMMARY, SECTION_QUALITY_PARTS);
+}
+
 static void draft_description(struct draft *draft, struct profile_copier *copier)
 {
     const struct profile *window = copier->from;
@@ -190,6 +207,8 @@ static void draft_description(struct draft *draft, struct profile_copier *copier
         put(draft, window->audit.missed);
         end_section(draft, PART_SUMMARY, SECTION_AUDIT);
     }
+    if (window->parts.count > 1)
+        draft_quality_parts(draft, window);
 
     put(draft, window->notes.count);
     vector_for_each (note, &window->notes) {

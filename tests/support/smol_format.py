@@ -80,6 +80,7 @@ class SmolFile:
         self.modules, self.frames = {0: ("", "")}, {}
         self.rows, self.notes, self.attributes, self.samples = [], [], {}, 0
         self.sampled_time = self.missed_time = 0
+        self.parts = []
         spans = []
         for kind, span, sections in read_blocks(content):
             if kind == TABLES:
@@ -128,6 +129,12 @@ class SmolFile:
         if 16 in sections:
             self.sampled_time += sections[16].number()
             self.missed_time += sections[16].number()
+        if 17 in sections:
+            end, (count, counters) = 0, sections[17].numbers(2)
+            for _ in range(count):
+                start = end + sections[17].signed()
+                end = start + sections[17].number()
+                self.parts.append((start, end, *sections[17].numbers(2 + counters)))
         for _ in range(sections[10].number()):
             self.notes.append(self.strings[sections[10].numbers(5)[2]])
 

@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/quality.h"
 #include "lib/store/condense.h"
 #include "lib/store/smol.h"
 #include "lib/store/writer.h"
@@ -55,7 +56,7 @@ static void assert_folded(const struct profile *profile, const char *expected)
 
 static bool notes_damage(const struct profile *profile)
 {
-    return profile->notes.count && smol_note_is_damage(profile, &profile->notes.items[0]);
+    return profile->notes.count && quality_note_is_damage(profile, &profile->notes.items[0]);
 }
 
 TEST(a_range_takes_whole_windows)
