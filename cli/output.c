@@ -8,6 +8,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/profile/diff.h"
+#include "lib/profile/quality.h"
 #include "lib/profile/view_select.h"
 #include "render/render.h"
 
@@ -52,13 +53,26 @@ static struct error *explain_no_samples(const struct profile *profile)
         return error_remedy(error_create("none of the blocks that were seen counts as in use"),
                             "--value alloc_space shows the freed ones too.");
     const char *reason = "The target was idle, or did not run for long enough to be sampled.";
-    if (text_equals(kind, "heap"))
+    if (profile->quality[QUALITY_LOST] || profile->quality[QUALITY_THROTTLED])
+        reason = "The target ran, but its samples were lost.";
+    else if (text_equals(kind, "heap"))
         reason = "Only blocks that are allocated during the recording are seen.";
     else if (text_equals(kind, "off-cpu"))
         reason = "The target never left its CPU, or only for less than --min-block.";
     else if (text_equals(kind, "event"))
         reason = "The event did not happen in the target. Interrupts and kernel threads need -a.";
     return error_remedy(error_create("the profile has no samples"), "%s", reason);
+}
+
+/* Returns NULL unless an empty profile may be so for want of samples, rather than of work. */
+static struct error *explain_missing_samples(const struct profile *profile, const char *what)
+{
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, profile);
+    if (!caveats.count || caveats.items[0].kind != CAVEAT_SHORTFALL)
+        return NULL;
+    struct error *warning = error_create("%s, but %s", what, caveats.items[0].summary);
+    return *caveats.items[0].remedy ? error_remedy(warning, "%s", caveats.items[0].remedy) : warning;
 }
 
 static void warn_if_empty(const struct profile *profile, const struct view *view)
@@ -73,7 +87,11 @@ static void warn_if_empty(const struct profile *profile, const struct view *view
             return;
         any |= counts;
     }
-    if (!any)
+    struct error *missing =
+        explain_missing_samples(profile, any ? "no samples are left to show" : "the profile has no samples");
+    if (missing)
+        warning_print(missing);
+    else if (!any)
         warning_print(explain_no_samples(profile));
     else if (view->filters.count || view->focus.count || view->ignore.count)
         warning_print(

@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "lib/base/scope.h"
 #include "lib/base/units.h"
 #include "lib/profile/quality.h"
+#include "lib/profile/quality_parts.h"
 #include "render/describe.h"
 
 enum {
@@ -48,6 +50,34 @@ void quality_report_write_summary(const struct profile *profile, struct sink *si
         else if (percent > 0)
             sink_string(sink, " (<0.1%)");
     }
+    struct quality_part whole = quality_of_profile(profile);
+    if (profile->audit.missed && quality_shortfall(profile, &whole) != SHORTFALL_NONE)
+        sink_printf(sink, ", %.1f%% coverage", 100 * cpu_audit_coverage(profile->audit));
+}
+
+void quality_report_write_caveats(const struct profile *profile, struct sink *sink)
+{
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, profile);
+    vector_for_each (caveat, &caveats) {
+        sink_string(sink, CAVEAT_LEAD);
+        sink_printable(sink, caveat->summary);
+        sink_byte(sink, '\n');
+    }
+}
+
+static void write_caveats_json(const struct profile *profile, struct json *json)
+{
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, profile);
+    json_begin_array(json, "caveats");
+    vector_for_each (caveat, &caveats) {
+        json_begin_object(json, NULL);
+        json_string(json, "summary", caveat->summary);
+        json_string_or_null(json, "remedy", caveat->remedy);
+        json_end_object(json);
+    }
+    json_end_array(json);
 }
 
 static int compare_notes(const void *left_item, const void *right_item)
@@ -129,6 +159,7 @@ void quality_report_write_json(const struct profile *profile, struct json *json)
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         json_number(json, counter_names[counter], (double)profile->quality[counter]);
     json_number(json, "coverage", round(cpu_audit_coverage(profile->audit) * 1e4) / 1e4);
+    write_caveats_json(profile, json);
     json_begin_array(json, "notes");
     struct note_list notes = sorted_notes(profile);
     vector_for_each (note, &notes) {

@@ -1,25 +1,28 @@
 #include "render/svg.h"
 
+#include <math.h>
 #include <strings.h>
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/quality.h"
 #include "render/describe.h"
 #include "render/quality_report.h"
 #include "render/render.h"
 
 #define LINE_SPACING 1.5
 
+/* However narrow the image, a caveat does not become a column of letters. */
 enum {
-    MAX_HEADER_LINES = 3
+    FEWEST_COLUMNS = 20
 };
 
 extern const char svg_script[];
 
 struct header {
     char *title;
-    char *lines[MAX_HEADER_LINES];
-    size_t line_count;
+    VECTOR(char *) lines;
+    size_t first_caveat; /* The lines from here on hold caveats. */
 };
 
 static double number_or(double number, double fallback)
@@ -61,7 +64,36 @@ static char *default_title(const struct svg *svg)
 static void add_header_line(struct header *header, struct sink *line)
 {
     if (line->length)
-        header->lines[header->line_count++] = sink_take(line, NULL);
+        vector_push(&header->lines, sink_take(line, NULL));
+}
+
+/* Breaks @text at spaces, or else between characters, into lines of at most @columns bytes. */
+static void add_wrapped_lines(struct header *header, const char *text, size_t columns)
+{
+    while (*text) {
+        size_t length = strnlen(text, columns + 1);
+        if (length > columns) {
+            const char *space = memrchr(text + 1, ' ', columns);
+            length = space ? (size_t)(space - text) : columns;
+            while (length > 1 && (text[length] & 0xc0) == 0x80)
+                length--;
+        }
+        vector_push(&header->lines, memory_copy(text, length));
+        text += length + (text[length] == ' ');
+    }
+}
+
+static void add_caveats(struct header *header, const struct svg *svg)
+{
+    const struct drawing *drawing = &svg->drawing;
+    double columns = (drawing->width - 2 * SVG_MARGIN) / (drawing->font_size * drawing->font_width);
+    header->first_caveat = header->lines.count;
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, svg->flame.profile);
+    vector_for_each (caveat, &caveats) {
+        SCOPED_FREE char *text = string_format(CAVEAT_LEAD "%s", caveat->summary);
+        add_wrapped_lines(header, text, (size_t)fmin(fmax(columns, FEWEST_COLUMNS), INT32_MAX));
+    }
 }
 
 static void header_init(struct header *header, const struct svg *svg)
@@ -78,13 +110,15 @@ static void header_init(struct header *header, const struct svg *svg)
     if (quality_is_known(profile))
         quality_report_write_summary(profile, &line);
     add_header_line(header, &line);
+    add_caveats(header, svg);
 }
 
 static void header_deinit(struct header *header)
 {
     free(header->title);
-    for (size_t i = 0; i < header->line_count; i++)
-        free(header->lines[i]);
+    vector_for_each (line, &header->lines)
+        free(*line);
+    vector_deinit(&header->lines);
 }
 
 static void write_text_element(const struct svg *svg, const char *attributes, double x, double y,
@@ -156,9 +190,11 @@ static void write_header(const struct svg *svg, const struct header *header)
     double width = svg->drawing.width, size = svg->drawing.font_size, y = line_position(svg, 0);
     SCOPED_FREE char *title = string_format("id=\"title\" class=\"middle\" font-size=\"%g\"", size + 5);
     write_text_element(svg, title, width / 2, y, header->title);
-    for (size_t i = 0; i < header->line_count; i++)
-        write_text_element(svg, i ? "class=\"middle quiet\"" : "id=\"subtitle\" class=\"middle quiet\"",
-                           width / 2, line_position(svg, i + 1), header->lines[i]);
+    for (size_t i = 0; i < header->lines.count; i++) {
+        const char *plain = i ? "class=\"middle quiet\"" : "id=\"subtitle\" class=\"middle quiet\"";
+        write_text_element(svg, i < header->first_caveat ? plain : "class=\"middle caveat\" fill=\"#b3261e\"",
+                           width / 2, line_position(svg, i + 1), header->lines.items[i]);
+    }
     write_text_element(svg, "id=\"unzoom\" class=\"button hide\"", SVG_MARGIN, y, "Reset Zoom");
     write_text_element(svg, "id=\"search\" class=\"button right\"", width - SVG_MARGIN - 3 * size, y,
                        "Search");
@@ -259,7 +295,7 @@ void render_svg(const struct profile *profile, const struct drawing *drawing, st
     SCOPED(header_deinit) struct header header;
     header_init(&header, &svg);
     double line = svg.drawing.font_size * LINE_SPACING;
-    svg.top = line_position(&svg, header.line_count) + line;
+    svg.top = line_position(&svg, header.lines.count) + line;
     svg.bottom = svg.top + (svg.flame.depth + 1) * svg.drawing.frame_height;
     double height = svg.bottom + 2 * line + SVG_MARGIN;
     struct gradient gradient = {0};

@@ -84,6 +84,7 @@ static void write_heading(const struct profile *profile, const struct drawing *d
         quality_report_write_summary(profile, &heading);
         sink_byte(&heading, '\n');
     }
+    quality_report_write_caveats(profile, &heading);
     if (heading.length)
         sink_byte(&heading, '\n');
     sink_write(sink, heading.bytes, heading.length);

@@ -75,6 +75,7 @@ static struct error *print_table(const struct profile *profile, const struct vie
         hot_list_write_load(&shown.profile, &sink);
         quality_report_write_summary(profile, &sink);
         sink_byte(&sink, '\n');
+        quality_report_write_caveats(profile, &sink);
     }
     for (size_t line = 0; line <= list.entries.count && line <= PRINTED_ROWS; line++) {
         hot_list_write_line(&list, line ? &list.entries.items[line - 1] : NULL, 0, &sink);

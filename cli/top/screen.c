@@ -7,19 +7,21 @@
 #include "cli/top/hot_list.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/quality.h"
 #include "render/describe.h"
 #include "render/quality_report.h"
 
 #define HINTS "Enter callers  Left back  f filter  / find  c clear  s sort  Space pause  q quit"
 
 enum {
-    HEADER_LINES = 4,
+    MOST_CAVEAT_LINES = 4,
     ESCAPE = 27,
     DELETE = 127,
     KERNEL_COLOUR = 1
 };
 
 struct screen {
+    int header_lines;
     SCREEN *terminal;
     bool coloured;
     struct view *view;
@@ -144,7 +146,7 @@ static void describe_place(const struct screen *screen, struct sink *sink)
 
 static void draw_entries(struct screen *screen, struct sink *sink)
 {
-    size_t room = LINES > HEADER_LINES + 1 ? (size_t)(LINES - HEADER_LINES - 1) : 1;
+    size_t room = LINES > screen->header_lines + 1 ? (size_t)(LINES - screen->header_lines - 1) : 1;
     if (screen->selected < screen->first_visible)
         screen->first_visible = screen->selected;
     if (screen->selected >= screen->first_visible + room)
@@ -160,8 +162,23 @@ static void draw_entries(struct screen *screen, struct sink *sink)
             attributes = (i == screen->selected ? A_REVERSE : A_NORMAL) |
                          (entry->is_kernel && screen->coloured ? COLOR_PAIR(KERNEL_COLOUR) : A_NORMAL);
         }
-        draw_line(HEADER_LINES + (int)line, attributes, sink);
+        draw_line(screen->header_lines + (int)line, attributes, sink);
     }
+}
+
+/* Returns the first line after them. */
+static int draw_caveats(const struct profile *profile, int first, struct sink *sink)
+{
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, profile);
+    int line = first, end = first + MOST_CAVEAT_LINES;
+    for (size_t i = 0; i < caveats.count && line < end; i++) {
+        sink_printf(sink, CAVEAT_LEAD "%s", caveats.items[i].summary);
+        draw_line(line, A_BOLD, sink);
+        clrtoeol();
+        line = getcury(stdscr) + (getcurx(stdscr) > 0);
+    }
+    return line < end ? line : end;
 }
 
 static void draw(struct screen *screen)
@@ -178,10 +195,12 @@ static void draw(struct screen *screen)
         quality_report_write_summary(screen->profile, &sink);
     }
     draw_line(1, A_NORMAL, &sink);
+    int line = screen->profile ? draw_caveats(screen->profile, 2, &sink) : 2;
     describe_place(screen, &sink);
-    draw_line(2, A_NORMAL, &sink);
+    draw_line(line++, A_NORMAL, &sink);
     hot_list_write_line(&screen->list, NULL, COLS, &sink);
-    draw_line(3, A_BOLD | A_UNDERLINE, &sink);
+    draw_line(line++, A_BOLD | A_UNDERLINE, &sink);
+    screen->header_lines = line;
     draw_entries(screen, &sink);
     if (screen->prompt)
         sink_printf(&sink, "%s: %s_",
@@ -272,7 +291,7 @@ static void go_back(struct screen *screen)
 
 static void press_key(struct screen *screen, int key)
 {
-    long page = LINES - HEADER_LINES - 1;
+    long page = LINES - screen->header_lines - 1;
     if (key == KEY_UP || key == 'k' || key == KEY_DOWN || key == 'j') {
         move_selection(screen, key == KEY_UP || key == 'k' ? -1 : 1);
     } else if (key == KEY_PPAGE || key == KEY_NPAGE) {

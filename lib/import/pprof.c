@@ -238,6 +238,18 @@ static uint64_t take_next_number(const char **text)
     return number;
 }
 
+static void read_note(struct profile *profile, const char *text)
+{
+    SCOPED_FREE char *copy = string_copy(text);
+    char *rest = copy;
+    const char *counter = strsep(&rest, "\t"), *count = strsep(&rest, "\t");
+    const char *subject = strsep(&rest, "\t"), *cause = strsep(&rest, "\t");
+    uint64_t position = take_next_number(&counter);
+    if (rest && position < QUALITY_COUNTERS)
+        profile_add_note(profile, (enum quality_counter)position, subject, cause, rest,
+                         take_next_number(&count));
+}
+
 static void read_comment(struct parser *parser, const char *text)
 {
     if (text_starts_with(text, PPROF_ATTRIBUTE_PREFIX) && strchr(text, '=') &&
@@ -251,6 +263,8 @@ static void read_comment(struct parser *parser, const char *text)
     } else if (text_starts_with(text, PPROF_AUDIT_PREFIX) && strstr(text, " ns missed")) {
         parser->profile->audit.sampled = take_next_number(&text);
         parser->profile->audit.missed = take_next_number(&text);
+    } else if (text_starts_with(text, PPROF_NOTE_PREFIX)) {
+        read_note(parser->profile, text + strlen(PPROF_NOTE_PREFIX));
     }
 }
 

@@ -10,6 +10,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/pprof/wire.h"
+#include "lib/profile/quality.h"
 
 DEFINE_HASH_MAP(id_map, uint32_t)
 
@@ -268,6 +269,27 @@ static void write_comment(struct encoder *encoder, char *text)
     free(text);
 }
 
+/* Caveats are for people who use other viewers. Smolder finds them again from the notes. */
+static void write_caveats(struct encoder *encoder)
+{
+    const struct profile *profile = encoder->profile;
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, profile);
+    vector_for_each (caveat, &caveats)
+        write_comment(encoder, string_format("Caveat: %s", caveat->summary));
+    if (!caveats.count)
+        return;
+    vector_for_each (note, &profile->notes) {
+        if (note->counter == QUALITY_NAMELESS)
+            continue;
+        const char *subject = profile_string(profile, note->subject);
+        SCOPED_FREE char *without_tabs = text_printable(subject, strlen(subject));
+        write_comment(encoder, string_format(PPROF_NOTE_PREFIX "%d\t%" PRIu64 "\t%s\t%s\t%s", note->counter,
+                                             note->count, without_tabs, profile_string(profile, note->cause),
+                                             profile_string(profile, note->remedy)));
+    }
+}
+
 static void write_description(struct encoder *encoder)
 {
     const struct profile *profile = encoder->profile;
@@ -290,6 +312,7 @@ static void write_description(struct encoder *encoder)
         write_comment(encoder,
                       string_format(PPROF_AUDIT_PREFIX "%" PRIu64 " ns sampled, %" PRIu64 " ns missed",
                                     profile->audit.sampled, profile->audit.missed));
+    write_caveats(encoder);
 }
 
 void pprof_encode(const struct profile *profile, struct sink *sink)

@@ -8,10 +8,12 @@
 #include "lib/base/sink.h"
 #include "lib/profile/profile.h"
 
-/* How the comments start that hold attributes, quality counters and the audit. */
+/* How the comments start that hold attributes, quality counters, the audit and notes. */
 #define PPROF_ATTRIBUTE_PREFIX "smolder."
 #define PPROF_QUALITY_PREFIX "Quality: "
 #define PPROF_AUDIT_PREFIX "CPU time: "
+/* Then the counter, count, subject, cause and remedy, between tabs. pprof hides what starts with #. */
+#define PPROF_NOTE_PREFIX "#smolder.note="
 
 /* Gzipped, as files and HTTP bodies are. Rows that differ only in time become one sample. */
 void pprof_write(const struct profile *profile, struct sink *sink);

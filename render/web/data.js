@@ -26,7 +26,10 @@
 
 /** @typedef {"lost" | "throttled" | "truncated" | "nameless"} Counter */
 /** @typedef {{counter: ?Counter, module: ?string, count: number, cause: string, remedy: ?string}} Note */
-/** @typedef {Record<Counter | "samples", number> & {notes: Note[]}} Quality */
+/** @typedef {{summary: string, remedy: ?string}} Caveat */
+/**
+ * @typedef {Record<Counter | "samples", number> & {coverage: ?number, caveats: Caveat[], notes: Note[]}} Quality
+ */
 
 const FRAME_KINDS = ["user", "kernel", "jit", "marker", "label"];
 const KIND_MASK = 7;

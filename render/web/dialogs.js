@@ -12,6 +12,7 @@ const COUNTERS = [
     ["nameless", "ended in a function with no name"],
 ];
 const WORRYING_SHARE = 0.01;
+const SHORT_COVERAGE = 0.9;
 
 /**
  * Lost and throttled samples are not among those kept.
@@ -41,12 +42,14 @@ export function qualityVerdict(quality) {
     const faults = COUNTERS.map(([counter]) => counter).filter((counter) => quality[counter] > 0);
     const words = faults.map((counter) => `${counterShare(quality, counter)} ${counter}`);
     const remarks = quality.notes.filter((note) => !note.counter).length;
+    if (quality.caveats.length && (quality.coverage ?? 1) < SHORT_COVERAGE)
+        words.unshift(`${formatShare(quality.coverage ?? 1, 1)} coverage`);
     if (remarks) words.push(remarks === 1 ? "1 note" : `${remarks} notes`);
     return {
         text: words.join(", ") || "Nothing lost",
-        worrying: faults.some(
-            (counter) => quality[counter] >= WORRYING_SHARE * counterBase(quality, counter),
-        ),
+        worrying:
+            quality.caveats.length > 0 ||
+            faults.some((counter) => quality[counter] >= WORRYING_SHARE * counterBase(quality, counter)),
     };
 }
 
@@ -84,7 +87,11 @@ export function openQuality(host, quality) {
         return block("note", element("strong", {}, subject), `: ${cause}`, block("muted", remedy ?? ""));
     });
     const summary = `${formatNumber(quality.samples)} samples were kept in the whole recording, whatever the view.`;
-    openDialog(host, "Quality", element("p", {}, summary), element("dl", {}, ...counters), ...notes);
+    const coverage =
+        quality.coverage === null
+            ? ""
+            : ` They account for ${formatShare(quality.coverage, 1)} of the target's CPU time.`;
+    openDialog(host, "Quality", element("p", {}, summary, coverage), element("dl", {}, ...counters), ...notes);
 }
 
 /**

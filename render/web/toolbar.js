@@ -31,6 +31,7 @@ export class Toolbar {
         this.title = element("h1");
         this.description = span("muted description");
         this.quality = button("", "How far this profile can be trusted (q)", () => this.showQuality());
+        this.caveats = element("ul", { class: "caveats", "aria-label": "Caveats" });
         this.theme = button("", "Switch theme (d)", () => viewer.toggleTheme());
         this.value = element("select", { "aria-label": "Value", title: "The value to draw (v)" });
         this.value.addEventListener("change", () => viewer.setState({ value: this.value.value }));
@@ -78,6 +79,7 @@ export class Toolbar {
             "header",
             {},
             block("titles", this.title, this.description, this.quality, this.theme, help),
+            this.caveats,
             controls,
         );
     }
@@ -108,6 +110,12 @@ export class Toolbar {
         this.quality.hidden = !verdict;
         this.quality.textContent = verdict?.text ?? "";
         this.quality.className = verdict?.worrying ? "quality worrying" : "quality";
+        this.caveats.replaceChildren(
+            ...(quality?.caveats ?? []).map(({ summary, remedy }) =>
+                element("li", {}, element("strong", {}, "Caveat: "), `${summary}. `, span("muted", remedy ?? "")),
+            ),
+        );
+        this.caveats.hidden = !quality?.caveats.length;
         this.value.replaceChildren(
             ...valueNames(profile).map((name) => element("option", { value: name }, name)),
         );
