@@ -8,6 +8,8 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/collect/target.h"
+#include "lib/profile/quality.h"
+#include "lib/profile/quality_parts.h"
 
 enum {
     CPU_TIME_VALUE = 1
@@ -86,7 +88,12 @@ static struct load measure(const struct profile *window, struct span span, size_
         cpu->softirq += text_equals(context, "softirq") ? time : 0;
     }
 
-    bool sees_idle = text_starts_with(profile_attribute(window, ATTRIBUTE_TARGET), TARGET_WHOLE_SYSTEM);
+    /* After a loss, the samples that are left no longer tell how much time there was. */
+    uint64_t lost = window->quality[QUALITY_LOST] + window->quality[QUALITY_THROTTLED];
+    bool sees_idle = text_starts_with(profile_attribute(window, ATTRIBUTE_TARGET), TARGET_WHOLE_SYSTEM) &&
+                     lost <= window->quality[QUALITY_SAMPLES] / 10;
+    if (!sees_idle)
+        busy += (double)window->audit.missed;
     struct load load = {percent_of_time(busy, sampled, elapsed * (double)cpu_count, sees_idle), 0, ""};
     hash_map_for_each (cpu, &cpus) {
         double percent = percent_of_time(cpu->value.softirq, cpu->value.sampled, elapsed, sees_idle);
@@ -119,6 +126,20 @@ bool incident_trigger_update(struct incident_trigger *trigger, const struct inci
     if (span.end <= span.start)
         return false;
     struct load load = measure(window, span, cpu_count);
+    /*
+     * A window that lost most of its samples has little to show, and may be as long as a stall. Only the
+     * kernel's count can say what the load was. If the next is like it, the load itself causes the loss.
+     */
+    struct quality_part quality = quality_of_profile(window);
+    bool is_mostly_lost =
+        quality_shortfall(window, &quality) == SHORTFALL_LOST && quality_lost_share(window, &quality) > 0.5;
+    bool ends_stall = is_mostly_lost && !trigger->was_mostly_lost;
+    trigger->was_mostly_lost = is_mostly_lost;
+    if (ends_stall) {
+        if (window->audit.missed)
+            update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);
+        return false;
+    }
     bool by_softirq =
         update(&trigger->softirq, load.softirq, settings->softirq_percent, span, settings->hold);
     bool by_cpu = update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);

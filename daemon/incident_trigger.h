@@ -23,6 +23,7 @@ struct incident_condition {
 struct incident_trigger {
     struct incident_condition cpu, softirq;
     int64_t last_incident;
+    bool was_mostly_lost; /* The previous window. */
 };
 
 struct incident {

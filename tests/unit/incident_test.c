@@ -61,6 +61,37 @@ TEST(time_that_the_host_took_away_does_not_hide_a_busy_guest)
     assert_contains(incident.reason, "CPU 1 spent 80%");
 }
 
+/* Feeds 30 s of one CPU, in which 3 s of busy samples were kept and @missed seconds were lost. */
+static bool fires_after_loss(struct incident_trigger *trigger, int64_t start, uint64_t missed)
+{
+    SCOPED(profile_deinit) struct profile window;
+    fixture_profile_init(&window);
+    profile_set_attribute(&window, ATTRIBUTE_TARGET, "the whole system");
+    profile_add_span(&window, (struct span){start, start + 30 * SECOND});
+    fixture_add(&window, "context=user", "work", 3e6);
+    window.quality[QUALITY_SAMPLES] = 297;
+    window.quality[QUALITY_LOST] = 99 * missed;
+    window.audit = (struct cpu_audit){3 * SECOND, missed * SECOND};
+    struct incident incident;
+    return incident_trigger_update(trigger, &default_incident_settings, &window, 1, &incident);
+}
+
+TEST(the_end_of_a_stall_is_no_incident)
+{
+    assert_false(fires_after_loss(&(struct incident_trigger){0}, START, 2));
+    assert_false(fires_after_loss(&(struct incident_trigger){0}, START, 10));
+    assert_false(fires_after_loss(&(struct incident_trigger){0}, START, 27));
+}
+
+TEST(load_that_keeps_losing_samples_is_judged_by_the_kernels_count)
+{
+    struct incident_trigger busy = {0}, calm = {0};
+    for (int64_t i = 0; i < 2; i++) {
+        assert_int_equal(fires_after_loss(&busy, START + 30 * SECOND * i, 27), i == 1);
+        assert_false(fires_after_loss(&calm, START + 30 * SECOND * i, 10));
+    }
+}
+
 TEST(the_oldest_go_when_they_outgrow_their_cap)
 {
     SCOPED(sink_deinit) struct sink content;
@@ -85,6 +116,8 @@ int main(void)
         cmocka_unit_test(only_load_that_lasts_is_an_incident),
         cmocka_unit_test(one_stretch_of_load_is_one_incident_and_the_rate_is_limited),
         cmocka_unit_test(time_that_the_host_took_away_does_not_hide_a_busy_guest),
+        cmocka_unit_test(the_end_of_a_stall_is_no_incident),
+        cmocka_unit_test(load_that_keeps_losing_samples_is_judged_by_the_kernels_count),
         SYMBOL_TEST(the_oldest_go_when_they_outgrow_their_cap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
