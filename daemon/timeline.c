@@ -5,6 +5,7 @@
 #include "lib/base/json.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/quality_parts.h"
 #include "lib/profile/view_select.h"
 #include "lib/store/coverage.h"
 
@@ -40,6 +41,7 @@ void timeline_deinit(struct timeline *timeline)
 {
     vector_deinit(&timeline->buckets);
     vector_deinit(&timeline->covered);
+    vector_deinit(&timeline->shortfalls);
     profile_deinit(&timeline->by_label);
     profile_deinit(&timeline->by_cpu);
 }
@@ -50,18 +52,20 @@ size_t timeline_memory(const struct timeline *timeline)
 }
 
 /* Returns the position of the bucket that takes @span. */
-static size_t add_span(struct timeline *timeline, struct span span, bool has_rows)
+static size_t add_span(struct timeline *timeline, struct span span, bool stands_alone)
 {
     size_t count = timeline->buckets.count;
     struct span last = count ? timeline->buckets.items[count - 1].span : (struct span){0};
     bool follows = count && span.start - last.end <= COVERAGE_SLACK;
+    /* A stall makes a window of any length, which would water down its neighbours. */
+    bool is_long = span.end - span.start > timeline->step + COVERAGE_SLACK;
     /* A window that was compacted across a restart has several spans, and all its rows in the first. */
     bool joins =
-        follows ? span_slot(span, timeline->step) == span_slot(last, timeline->step)
-                : count && !has_rows &&
+        follows ? !is_long && span_slot(span, timeline->step) == span_slot(last, timeline->step)
+                : count && !stands_alone &&
                       span_slot(span, LONGEST_COMPACTED_WINDOW) == span_slot(last, LONGEST_COMPACTED_WINDOW);
     if (!joins)
-        vector_push(&timeline->buckets, (struct timeline_bucket){span, 0});
+        vector_push(&timeline->buckets, (struct timeline_bucket){.span = span});
     struct timeline_bucket *bucket = &timeline->buckets.items[timeline->buckets.count - 1];
     bucket->span.end = span.end > bucket->span.end ? span.end : bucket->span.end;
     bucket->covered += span.end - span.start;
@@ -84,6 +88,36 @@ static size_t find_span(const struct profile *windows, int64_t time)
     return low;
 }
 
+static void add_shortfall(struct timeline *timeline, const struct profile *windows,
+                          const struct quality_part *part)
+{
+    enum shortfall kind = quality_shortfall(windows, part);
+    if (kind == SHORTFALL_NONE)
+        return;
+    size_t count = timeline->shortfalls.count;
+    struct timeline_shortfall *last = count ? &timeline->shortfalls.items[count - 1] : NULL;
+    if (last && last->kind == kind && part->span.start - last->part.span.end <= COVERAGE_SLACK)
+        quality_part_add(&last->part, part);
+    else
+        vector_push(&timeline->shortfalls, (struct timeline_shortfall){kind, *part});
+}
+
+/* A compacted window still knows which parts of it fell short. Returns the position of its bucket. */
+static size_t add_window(struct timeline *timeline, const struct profile *windows, struct span span,
+                         bool has_rows)
+{
+    struct quality_part whole = quality_in_range(windows, span);
+    bool is_all_lost = !whole.counters[QUALITY_SAMPLES] && whole.counters[QUALITY_LOST];
+    size_t bucket = add_span(timeline, span, has_rows || is_all_lost);
+    cpu_audit_add(&timeline->buckets.items[bucket].audit, whole.audit);
+    if (!windows->parts.count)
+        add_shortfall(timeline, windows, &whole);
+    for (size_t i = quality_find_part(windows, span.start), end = quality_find_part(windows, span.end);
+         i < end; i++)
+        add_shortfall(timeline, windows, &windows->parts.items[i]);
+    return bucket;
+}
+
 /* Returns the bucket of each span. The caller frees it. */
 static size_t *add_spans(struct timeline *timeline, const struct profile *windows)
 {
@@ -94,7 +128,7 @@ static size_t *add_spans(struct timeline *timeline, const struct profile *window
     int64_t seen = timeline->latest_start;
     for (size_t i = 0; i < windows->spans.count; i++) {
         struct span span = windows->spans.items[i];
-        buckets[i] = span.start > seen ? add_span(timeline, span, has_rows[i]) : NO_BUCKET;
+        buckets[i] = span.start > seen ? add_window(timeline, windows, span, has_rows[i]) : NO_BUCKET;
     }
     return buckets;
 }
@@ -242,6 +276,26 @@ static void begin_span(struct json *json, struct span span)
     json_time(json, "end", span.end);
 }
 
+static void write_audit(struct json *json, struct cpu_audit audit)
+{
+    double coverage = cpu_audit_coverage(audit);
+    json_number(json, "coverage", round(coverage * 1e4) / 1e4);
+    json_number(json, "missed_seconds",
+                isnan(coverage) ? NAN : round((double)audit.missed / MILLISECOND) / 1e3);
+}
+
+static void write_shortfalls(const struct timeline *timeline, struct json *json)
+{
+    json_begin_array(json, "incomplete");
+    vector_for_each (shortfall, &timeline->shortfalls) {
+        begin_span(json, shortfall->part.span);
+        json_string(json, "kind", shortfall->kind == SHORTFALL_LOST ? "lost" : "unseen");
+        write_audit(json, shortfall->part.audit);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void timeline_write_json(const struct timeline *timeline, size_t limit, struct sink *sink)
 {
     struct json json = {.sink = sink};
@@ -258,9 +312,11 @@ void timeline_write_json(const struct timeline *timeline, size_t limit, struct s
     vector_for_each (bucket, &timeline->buckets) {
         begin_span(&json, bucket->span);
         json_number(&json, "covered_seconds", (double)bucket->covered / SECOND);
+        write_audit(&json, bucket->audit);
         json_end_object(&json);
     }
     json_end_array(&json);
+    write_shortfalls(timeline, &json);
     write_series(timeline, limit, &json);
     write_cpus(timeline, &json);
     json_end_object(&json);

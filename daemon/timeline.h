@@ -4,11 +4,19 @@
  */
 #pragma once
 
+#include "lib/profile/quality.h"
 #include "lib/profile/view.h"
 
 struct timeline_bucket {
     struct span span;
     int64_t covered; /* The time that was sampled. */
+    struct cpu_audit audit;
+};
+
+/* A run of windows whose samples fall short of what ran. */
+struct timeline_shortfall {
+    enum shortfall kind;
+    struct quality_part part;
 };
 
 struct timeline {
@@ -17,6 +25,7 @@ struct timeline {
     const char *key; /* The label. Not owned. */
     VECTOR(struct timeline_bucket) buckets;
     VECTOR(struct span) covered;
+    VECTOR(struct timeline_shortfall) shortfalls;
     int64_t latest_start; /* Of the windows added so far. */
     /* A row's time is its bucket's position, and its one label is its series. Values: busy, softirq. */
     struct profile by_label, by_cpu;

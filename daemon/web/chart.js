@@ -22,6 +22,18 @@ function tipLine(cpus, ...label) {
     return block("line", span("name", ...label), cpus.toFixed(2));
 }
 
+/** @param {Stretch & import("./usage.js").Shortfall} shortfall */
+function describeShortfall({ start, end, kind, coverage, missed_seconds: missed }) {
+    const title = kind === "lost" ? "Samples were lost" : "Some CPU time was not seen";
+    const lines = [block("shortfall", `${title}, ${describeStretch({ start, end })}`)];
+    if (coverage !== null && missed !== null)
+        lines.push(
+            block("line", span("name", "coverage"), `${Math.round(100 * coverage)}%`),
+            tipLine((1000 * missed) / Math.max(end - start, 1), "CPUs missed, of the whole target"),
+        );
+    return lines;
+}
+
 /** The stacked timeline and the heat map, on one time axis that can be dragged over. */
 export class Chart {
     /**
@@ -91,8 +103,14 @@ export class Chart {
             this.showMarks();
         }
         tip.hidden = offsetX < frame.left;
+        // By pixels, since a short stretch is drawn wider than it is.
+        const shortfall = frame.usage.incomplete.find(
+            ({ start, end }) => frame.x(start) <= offsetX && offsetX <= Math.max(frame.x(end), frame.x(start) + 2),
+        );
         tip.replaceChildren(
-            ...(drag?.stretch ? [describeStretch(drag.stretch)] : this.describe(frame, time, offsetY)),
+            ...(drag?.stretch
+                ? [describeStretch(drag.stretch)]
+                : [...(shortfall ? describeShortfall(shortfall) : []), ...this.describe(frame, time, offsetY)]),
         );
         const fitsRight = offsetX + 16 + tip.offsetWidth < frame.width;
         tip.style.left = `${Math.max(0, fitsRight ? offsetX + 16 : offsetX - 16 - tip.offsetWidth)}px`;
@@ -130,6 +148,8 @@ export class Chart {
             overlay.append(band);
         };
         for (const gap of frame.usage.gaps) add("gap", "not sampled", gap);
+        for (const shortfall of frame.usage.incomplete)
+            add("incomplete", shortfall.kind === "lost" ? "samples lost" : "partly seen", shortfall);
         for (const time of marks.incidents.map((second) => frame.usage.edgeWithin(second)))
             add("incident", "▼", { start: time, end: time });
         add("baseline", "baseline", drag?.isBaseline ? drag.stretch : marks.baseline);

@@ -167,7 +167,8 @@ export class Controls {
             filter,
             color,
         }));
-        if (!this.isNew("key", [only, layers])) return;
+        const isIncomplete = Boolean(page.usage?.incomplete.length);
+        if (!this.isNew("key", [only, layers, isIncomplete])) return;
         const chips = only.map((filter) => {
             const remove = () => page.change({ only: only.filter((other) => other !== filter) });
             const chip = button("", "Remove this filter", remove);
@@ -182,7 +183,8 @@ export class Controls {
             entry.disabled = !filter;
             return entry;
         });
-        this.key.replaceChildren(...chips, ...entries);
+        const hatching = span("hatching-key", span("hatching"), "incomplete: more ran than is drawn");
+        this.key.replaceChildren(...chips, ...entries, ...(isIncomplete ? [hatching] : []));
     }
 
     describeSelection() {

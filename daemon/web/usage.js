@@ -8,11 +8,13 @@ import { stretchOf } from "./times.js";
  * @property {string} by
  * @property {{start: string, end: string}[]} covered
  * @property {{start: string, end: string}[]} buckets
+ * @property {({start: string, end: string} & Shortfall)[]} incomplete
  * @property {{name: ?string, cpus: number[]}[]} series
  * @property {number[]} other
  * @property {{cpu: number, busy: number[], softirq: number[]}[]} cpus
  */
 
+/** @typedef {{kind: "lost" | "unseen", coverage: ?number, missed_seconds: ?number}} Shortfall */
 /** @typedef {{label: string, filter: ?string, color: number, cpus: number[]}} Layer */
 
 const LAYER_COLORS = [
@@ -48,6 +50,7 @@ export class Usage {
      */
     constructor(answer, palette, history) {
         this.buckets = answer.buckets.map(stretchOf);
+        this.incomplete = answer.incomplete.map((entry) => ({ ...entry, ...stretchOf(entry) }));
         this.cpus = answer.cpus;
         this.extent = stretchOf(answer);
         for (const edge of /** @type {const} */ (["start", "end"]))

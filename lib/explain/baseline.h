@@ -4,6 +4,7 @@
 
 /*
  * Chooses the latest calm stretch before @period, from the CPU time in each window of @totals.
+ * It holds no window whose samples fall short.
  * If history is too young to have one, and with @may_shorten, it splits what there is where the load
  * changed, and moves the period's start there. Returns false if there is nothing to compare with.
  */

@@ -1,9 +1,17 @@
 #include "lib/explain/change_tree.h"
 
+#include <math.h>
+
 #include "lib/base/hash_map.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
+#include "lib/profile/quality_parts.h"
+
+/* A window with losses is left out if what it kept is below this share of the complete windows' level. */
+#define DILUTED_SHARE 0.75
+#define LEFT_OUT UINT32_MAX
 
 DEFINE_HASH_MAP(node_map, stack_id)
 
@@ -15,6 +23,8 @@ struct grafter {
     frame_id *functions;
     struct node_map grafted; /* By owner and stack. */
     VECTOR(stack_id) path;
+    size_t value;
+    uint32_t *windows; /* Each span's position in the tree, or LEFT_OUT. NULL if the spans were merged. */
 };
 
 static string_id label(struct grafter *grafter, labels_id labels, const char *key)
@@ -123,20 +133,6 @@ static bool was_baseline(const struct change_tree *tree, struct span span)
     return false;
 }
 
-static void add_windows(struct change_tree *tree, const struct profile *profile, enum side side,
-                        struct span period)
-{
-    vector_for_each (span, &profile->spans) {
-        bool counts = side == BEFORE || !period.end ||
-                      (span->end > period.start && span->start < period.end && !was_baseline(tree, *span));
-        struct change_window window = {*span, counts ? (int)side : SIDES};
-        vector_push(&tree->windows, window);
-        tree->extent[side] += counts ? change_window_seconds(&window) : 0;
-    }
-    if (!profile->spans.count)
-        vector_push(&tree->windows, (struct change_window){.side = side});
-}
-
 /* Returns SIZE_MAX for a row that belongs to no one window. */
 static size_t find_window(const struct profile *profile, int64_t time)
 {
@@ -160,31 +156,106 @@ static bool rows_have_windows(const struct profile *profile)
     return true;
 }
 
-static void add_rows(struct grafter *grafter, enum side side, size_t first_window)
+static int side_of(const struct change_tree *tree, struct span span, enum side side, struct span period)
+{
+    bool counts = side == BEFORE || !period.end ||
+                  (span.end > period.start && span.start < period.end && !was_baseline(tree, span));
+    return counts ? (int)side : SIDES;
+}
+
+static bool has_losses(const struct profile *profile, struct span span)
+{
+    struct quality_part part = quality_in_range(profile, span);
+    return quality_shortfall(profile, &part) == SHORTFALL_LOST;
+}
+
+/* The amount per second in the windows of @side that are complete, or NAN if none is. */
+static double complete_level(const struct grafter *grafter, const double *amounts, enum side side,
+                             struct span period)
+{
+    double amount = 0, seconds = 0;
+    for (size_t i = 0; i < grafter->from->spans.count; i++) {
+        struct change_window window = {grafter->from->spans.items[i], side};
+        if (side_of(grafter->tree, window.span, side, period) != SIDES &&
+            !has_losses(grafter->from, window.span)) {
+            amount += amounts[i];
+            seconds += change_window_seconds(&window);
+        }
+    }
+    return seconds > 0 ? amount / seconds : NAN;
+}
+
+/*
+ * A stall would read as idle time, so it becomes a gap. But load that is heavy enough to cause its own losses
+ * is just what is sought, so a window stays if even the part that it kept is near the usual level.
+ */
+static void add_windows(struct grafter *grafter, enum side side, struct span period)
 {
     struct change_tree *tree = grafter->tree;
     const struct profile *from = grafter->from;
-    size_t value = tree->timed ? (size_t)find_value(from, "cpu", "nanoseconds") : from->default_value;
-    int counter = find_value(from, "samples", "count");
-    bool windowed = rows_have_windows(from);
-    if (!windowed) {
-        tree->windows.items[first_window] = (struct change_window){profile_extent(from), side};
-        tree->windows.count = first_window + 1;
-    }
+    SCOPED_FREE double *amounts = memory_allocate(from->spans.count, sizeof(*amounts));
+    for (size_t i = 0; i < from->rows.count; i++)
+        amounts[find_window(from, from->rows.items[i].time)] += profile_row_values(from, i)[grafter->value];
+    double diluted = DILUTED_SHARE * complete_level(grafter, amounts, side, period);
 
+    struct quality_part kept = {0};
+    grafter->windows = memory_allocate(from->spans.count, sizeof(*grafter->windows));
+    for (size_t i = 0; i < from->spans.count; i++) {
+        struct span span = from->spans.items[i];
+        struct change_window window = {span, side_of(tree, span, side, period)};
+        double seconds = change_window_seconds(&window);
+        bool counts = window.side != SIDES;
+        bool is_left_out = has_losses(from, span) && (!counts || amounts[i] <= diluted * seconds);
+        grafter->windows[i] = is_left_out ? LEFT_OUT : (uint32_t)tree->windows.count;
+        if (!is_left_out)
+            vector_push(&tree->windows, window);
+        if (!counts)
+            continue;
+        struct quality_part part = quality_in_range(from, span);
+        part.span = span;
+        quality_part_add(&tree->quality[side], &part);
+        if (is_left_out) {
+            tree->left_out[side] += span.end - span.start;
+        } else {
+            quality_part_add(&kept, &part);
+            tree->extent[side] += seconds;
+        }
+    }
+    tree->lost_share[side] = quality_lost_share(from, &kept);
+}
+
+static void add_merged_window(struct change_tree *tree, const struct profile *from, enum side side,
+                              struct span period)
+{
+    vector_for_each (span, &from->spans)
+        if (side_of(tree, *span, side, period) != SIDES)
+            tree->extent[side] += change_window_seconds(&(struct change_window){*span, side});
+    vector_push(&tree->windows, (struct change_window){profile_extent(from), side});
+    tree->quality[side] = quality_of_profile(from);
+    tree->lost_share[side] = quality_lost_share(from, &tree->quality[side]);
+}
+
+static void add_rows(struct grafter *grafter, enum side side)
+{
+    struct change_tree *tree = grafter->tree;
+    const struct profile *from = grafter->from;
+    size_t value = grafter->value;
+    int counter = find_value(from, "samples", "count");
     SCOPED_FREE struct ownership *owners = memory_allocate(from->label_sets.entries.count, sizeof(*owners));
     double total = 0, samples = 0;
     for (size_t i = 0; i < from->rows.count; i++) {
         const struct row *row = &from->rows.items[i];
         const double *values = profile_row_values(from, i);
-        if (!(values[value] > 0))
+        uint32_t window = grafter->windows ? grafter->windows[find_window(from, row->time)]
+                                           : (uint32_t)tree->windows.count - 1;
+        if (!(values[value] > 0) || window == LEFT_OUT)
             continue;
         struct ownership *owner = &owners[row->labels];
         if (!owner->cell.node)
             *owner = find_owner(grafter, row->labels);
         struct change_cell cell = owner->cell;
         cell.node = graft(grafter, cell.node, row->stack, owner->is_softirq);
-        cell.window = (uint32_t)(first_window + (windowed ? find_window(from, row->time) : 0));
+        cell.window = window;
         cell.amount = tree->timed ? values[value] / 1e9 : values[value];
         vector_push(&tree->cells, cell);
         if (tree->windows.items[cell.window].side == (int)side) {
@@ -205,9 +276,14 @@ static struct error *add_profile(struct change_tree *tree, const struct comparis
     struct grafter grafter = {.tree = tree, .from = &filtered.profile};
     profile_copier_init(&grafter.copier, &tree->tables, grafter.from);
     grafter.functions = memory_allocate(grafter.from->frames.count, sizeof(frame_id));
-    size_t first_window = tree->windows.count;
-    add_windows(tree, grafter.from, side, comparison->period);
-    add_rows(&grafter, side, first_window);
+    grafter.value =
+        tree->timed ? (size_t)find_value(grafter.from, "cpu", "nanoseconds") : grafter.from->default_value;
+    if (grafter.from->spans.count && rows_have_windows(grafter.from))
+        add_windows(&grafter, side, comparison->period);
+    else
+        add_merged_window(tree, grafter.from, side, comparison->period);
+    add_rows(&grafter, side);
+    free(grafter.windows);
     profile_copier_deinit(&grafter.copier);
     free(grafter.functions);
     node_map_deinit(&grafter.grafted);

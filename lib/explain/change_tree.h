@@ -41,6 +41,10 @@ struct change_tree {
     bool timed;
     double extent[SIDES];  /* An amount over this is a level. */
     double quantum[SIDES]; /* The amount of one sample. */
+
+    struct quality_part quality[SIDES]; /* Of all the windows that were asked for. */
+    int64_t left_out[SIDES];            /* The time of those that lost too much to be in the tree. */
+    double lost_share[SIDES];           /* Of the work in the rest. */
 };
 
 struct error *change_tree_init(struct change_tree *tree, const struct comparison *comparison);

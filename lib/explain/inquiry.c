@@ -70,9 +70,10 @@ static struct error *choose_baseline(const struct inquiry_options *options, cons
     bool may_shorten = !is_given(options->period.at);
     if (baseline_choose(&busy.profile, may_shorten, period, baseline))
         return NULL;
-    return error_remedy(
-        error_create("there is no history before %s to compare with", format_time(period->start).text),
-        "Wait for another window, or choose one with --baseline-since and --baseline-until.");
+    bool has_earlier = totals.spans.items[0].end <= period->start;
+    return error_remedy(error_create("there is no %shistory before %s to compare with",
+                                     has_earlier ? "complete " : "", format_time(period->start).text),
+                        "Wait for another window, or choose one with --baseline-since and --baseline-until.");
 }
 
 static void inquiry_init(struct inquiry *inquiry)

@@ -6,12 +6,16 @@
 #include "lib/base/text.h"
 #include "lib/explain/finding.h"
 #include "lib/explain/tally.h"
+#include "lib/profile/quality.h"
 
 /* On a busy CPU, what grows pushes out just as much of something else. The one that grew is the cause. */
 #define WEIGHT_OF_A_FALL 0.75
 /* A flood and whatever sends it each fill a CPU. The softirq work is the one that other tools do not show. */
 #define WEIGHT_OF_SOFTIRQS 1.25
 #define SMALLEST_SOFTIRQ 0.01
+#define FULL_COVERAGE 0.99
+/* Losses are uneven, so one thing may lack this many times its share of them. */
+#define UNEVENNESS_OF_LOSS 2
 
 const char *report_keep(struct report *report, const char *text)
 {
@@ -60,12 +64,22 @@ static void absorb(const struct change_tree *tree, struct cause *cause, struct c
         vector_push(&cause->cells, *cell);
 }
 
+/* Whether the lower level may be lower only because that side lost samples. */
+static bool loss_explains(const struct change_tree *tree, const double *level)
+{
+    enum side lower = level[AFTER] < level[BEFORE] ? AFTER : BEFORE;
+    return tree->timed &&
+           level[!lower] - level[lower] <= UNEVENNESS_OF_LOSS * tree->lost_share[lower] * level[!lower];
+}
+
 static void add_findings(struct report *report, struct change_tree *tree)
 {
     SCOPED(cause_list_deinit) struct cause_list causes = {0};
     SCOPED_VECTOR(struct cause *) described = {0};
     causes_find(tree, &causes);
     vector_for_each (cause, &causes) {
+        if (loss_explains(tree, cause->level))
+            continue;
         struct finding finding = finding_describe(tree, cause, report);
         size_t twin = 0;
         while (twin < described.count && !have_one_cause(&report->findings.items[twin], &finding))
@@ -136,10 +150,12 @@ static void add_totals(struct report *report, const struct change_tree *tree)
     vector_sort(&report->softirqs, compare_softirqs);
 }
 
+/* The profile also holds the windows that lead up to the period, where unseen time may lie instead. */
 static void add_notes(struct report *report, const struct profile *profile)
 {
+    bool saw_all = report->quality[AFTER].coverage >= FULL_COVERAGE;
     vector_for_each (note, &profile->notes) {
-        if (note->counter != QUALITY_SAMPLES || note->subject)
+        if (note->counter != QUALITY_SAMPLES || note->subject || (note->count && saw_all))
             continue;
         struct report_note kept = {report_keep(report, profile_string(profile, note->cause)),
                                    report_keep(report, profile_string(profile, note->remedy))};
@@ -147,20 +163,33 @@ static void add_notes(struct report *report, const struct profile *profile)
     }
 }
 
+static void add_quality(struct report *report, const struct change_tree *tree, const struct profile *profile,
+                        enum side side)
+{
+    const struct quality_part *part = &tree->quality[side];
+    report->extent[side] = part->span;
+    report->lost[side] = part->counters[QUALITY_LOST];
+    struct side_quality *quality = &report->quality[side];
+    *quality = (struct side_quality){
+        .coverage = cpu_audit_coverage(part->audit),
+        .is_incomplete = tree->left_out[side] || quality_shortfall(profile, part) != SHORTFALL_NONE,
+        .left_out = tree->left_out[side],
+        .lost_share = tree->lost_share[side],
+    };
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init_for_part(&caveats, profile, part);
+    vector_for_each (caveat, &caveats)
+        vector_push(&quality->caveats, (struct report_note){report_keep(report, caveat->summary),
+                                                            report_keep(report, caveat->remedy)});
+}
+
 struct error *report_build(struct report *report, const struct comparison *comparison)
 {
     SCOPED(change_tree_deinit) struct change_tree tree;
     TRY(change_tree_init(&tree, comparison));
     report->timed = tree.timed;
-    vector_for_each (window, &tree.windows) {
-        if (window->side == SIDES)
-            continue;
-        struct span *extent = &report->extent[window->side];
-        extent->start = extent->start ? extent->start : window->span.start;
-        extent->end = window->span.end > extent->end ? window->span.end : extent->end;
-    }
     for (int side = BEFORE; side < SIDES; side++)
-        report->lost[side] = comparison->profile[side]->quality[QUALITY_LOST];
+        add_quality(report, &tree, comparison->profile[side], side);
     add_totals(report, &tree);
     add_findings(report, &tree);
     add_notes(report, comparison->profile[AFTER]);
@@ -172,5 +201,7 @@ void report_deinit(struct report *report)
     vector_deinit(&report->findings);
     vector_deinit(&report->softirqs);
     vector_deinit(&report->notes);
+    for (int side = BEFORE; side < SIDES; side++)
+        vector_deinit(&report->quality[side].caveats);
     arena_deinit(&report->arena);
 }

@@ -61,6 +61,15 @@ struct report_note {
     const char *cause, *remedy;
 };
 
+/* How far one side can be trusted. */
+struct side_quality {
+    double coverage;    /* Or NAN. */
+    bool is_incomplete; /* Its samples fall short, overall or for a time. */
+    int64_t left_out;   /* The time of its windows that lost too much to count. */
+    double lost_share;  /* Of the work in the rest, whose levels are too low by that much. */
+    VECTOR(struct report_note) caveats;
+};
+
 struct report {
     bool timed;
     struct span extent[SIDES];
@@ -68,6 +77,7 @@ struct report {
     bool baseline_is_calm;   /* It was chosen here, rather than given. */
     double total[SIDES];
     uint64_t samples[SIDES], lost[SIDES];
+    struct side_quality quality[SIDES];
     VECTOR(struct finding) findings;
     VECTOR(struct softirq_total) softirqs; /* The largest afterwards come first. */
     VECTOR(struct report_note) notes;      /* What the sampler says that it missed in the period. */

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/json.h"
 #include "lib/explain/report.h"
 
@@ -60,6 +61,21 @@ static void write_finding(struct json *json, const struct report *report, const 
     json_end_object(json);
 }
 
+static void write_quality(struct json *json, const struct side_quality *quality)
+{
+    json_number(json, "coverage", rounded(quality->coverage));
+    json_bool(json, "incomplete", quality->is_incomplete);
+    json_number(json, "left_out_seconds", rounded((double)quality->left_out / SECOND));
+    json_begin_array(json, "caveats");
+    vector_for_each (caveat, &quality->caveats) {
+        json_begin_object(json, NULL);
+        json_string(json, "summary", caveat->cause);
+        json_string_or_null(json, "remedy", caveat->remedy);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void write_side(struct json *json, const char *key, const struct report *report, enum side side)
 {
     json_begin_object(json, key);
@@ -69,6 +85,7 @@ static void write_side(struct json *json, const char *key, const struct report *
     write_cpus(json, "cpus", report, report->total[side]);
     json_number(json, "samples", (double)report->samples[side]);
     json_number(json, "lost", (double)report->lost[side]);
+    write_quality(json, &report->quality[side]);
     json_end_object(json);
 }
 

@@ -4,12 +4,15 @@
 #include "lib/explain/report.h"
 
 #define INDENT "   "
+/* From these shares of lost work, a level is only a lower bound, and then hardly even that. */
+#define SOME_LOSS 0.02
+#define MOSTLY_LOST 0.5
 
 /* What fits on a screen of 24 lines. JSON has the rest. */
 enum {
     SHOWN_FINDINGS = 4,
     SHOWN_SOFTIRQS = 2,
-    SHOWN_NOTES = 2,
+    SHOWN_REMEDIES = 2,
     SHOWN_USER_CALLS = 2,
     LINE_WIDTH = 100,
     LONGEST_NAME = 48,
@@ -63,11 +66,43 @@ static void write_side(const struct report *report, enum side side, struct sink 
         write_time(sink, extent.end, extent.start);
     }
     if (report->timed)
-        sink_printf(sink, ", %.2f CPUs busy", report->total[side]);
+        sink_printf(sink, ", %s%.2f CPUs busy",
+                    report->quality[side].lost_share >= SOME_LOSS ? "at least " : "", report->total[side]);
     sink_printf(sink, ", %s samples", format_count(report->samples[side]).text);
     if (report->lost[side])
         sink_printf(sink, " and %s lost", format_count(report->lost[side]).text);
     sink_string(sink, side == BEFORE && report->baseline_is_calm ? " (the latest calm stretch)\n" : "\n");
+}
+
+static bool is_noted(const struct report *report, const char *cause)
+{
+    vector_for_each (note, &report->notes)
+        if (text_equals(note->cause, cause))
+            return true;
+    return false;
+}
+
+static void write_caveats(const struct report *report, enum side side, struct sink *sink)
+{
+    const struct side_quality *quality = &report->quality[side];
+    const char *name = side == AFTER ? "period" : "baseline";
+    if (quality->is_incomplete) {
+        sink_printf(sink, "Caveat:   the %s is incomplete", name);
+        if (quality->left_out)
+            sink_printf(sink, ", and the %s of it that lost samples is left out",
+                        format_duration(quality->left_out).text);
+        sink_byte(sink, '\n');
+    }
+    vector_for_each (caveat, &quality->caveats) {
+        if (is_noted(report, caveat->cause))
+            continue;
+        if (quality->is_incomplete)
+            sink_string(sink, "          ");
+        else
+            sink_printf(sink, "Caveat:   in the %s, ", name);
+        sink_printable(sink, caveat->cause);
+        sink_byte(sink, '\n');
+    }
 }
 
 static void write_payers(const struct report *report, const struct payer *payers, struct sink *sink)
@@ -187,6 +222,16 @@ static void write_softirqs(const struct report *report, struct sink *sink)
 
 static void write_no_findings(const struct report *report, struct sink *sink)
 {
+    const struct side_quality *before = &report->quality[BEFORE], *after = &report->quality[AFTER];
+    if (before->lost_share >= MOSTLY_LOST || after->lost_share >= MOSTLY_LOST) {
+        sink_string(sink, "Too many samples were lost to tell what changed.\n");
+        return;
+    }
+    if (before->is_incomplete || after->is_incomplete) {
+        sink_string(sink,
+                    "The samples that there are show no change. One may lie in the time that they miss.\n");
+        return;
+    }
     if (!report->samples[BEFORE] && !report->samples[AFTER]) {
         sink_string(sink, "Neither has any samples: nothing ran, or nothing passes the filters.\n");
         return;
@@ -200,12 +245,14 @@ void report_write_text(const struct report *report, struct sink *sink)
 {
     write_side(report, AFTER, sink);
     write_side(report, BEFORE, sink);
+    write_caveats(report, AFTER, sink);
+    write_caveats(report, BEFORE, sink);
     if (!report->timed)
         sink_string(sink, "Figures are shares of each profile, since there is no CPU time to compare.\n");
-    for (size_t i = 0; i < report->notes.count && i < SHOWN_NOTES; i++) {
+    for (size_t i = 0; i < report->notes.count; i++) {
         sink_string(sink, "Note:     ");
         sink_printable(sink, report->notes.items[i].cause);
-        if (report->findings.count < SHOWN_FINDINGS && *report->notes.items[i].remedy) {
+        if (i < SHOWN_REMEDIES && report->findings.count < SHOWN_FINDINGS && *report->notes.items[i].remedy) {
             sink_string(sink, "\n          ");
             sink_printable(sink, report->notes.items[i].remedy);
         }
