@@ -41,7 +41,8 @@ struct collector *collector_create(const struct collector_options *options)
     collector->options = *options;
     process_table_init(&collector->processes, options->filter, options->live);
     cgroup_table_init(&collector->cgroups, options->live);
-    collector->unwinder = unwinder_create(options->method, options->live);
+    collector->unwinder =
+        unwinder_create(options->method, options->live ? &live_target_reader : &absent_target_reader);
     return collector;
 }
 

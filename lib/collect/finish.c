@@ -6,46 +6,7 @@
 #include "lib/collect/context.h"
 #include "lib/collect/window.h"
 #include "lib/profile/merge.h"
-#include "lib/unwind/unwinder.h"
-
-static const struct {
-    const char *cause, *remedy;
-} explanations[STACK_END_COUNT] = {
-    [STACK_TOO_DEEP] = {"the stack has more than 4,096 frames", "Look for runaway recursion."},
-    [STACK_LARGER_THAN_COPY] = {"the stack is larger than the 64 KiB that the kernel copies",
-                                "Build with -fno-omit-frame-pointer, which carries on for up to 127 frames."},
-    [STACK_NOT_COPIED] = {"the kernel's copy of the stack stopped at a page that is not in memory",
-                          "A few are normal. If a large buffer on the stack causes many, build with "
-                          "-fno-omit-frame-pointer."},
-    [STACK_NO_UNWIND_ENTRY] = {"code has neither unwind tables nor frame pointers",
-                               "Build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer."},
-    [STACK_NO_FRAME_POINTER] = {"the chain of frame pointers broke off",
-                                "Leave out --call-graph fp, or build with -fno-omit-frame-pointer."},
-    [STACK_GENERATED_CODE] = {"generated code keeps no frame pointers",
-                              "Turn on frame pointers in the runtime that generated it. Java and LuaJIT need "
-                              "none, unless they exit before they can be read."},
-    [STACK_NO_FILE] =
-        {"its file could not be read",
-         "It was deleted, damaged or out of reach. Run with sudo, and keep binaries until the end."},
-    [STACK_FILE_STALLED] = {MODULE_STALLED_CAUSE, MODULE_STALLED_REMEDY},
-    [STACK_NO_DESCRIPTORS] = {MODULE_NO_DESCRIPTORS_CAUSE, MODULE_NO_DESCRIPTORS_REMEDY},
-    [STACK_MAPPINGS_UNKNOWN] = {"the process's mappings were not known, and could not be read in time",
-                                "This passes within seconds of a loss, unless the process is stuck."},
-    [STACK_INVALID] = {"the stack led outside known code",
-                       "Coroutines and hand-written assembly need correct unwind tables."},
-    [STACK_GO_BEHIND_C] = {"C code without frame pointers hides which Go code called it",
-                           "Build it with CGO_CFLAGS='-O2 -fno-omit-frame-pointer'."},
-    [STACK_GO_TOO_DEEP] = {"a goroutine has more frames than the kernel follows",
-                           "Raise the limit: sudo sysctl kernel.perf_event_max_stack=512"},
-    [STACK_32_BIT] = {"32-bit stacks are not walked", "Use a 64-bit build."},
-    [STACK_KERNEL_TOO_DEEP] = {"the kernel stack is deeper than kernel.perf_event_max_stack",
-                               "Raise it: sudo sysctl kernel.perf_event_max_stack=512"},
-    [STACK_RUNTIME_UNPORTED] = {"this runtime's frames are walked only on x86-64",
-                                "Record with its own profiler, and give the result to smolder render."},
-    [STACK_LUA_TOO_DEEP] = {"the stack has more than 1,024 Lua frames", "Look for runaway recursion."},
-    [STACK_RUNTIME_FRAME] = {"a frame of a managed runtime could not be followed",
-                             "A few are normal, where it was building a frame or replacing code."},
-};
+#include "lib/unwind/stack_end.h"
 
 DEFINE_HASH_MAP(labels_map, labels_id)
 
@@ -112,8 +73,8 @@ static void note_truncations(const struct profile *named, const uint64_t *counts
             continue;
         const char *module = path_basename(profile_string(named, named->modules.items[marker->module].path));
         finished->quality[QUALITY_TRUNCATED] += counts[id];
-        profile_add_note(finished, QUALITY_TRUNCATED, module, explanations[marker->line].cause,
-                         explanations[marker->line].remedy, counts[id]);
+        struct stack_note note = stack_end_explain(marker->line);
+        profile_add_note(finished, QUALITY_TRUNCATED, module, note.cause, note.remedy, counts[id]);
     }
 }
 

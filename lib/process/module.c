@@ -4,7 +4,6 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/scope.h"
-#include "lib/elf/go_table.h"
 
 enum {
     FINGERPRINT_BYTES = 8192,
@@ -79,10 +78,8 @@ static bool read_file(struct module *module, int fd)
     if (!deadline_step(resource) || fstat(fd, &module->status) != 0 || !elf_image_init(&module->image, fd) ||
         !deadline_step(resource))
         return false;
-    module->is_go = go_table_is_expected(&module->image);
     struct held_file direct = {.fd = fd, .medium = MEDIUM_MEMORY};
-    return deadline_step(resource) &&
-           !take_fingerprint(&direct, 0, (uint64_t)module->status.st_size, &module->fingerprint) &&
+    return !take_fingerprint(&direct, 0, (uint64_t)module->status.st_size, &module->fingerprint) &&
            deadline_step(resource);
 }
 
@@ -99,7 +96,6 @@ struct module *module_create(uint64_t serial, const char *path, int fd, int root
         module->image.reader = (struct elf_reader){read_image, module};
     } else {
         module->trouble = MODULE_UNREADABLE;
-        module->is_go = false;
         elf_image_deinit(&module->image);
         scope_close(&root_fd);
     }

@@ -39,7 +39,6 @@ struct module {
     uint64_t root_resource;
     struct stat status;   /* When it was opened. */
     uint64_t fingerprint; /* Of both ends of the file, where its headers and names are. */
-    bool is_go;
     unsigned references;
 
     /* The rest is for the thread that owns the module table. */

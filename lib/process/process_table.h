@@ -37,8 +37,6 @@ struct process {
         uint64_t files_mapped;
         bool has_marks;
     } unmapping; /* The last look for files that it no longer maps. */
-    int64_t memory_answered_at;
-    bool memory_is_stalled; /* A read of it has failed for that reason during this walk. */
     size_t thread_count;
 };
 

@@ -1,7 +1,5 @@
 #include "lib/unwind/frame_chain.h"
 
-#include "lib/unwind/runtime/runtime.h"
-
 enum {
     MAX_TRUNKS = 4096,
     MAX_LIVE_RECORDS = 256,
@@ -21,7 +19,7 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     for (int steps = 0; arch_return_address(live.return_address) != walk->registers.pc; steps++) {
         record = live.caller;
         if (steps == MAX_LIVE_RECORDS ||
-            runtime_read_anywhere(thread, record, &live, sizeof(live)) != sizeof(live))
+            target_memory_read_anywhere(walk->memory, record, &live, sizeof(live)) != sizeof(live))
             return;
     }
 
@@ -29,7 +27,7 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     struct user_frame frames[MAX_TRUNK_FRAMES + 1];
     struct walk rest = *walk;
     rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0};
-    rest.stack.size = runtime_read_anywhere(thread, rest.stack.address, bytes, sizeof(bytes));
+    rest.stack.size = target_memory_read_anywhere(walk->memory, rest.stack.address, bytes, sizeof(bytes));
     rest.registers = registers_above_record(record, live.caller, walk->registers.pc);
     rest.runtimes = NULL;
     rest.frames = frames;
@@ -63,8 +61,7 @@ static bool add_trunk(const struct frame_chain *chain, struct walk *walk, uint64
 {
     if (walk->rule.kind == RULE_ROOT)
         return true;
-    if (!chain->trunks || walk->interrupted || walk->rule.kind != RULE_SIMPLE ||
-        rule_keeps_frame_pointer(&walk->rule))
+    if (walk->interrupted || walk->rule.kind != RULE_SIMPLE || rule_keeps_frame_pointer(&walk->rule))
         return false;
     if (chain->trunks->count >= MAX_TRUNKS)
         trunk_map_deinit(chain->trunks);

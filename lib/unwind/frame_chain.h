@@ -24,7 +24,7 @@ struct trunk {
 DEFINE_HASH_MAP(trunk_map, struct trunk)
 
 struct frame_chain {
-    struct trunk_map *trunks; /* NULL if the process cannot be read. */
+    struct trunk_map *trunks;
     const struct thread *thread;
     struct call_chain addresses;
     uint64_t first_record; /* The frame pointer at the sample. */

@@ -19,15 +19,24 @@ struct cached_program {
     struct rule_program program;
 };
 
-/* Whether all was read that went into an answer, since @module had @failed_reads. */
-static bool was_read(struct rule_cache *cache, const struct module *module, const struct module_rules *rules,
-                     uint64_t failed_reads)
+static bool count_failure(struct rule_cache *cache, const struct module *module)
 {
-    if (rules->is_indexed && module->failed_reads == failed_reads)
-        return true;
     cache->failures++;
     cache->trouble = module->read_trouble;
     return false;
+}
+
+bool rule_cache_was_read(struct rule_cache *cache, const struct module *module, uint64_t failed_reads)
+{
+    return module->failed_reads == failed_reads || count_failure(cache, module);
+}
+
+/* Whether all was read that went into an answer, the index too. */
+static bool was_read(struct rule_cache *cache, const struct module *module, const struct module_rules *rules,
+                     uint64_t failed_reads)
+{
+    return rules->is_indexed ? rule_cache_was_read(cache, module, failed_reads)
+                             : count_failure(cache, module);
 }
 
 static void index_module(struct module_rules *rules, const struct module *module)
@@ -35,8 +44,6 @@ static void index_module(struct module_rules *rules, const struct module *module
     uint64_t failed_reads = module->failed_reads;
     eh_frame_deinit(&rules->index);
     eh_frame_init(&rules->index, &module->image);
-    if (module->is_go)
-        go_table_init(&rules->go_table, &module->image);
     rules->is_indexed = module->failed_reads == failed_reads;
 }
 
@@ -57,8 +64,7 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 
 static void forget_addresses(struct rule_cache *cache, struct module_rules *rules)
 {
-    cache->count -= rules->rules.count + rules->facts.count + rules->go_facts.count;
-    go_facts_map_deinit(&rules->go_facts);
+    cache->count -= rules->rules.count + rules->facts.count;
     rule_map_deinit(&rules->rules);
     code_facts_map_deinit(&rules->facts);
 }
@@ -126,29 +132,6 @@ static bool precedes_stack_base(const struct elf_image *image, uint64_t address)
     return arch_is_stack_base(&code);
 }
 
-#if ARCH_WALKS_RUNTIMES
-struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address)
-{
-    struct module_rules *rules = rule_cache_module(cache, module);
-    const struct go_facts *cached = go_facts_map_get(&rules->go_facts, address);
-    if (cached)
-        return *cached;
-    uint64_t failed_reads = module->failed_reads;
-    struct go_facts facts = go_code_facts(&rules->go_table, address);
-    if (!was_read(cache, module, rules, failed_reads))
-        return (struct go_facts){.role = GO_FOREIGN};
-    make_room(cache);
-    return *go_facts_map_put(&rules->go_facts, address) = facts;
-}
-
-static bool is_go_code(struct rule_cache *cache, const struct module *module, uint64_t address)
-{
-    return module->is_go && rule_cache_go(cache, module, address).role != GO_FOREIGN;
-}
-#else
-#define is_go_code(cache, module, address) false
-#endif
-
 static struct rule described_rule(const struct elf_image *image, const struct unwind_entry *entry,
                                   uint64_t address)
 {
@@ -174,7 +157,7 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
         rule.kind = RULE_STACK_BASE;
     else if (arch_rule_from_code(&module->image, address, &rule))
         rule.has_record = rule.has_record && has_prologue_before(rules, address);
-    else if (is_go_code(cache, module, address) || has_prologue_before(rules, address))
+    else if (has_prologue_before(rules, address))
         rule.kind = RULE_FRAME_POINTER;
     if (!was_read(cache, module, rules, failed_reads))
         return (struct rule){.kind = RULE_NONE};

@@ -9,7 +9,6 @@
 #include "lib/base/hash_map.h"
 #include "lib/process/module.h"
 #include "lib/unwind/rule_program.h"
-#include "lib/unwind/runtime/go/code.h"
 
 /* What the code at an address shows. Only frames without an unwind entry need it. */
 struct code_facts {
@@ -23,16 +22,13 @@ struct code_facts {
 
 DEFINE_HASH_MAP(rule_map, struct rule)
 DEFINE_HASH_MAP(code_facts_map, struct code_facts)
-DEFINE_HASH_MAP(go_facts_map, struct go_facts)
 
 struct module_rules {
     uint64_t serial;
     bool is_indexed;
-    struct eh_frame index;    /* Use it only while the module is held. */
-    struct go_table go_table; /* Likewise. */
+    struct eh_frame index; /* Use it only while the module is held. */
     struct rule_map rules;
     struct code_facts_map facts;
-    struct go_facts_map go_facts;
     int64_t last_used;
 };
 
@@ -55,7 +51,9 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address);
 struct code_facts rule_cache_code(struct rule_cache *cache, const struct module *module, uint64_t address);
 bool rule_cache_seems_frameless(struct rule_cache *cache, const struct module *module, uint64_t address);
-struct go_facts rule_cache_go(struct rule_cache *cache, const struct module *module, uint64_t address);
+
+/* Whether all of @module was read since it had @failed_reads. If not, the walk ends and says why. */
+bool rule_cache_was_read(struct rule_cache *cache, const struct module *module, uint64_t failed_reads);
 
 /* For a complex rule. The result lasts until the next call. */
 const struct rule_program *rule_cache_program(struct rule_cache *cache, const struct module *module,

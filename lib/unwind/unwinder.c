@@ -5,7 +5,6 @@
 
 struct unwinder {
     enum unwind_method method;
-    bool live;
     struct rule_cache rules;
     struct libunwind_stepper *libunwind;
     struct trunk_map trunks;
@@ -13,11 +12,11 @@ struct unwinder {
     struct user_stack result;
 };
 
-struct unwinder *unwinder_create(enum unwind_method method, bool live)
+struct unwinder *unwinder_create(enum unwind_method method, const struct target_reader *reader)
 {
     struct unwinder *unwinder = memory_allocate(1, sizeof(*unwinder));
     unwinder->method = method;
-    unwinder->live = live;
+    unwinder->runtimes.reader = reader;
     unwinder->libunwind = libunwind_stepper_create();
     return unwinder;
 }
@@ -46,8 +45,7 @@ uint64_t unwinder_sampled_address(const struct sample *sample)
 static enum stack_end walk_sample(struct unwinder *unwinder, const struct thread *thread,
                                   const struct sample *sample, struct walk *walk)
 {
-    struct frame_chain chain = {unwinder->live ? &unwinder->trunks : NULL, thread, sample->user,
-                                walk->registers.values[ARCH_FP]};
+    struct frame_chain chain = {&unwinder->trunks, thread, sample->user, walk->registers.values[ARCH_FP]};
     if (sample->is_32_bit) {
         walk_enter_frame(walk);
         return STACK_32_BIT;
@@ -60,7 +58,7 @@ static enum stack_end walk_sample(struct unwinder *unwinder, const struct thread
 
 static void begin_runtimes(struct walk *walk)
 {
-    for (size_t i = 0; walk->runtimes && i < walk->runtimes->count; i++) {
+    for (size_t i = 0; i < walk->runtimes->count; i++) {
         const struct attachment *attachment = &walk->runtimes->attached[i];
         if (attachment->runtime->begin)
             attachment->runtime->begin(attachment->state, walk);
@@ -69,7 +67,7 @@ static void begin_runtimes(struct walk *walk)
 
 static void finish_runtimes(struct walk *walk, enum stack_end *end)
 {
-    for (size_t i = 0; walk->runtimes && i < walk->runtimes->count; i++) {
+    for (size_t i = 0; i < walk->runtimes->count; i++) {
         const struct attachment *attachment = &walk->runtimes->attached[i];
         if (attachment->runtime->finish)
             attachment->runtime->finish(attachment->state, walk, end);
@@ -80,14 +78,15 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
                                        const struct sample *sample, int64_t time)
 {
     struct user_stack *result = &unwinder->result;
+    struct process_runtimes *runtimes = runtime_registry_find(&unwinder->runtimes, thread, time);
     uint64_t failures = deadline_failures() + unwinder->rules.failures;
-    struct process_runtimes *runtimes =
-        unwinder->live ? runtime_registry_find(&unwinder->runtimes, thread, time) : NULL;
     struct walk walk = {
         .rules = &unwinder->rules,
         .libunwind = unwinder->libunwind,
         .libunwind_only = unwinder->method == UNWIND_LIBUNWIND,
         .space = &thread->process->space,
+        .memory = &runtimes->memory,
+        .registry = &unwinder->runtimes,
         .runtimes = runtimes,
         .sample = sample,
         .thread = thread,
@@ -103,12 +102,11 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
     begin_runtimes(&walk);
     result->end = walk_sample(unwinder, thread, sample, &walk);
     finish_runtimes(&walk, &result->end);
-    if (runtimes && deadline_failures() + unwinder->rules.failures != failures)
+    if (runtimes->memory.is_stalled || deadline_failures() + unwinder->rules.failures != failures)
         runtimes->disturbed_at = time;
-    if (thread->process->memory_is_stalled)
+    if (runtimes->memory.is_stalled)
         walk_note(&walk, "its memory was not answering, so frames of its runtime may be missing",
                   "Check the mounts that it uses. Detail returns by itself once they answer.");
-    thread->process->memory_is_stalled = false;
     if (result->end == STACK_INVALID && thread->process->space_is_partial)
         result->end = STACK_MAPPINGS_UNKNOWN;
     if (walk.overflowed)

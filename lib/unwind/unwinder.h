@@ -7,36 +7,14 @@
  */
 #pragma once
 
-#include "lib/process/process_table.h"
 #include "lib/source/event.h"
+#include "lib/unwind/stack_end.h"
+#include "lib/unwind/target_memory.h"
 
 enum unwind_method {
     UNWIND_CACHED,
     UNWIND_FRAME_POINTERS, /* Only the chain that the kernel followed. It needs no stack copy. */
     UNWIND_LIBUNWIND,      /* libunwind for every frame that has an unwind entry: the reference in tests. */
-};
-
-enum stack_end {
-    STACK_COMPLETE,
-    STACK_TOO_DEEP,
-    STACK_LARGER_THAN_COPY,
-    STACK_NOT_COPIED, /* Its memory was not resident. */
-    STACK_NO_UNWIND_ENTRY,
-    STACK_NO_FRAME_POINTER,
-    STACK_GENERATED_CODE,
-    STACK_NO_FILE,
-    STACK_INVALID,
-    STACK_32_BIT,
-    STACK_KERNEL_TOO_DEEP,
-    STACK_GO_BEHIND_C,
-    STACK_GO_TOO_DEEP,
-    STACK_RUNTIME_FRAME,
-    STACK_RUNTIME_UNPORTED,
-    STACK_LUA_TOO_DEEP,
-    STACK_FILE_STALLED,
-    STACK_NO_DESCRIPTORS,
-    STACK_MAPPINGS_UNKNOWN,
-    STACK_END_COUNT,
 };
 
 enum {
@@ -56,9 +34,7 @@ struct user_frame {
 
 /* What runtimes have to say about a sample's process, for the quality report. */
 struct stack_notes {
-    struct stack_note {
-        const char *cause, *remedy;
-    } items[4];
+    struct stack_note items[4];
     size_t count;
 };
 
@@ -71,8 +47,8 @@ struct user_stack {
 
 struct unwinder;
 
-/* With @live it may read the target's memory, where the sample's own copy falls short. */
-struct unwinder *unwinder_create(enum unwind_method method, bool live);
+/* @reader gives the targets' memory, where a sample's own copy falls short. It must outlast the unwinder. */
+struct unwinder *unwinder_create(enum unwind_method method, const struct target_reader *reader);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /* The registers that a sample must carry, for perf_event_attr. */

@@ -10,6 +10,8 @@ struct walk {
     bool libunwind_only;
     const struct address_space *space;
     struct stack_copy stack;
+    struct target_memory *memory;
+    struct runtime_registry *registry;
     const struct process_runtimes *runtimes; /* Or NULL. */
     const struct thread *thread;
     const struct sample *sample;

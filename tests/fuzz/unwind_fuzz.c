@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     const struct mapping *mapping = address_space_find(&process.space, LOADED_AT);
     if (mapping && module_has_file(module)) {
         struct code_addresses code = choose_addresses(&module->image);
-        struct unwinder *unwinder = unwinder_create(UNWIND_CACHED, false);
+        struct unwinder *unwinder = unwinder_create(UNWIND_CACHED, &absent_target_reader);
         for (size_t i = 0; i < code.count; i++)
             walk_from(unwinder, &(struct thread){.tid = 1, .process = &process}, &code, i, mapping->bias);
         unwinder_destroy(unwinder);

@@ -84,7 +84,8 @@ static const uint8_t scopes[] = {0, 0, 1, 5, IN_1, 2, 7, IN_2, 3, 1, IN_1, 2, 9,
 static struct flow follow(const char *code, size_t size, uint64_t start, const int32_t *points,
                           size_t points_size)
 {
-    struct vm vm = {.version = 17, .items = {[VM_POINT_SCOPE] = 4, [VM_POINT_BYTES] = 8}};
+    struct target_memory memory = {0};
+    struct vm vm = {.memory = &memory, .version = 17, .items = {[VM_POINT_SCOPE] = 4, [VM_POINT_BYTES] = 8}};
     struct blob blob = {.frame_bytes = FRAME,
                         .code = CODE,
                         .range = {CODE, CODE + size},

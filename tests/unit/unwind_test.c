@@ -78,8 +78,8 @@ static void assert_walkers_agree(const char *command)
     record(command, &replay);
     struct collector *collector = collector_create(&(struct collector_options){.filter.everything = true});
     struct event_handler handler = collector_handler(collector);
-    struct unwinder *cached = unwinder_create(UNWIND_CACHED, false);
-    struct unwinder *reference = unwinder_create(UNWIND_LIBUNWIND, false);
+    struct unwinder *cached = unwinder_create(UNWIND_CACHED, &absent_target_reader);
+    struct unwinder *reference = unwinder_create(UNWIND_LIBUNWIND, &absent_target_reader);
     size_t samples = 0, complete = 0, different = 0;
     vector_for_each (event, &replay.events) {
         if (event->type != EVENT_SAMPLE) {

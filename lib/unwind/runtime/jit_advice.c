@@ -28,7 +28,8 @@ static const struct jit_advice advice[] = {
 const struct jit_advice *jit_advice_for(const struct process *process)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(advice); i++)
-        if (runtime_find_mapping(process, advice[i].file))
-            return &advice[i];
+        vector_for_each (mapping, &process->space.mappings)
+            if (mapping->module && runtime_file_is(mapping->module, advice[i].file))
+                return &advice[i];
     return NULL;
 }

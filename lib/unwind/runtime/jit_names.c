@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
@@ -44,7 +43,7 @@ static const char *find_dump(const struct process *process)
 {
     vector_for_each (mapping, &process->space.mappings)
         if (mapping->module && !module_has_file(mapping->module) &&
-            fnmatch("jit-*.dump", path_basename(mapping->module->path), 0) == 0)
+            runtime_file_is(mapping->module, "jit-*.dump"))
             return mapping->module->path;
     return NULL;
 }
@@ -150,9 +149,11 @@ static void catch_up(struct jit_process *process, const struct thread *thread)
 }
 
 /* Any process may write a map. Its file is looked for once it runs generated code. */
-static void *attach(const struct thread *thread)
+static void *attach(struct target_memory *memory, void *learned, const struct mapping *mapping)
 {
-    (void)thread;
+    (void)learned, (void)mapping;
+    if (!memory->reader->is_live)
+        return NULL;
     struct jit_process *process = memory_allocate(1, sizeof(*process));
     process->source = HELD_FILE_NONE;
     return process;
@@ -168,7 +169,7 @@ static void detach(void *state)
     free(process);
 }
 
-static size_t memory(const void *state)
+static size_t state_bytes(const void *state)
 {
     const struct jit_process *process = state;
     size_t bytes = sizeof(*process) + jit_index_memory(&process->file.index);
@@ -284,10 +285,13 @@ static void explain_missing_map(void *state, struct walk *walk,
         walk_note(walk, process->advice->cause, process->advice->remedy);
 }
 
-const struct runtime jit_names_runtime = {.attach = attach,
-                                          .detach = detach,
-                                          .memory = memory,
-                                          .begin = begin,
-                                          .enter = enter,
-                                          .step = step_over_trampoline,
-                                          .finish = explain_missing_map};
+const struct runtime perf_map_runtime = {
+    .is_anywhere = true,
+    .attach = attach,
+    .detach = detach,
+    .state_bytes = state_bytes,
+    .begin = begin,
+    .enter = enter,
+    .step = step_over_trampoline,
+    .finish = explain_missing_map,
+};

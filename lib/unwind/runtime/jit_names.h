@@ -6,4 +6,4 @@
 
 #include "lib/unwind/runtime/runtime.h"
 
-extern const struct runtime jit_names_runtime;
+extern const struct runtime perf_map_runtime;

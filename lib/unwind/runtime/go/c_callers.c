@@ -1,7 +1,6 @@
 #include "lib/unwind/runtime/go/c_callers.h"
 
 #include "lib/base/scope.h"
-#include "lib/unwind/runtime/runtime.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -47,7 +46,7 @@ static uint64_t follow_wrapper(struct walk *walk, uint64_t start, uint64_t end)
     uint64_t slot = arch_go_plt_slot(&scan);
     if (!slot)
         return target + bias;
-    return runtime_read(walk->thread, slot + bias, &target, WORD) == WORD ? target : 0;
+    return target_memory_word(walk->memory, slot + bias);
 }
 
 /* A stub loads its wrapper's address from a variable. Returns the outermost C function of its calls, or 0. */
@@ -56,18 +55,18 @@ static uint64_t find_entered_function(struct walk *walk, const struct stacked_ca
     struct code_scan scan;
     SCOPED_FREE void *bytes =
         go_code_read(&walk->mapping->module->image, stub->function, stub->return_address, &scan);
-    uint64_t variable = 0, wrapper, end;
+    uint64_t variable = 0, end;
     while (arch_go_next_load(&scan, &variable))
         ;
-    if (!variable || runtime_read(walk->thread, variable + walk->mapping->bias, &wrapper, WORD) != WORD ||
-        !wrapper || find_c_function(walk, wrapper, &end) != wrapper)
+    uint64_t wrapper = variable ? target_memory_word(walk->memory, variable + walk->mapping->bias) : 0;
+    if (!wrapper || find_c_function(walk, wrapper, &end) != wrapper)
         return 0;
     return follow_wrapper(walk, wrapper, end);
 }
 
 /* Returns the count of frames, or 0 unless every call fits and they lead to the root. */
-static size_t walk_goroutine(struct walk *walk, const struct stack_copy *copy, struct go_facts callee,
-                             struct stacked_call *stack)
+static size_t walk_goroutine(struct go_binary *binary, struct walk *walk, const struct stack_copy *copy,
+                             struct go_facts callee, struct stacked_call *stack)
 {
     const struct module *module = walk->mapping->module;
     uint64_t end = (uint64_t)callee.depth + WORD;
@@ -77,7 +76,7 @@ static size_t walk_goroutine(struct walk *walk, const struct stack_copy *copy, s
             address > walk->mapping->end)
             return 0;
         address -= walk->mapping->bias;
-        struct go_facts facts = rule_cache_go(walk->rules, module, address - 1);
+        struct go_facts facts = go_binary_facts(binary, walk, address - 1);
         struct code_facts call = rule_cache_code(walk->rules, module, address);
         bool is_direct = call.call == CALL_DIRECT && call.callee == callee.start;
         if (count)
@@ -94,11 +93,11 @@ static size_t walk_goroutine(struct walk *walk, const struct stack_copy *copy, s
 }
 
 /* Reads the goroutine's stack if it is inside a call of C from before that until after. */
-static size_t catch_goroutine(struct walk *walk, uint64_t address, struct go_facts asmcgocall,
-                              struct stacked_call *stack, uint64_t *depth)
+static size_t catch_goroutine(struct go_binary *binary, struct walk *walk, uint64_t address,
+                              struct go_facts asmcgocall, struct stacked_call *stack, uint64_t *depth)
 {
     struct goroutine before, after;
-    if (runtime_read(walk->thread, address, &before, sizeof(before)) != sizeof(before))
+    if (!target_memory_read(walk->memory, address, &before, sizeof(before)))
         return 0;
     *depth = before.stack_high - before.saved_sp;
     uint64_t caller_sp = before.saved_sp + (uint64_t)asmcgocall.depth + WORD;
@@ -107,21 +106,21 @@ static size_t catch_goroutine(struct walk *walk, uint64_t address, struct go_fac
         return 0;
     SCOPED_FREE uint8_t *bytes = memory_resize(NULL, *depth, 1);
     struct stack_copy copy = {before.saved_sp, bytes,
-                              runtime_read(walk->thread, before.saved_sp, bytes, *depth)};
-    if (runtime_read(walk->thread, address, &after, sizeof(after)) != sizeof(after) ||
+                              target_memory_read_some(walk->memory, before.saved_sp, bytes, *depth)};
+    if (!target_memory_read(walk->memory, address, &after, sizeof(after)) ||
         memcmp(&before, &after, sizeof(after)) != 0)
         return 0;
-    return walk_goroutine(walk, &copy, asmcgocall, stack);
+    return walk_goroutine(binary, walk, &copy, asmcgocall, stack);
 }
 
-static void add_sighting(struct c_callers *callers, struct sighting *sighting,
+static void add_sighting(struct c_callers *callers, const struct call_index *index, struct sighting *sighting,
                          const struct stacked_call *stack, size_t count, uint64_t bias)
 {
     sighting->return_addresses = memory_allocate(count, WORD);
     callers->frame_count += count;
     for (size_t i = 0; i < count; i++) {
         enum call_rival rival =
-            i > STUB_POSITION ? call_index_find_rival(&callers->index, stack, count, i - 1) : RIVAL_NONE;
+            i > STUB_POSITION ? call_index_find_rival(index, stack, count, i - 1) : RIVAL_NONE;
         if (rival == RIVAL_PATH)
             return;
         sighting->return_addresses[sighting->count++] =
@@ -129,28 +128,27 @@ static void add_sighting(struct c_callers *callers, struct sighting *sighting,
     }
 }
 
-static void narrow_sighting(struct walk *walk, struct sighting *sighting, const struct stacked_call *stack,
-                            size_t count)
+static void narrow_sighting(struct go_binary *binary, struct walk *walk, struct sighting *sighting,
+                            const struct stacked_call *stack, size_t count)
 {
     uint64_t bias = walk->mapping->bias;
     for (size_t i = 0; i < sighting->count; i++) {
         uint64_t *known = &sighting->return_addresses[i];
         if (i < count && *known == stack[i].return_address + bias)
             continue;
-        if (i < count &&
-            rule_cache_go(walk->rules, walk->mapping->module, *known - 1 - bias).start == stack[i].function)
+        if (i < count && go_binary_facts(binary, walk, *known - 1 - bias).start == stack[i].function)
             *known = stack[i].function + bias + 1;
         else
             sighting->count = i;
     }
 }
 
-static void take_sighting(struct c_callers *callers, struct walk *walk, uint64_t goroutine,
-                          struct go_facts asmcgocall)
+static void take_sighting(struct c_callers *callers, struct go_binary *binary, struct walk *walk,
+                          uint64_t goroutine, struct go_facts asmcgocall)
 {
     struct stacked_call stack[MAX_FRAMES];
     uint64_t depth;
-    size_t count = catch_goroutine(walk, goroutine, asmcgocall, stack, &depth);
+    size_t count = catch_goroutine(binary, walk, goroutine, asmcgocall, stack, &depth);
     if (count <= STUB_POSITION + 1)
         return;
     uint64_t *function = c_function_map_put(&callers->entered, stack[STUB_POSITION].return_address);
@@ -160,9 +158,9 @@ static void take_sighting(struct c_callers *callers, struct walk *walk, uint64_t
         return;
     struct sighting *sighting = sighting_map_put(&callers->sightings, hash_pair(*function, depth));
     if (sighting->return_addresses)
-        narrow_sighting(walk, sighting, stack, count);
+        narrow_sighting(binary, walk, sighting, stack, count);
     else
-        add_sighting(callers, sighting, stack, count, walk->mapping->bias);
+        add_sighting(callers, &binary->index, sighting, stack, count, walk->mapping->bias);
 }
 
 static uint64_t outermost_c_function(struct c_callers *callers, struct walk *walk)
@@ -178,34 +176,30 @@ static uint64_t outermost_c_function(struct c_callers *callers, struct walk *wal
     return 0;
 }
 
-static void start_over(struct c_callers *callers, const struct module *module, const struct go_table *table,
-                       struct go_facts asmcgocall)
+static void start_over(struct c_callers *callers, const struct module *module, struct go_facts asmcgocall)
 {
     c_callers_deinit(callers);
     struct code_scan scan;
     SCOPED_FREE void *bytes =
         go_code_read(&module->image, asmcgocall.start, asmcgocall.start + ASMCGOCALL_BYTES, &scan);
     *callers = (struct c_callers){.module_serial = module->serial,
-                                  .saved_goroutine = arch_go_saved_goroutine(&scan),
-                                  .index.table = table};
-    callers->is_indexed = call_index_build(&callers->index);
+                                  .saved_goroutine = arch_go_saved_goroutine(&scan)};
 }
 
-struct call_chain c_callers_find(struct c_callers *callers, struct walk *walk, struct go_facts facts)
+struct call_chain c_callers_find(struct c_callers *callers, struct go_binary *binary, struct walk *walk,
+                                 struct go_facts facts)
 {
     const struct module *module = walk->mapping->module;
-    const struct go_table *table = &rule_cache_module(walk->rules, module)->go_table;
     if (!callers->module_serial || callers->frame_count > MAX_REMEMBERED_FRAMES)
-        start_over(callers, module, table, facts);
+        start_over(callers, module, facts);
     if (callers->starts.count > MAX_FUNCTIONS)
         c_function_map_deinit(&callers->starts);
-    callers->index.table = table;
     uint64_t saved = walk->registers.values[ARCH_SP] + callers->saved_goroutine, depth, goroutine;
-    if (!callers->is_indexed || callers->module_serial != module->serial || walk->count < 2 ||
+    if (!go_binary_index(binary, walk) || callers->module_serial != module->serial || walk->count < 2 ||
         !stack_copy_read(&walk->stack, saved, &depth) ||
         !stack_copy_read(&walk->stack, saved + WORD, &goroutine))
         return (struct call_chain){0};
-    take_sighting(callers, walk, goroutine, facts);
+    take_sighting(callers, binary, walk, goroutine, facts);
     const struct sighting *sighting =
         sighting_map_get(&callers->sightings, hash_pair(outermost_c_function(callers, walk), depth));
     return sighting ? (struct call_chain){sighting->return_addresses, sighting->count}
@@ -214,8 +208,7 @@ struct call_chain c_callers_find(struct c_callers *callers, struct walk *walk, s
 
 size_t c_callers_memory(const struct c_callers *callers)
 {
-    return call_index_memory(&callers->index) + callers->frame_count * WORD +
-           callers->sightings.size * sizeof(struct sighting_map_entry) +
+    return callers->frame_count * WORD + callers->sightings.size * sizeof(struct sighting_map_entry) +
            (callers->entered.size + callers->starts.size) * sizeof(struct c_function_map_entry);
 }
 
@@ -226,5 +219,4 @@ void c_callers_deinit(struct c_callers *callers)
     sighting_map_deinit(&callers->sightings);
     c_function_map_deinit(&callers->entered);
     c_function_map_deinit(&callers->starts);
-    call_index_deinit(&callers->index);
 }

@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "lib/unwind/runtime/go/call_index.h"
-#include "lib/unwind/walk.h"
+#include "lib/unwind/runtime/go/binary.h"
 
 struct sighting {
     uint64_t *return_addresses; /* At run time, innermost first. */
@@ -23,8 +22,6 @@ DEFINE_HASH_MAP(c_function_map, uint64_t)
 struct c_callers {
     uint64_t module_serial;
     uint64_t saved_goroutine;
-    bool is_indexed;
-    struct call_index index;
     struct sighting_map sightings;
     struct c_function_map entered; /* By the return address of a call of runtime.cgocall. */
     struct c_function_map starts;  /* By an address in C code. */
@@ -32,10 +29,11 @@ struct c_callers {
 };
 
 /*
- * @walk is at runtime.asmcgocall, which has these @facts. The result may be empty or stop short of the
- * root, and lasts until the next call.
+ * @walk is at runtime.asmcgocall in @binary, which has these @facts. The result may be empty or stop short of
+ * the root, and lasts until the next call.
  */
-struct call_chain c_callers_find(struct c_callers *callers, struct walk *walk, struct go_facts facts);
+struct call_chain c_callers_find(struct c_callers *callers, struct go_binary *binary, struct walk *walk,
+                                 struct go_facts facts);
 
 size_t c_callers_memory(const struct c_callers *callers);
 void c_callers_deinit(struct c_callers *callers);

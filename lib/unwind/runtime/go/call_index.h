@@ -12,7 +12,7 @@ struct call_site {
 DEFINE_HASH_MAP(callee_map, uint32_t)
 
 struct call_index {
-    const struct go_table *table; /* Set it before each use. */
+    const struct go_table *table; /* Set it first. */
     VECTOR(struct call_site) sites;
     struct callee_map callees; /* 1 + the position of the first site. */
 };

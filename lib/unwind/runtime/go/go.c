@@ -6,17 +6,19 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    MAX_REMEMBERED_CALLS = 4096,
     DEFAULT_CHAIN_LIMIT = 127, /* kernel.perf_event_max_stack */
 };
 
-DEFINE_HASH_MAP(call_map, uint64_t)
+enum {
+    END_BEHIND_C,
+    END_TOO_DEEP,
+};
 
 struct go_process {
-    struct call_map calls; /* Answers of find_skipped_caller(). */
     struct c_callers c_callers;
 
     /* Of the current walk. */
+    struct go_binary *binary; /* Of the current frame, or NULL. */
     struct go_facts facts;
     bool is_on_chain;        /* The walk has left the stack copy. */
     bool is_skipped_caller;  /* The current frame's pc may be its start, where it has no frame yet. */
@@ -24,27 +26,40 @@ struct go_process {
     struct call_chain chain; /* The return addresses that are left, from that of the current frame. */
 };
 
-static void *attach(const struct thread *thread)
+static void *probe(const struct module *module, const struct elf_exports *exports)
 {
-    vector_for_each (mapping, &thread->process->space.mappings)
-        if (mapping->module && mapping->module->is_go)
-            return memory_allocate(1, sizeof(struct go_process));
-    return NULL;
+    (void)exports;
+    return go_binary_create(module);
+}
+
+static void forget(void *learned)
+{
+    go_binary_destroy(learned);
+}
+
+static size_t learned_bytes(const void *learned)
+{
+    return go_binary_bytes(learned);
+}
+
+/* Plugins and shared libraries are Go modules too, so each frame looks for its own. */
+static void *attach(struct target_memory *memory, void *learned, const struct mapping *mapping)
+{
+    (void)memory, (void)learned, (void)mapping;
+    return memory_allocate(1, sizeof(struct go_process));
 }
 
 static void detach(void *state)
 {
     struct go_process *process = state;
-    call_map_deinit(&process->calls);
     c_callers_deinit(&process->c_callers);
     free(process);
 }
 
-static size_t memory(const void *state)
+static size_t state_bytes(const void *state)
 {
     const struct go_process *process = state;
-    return sizeof(*process) + process->calls.size * sizeof(struct call_map_entry) +
-           c_callers_memory(&process->c_callers);
+    return sizeof(*process) + c_callers_memory(&process->c_callers);
 }
 
 static void begin(void *state, struct walk *walk)
@@ -54,29 +69,30 @@ static void begin(void *state, struct walk *walk)
     process->is_on_chain = process->is_skipped_caller = process->is_inferred = false;
 }
 
-static const struct go_table *table_of(struct walk *walk)
-{
-    return &rule_cache_module(walk->rules, walk->mapping->module)->go_table;
-}
-
 static struct go_facts facts_at(struct walk *walk, const struct mapping *mapping, uint64_t address)
 {
-    if (!mapping || !mapping->module || !mapping->module->is_go)
-        return (struct go_facts){.role = GO_FOREIGN};
-    return rule_cache_go(walk->rules, mapping->module, address - mapping->bias);
+    struct go_binary *binary = mapping ? runtime_learned(walk, &go_runtime, mapping->module) : NULL;
+    return binary ? go_binary_facts(binary, walk, address - mapping->bias)
+                  : (struct go_facts){.role = GO_FOREIGN};
 }
 
 static bool enter(void *state, struct walk *walk)
 {
     struct go_process *process = state;
-    process->facts = facts_at(walk, walk->mapping, walk->registers.pc - !walk->interrupted);
+    uint64_t address = walk->registers.pc - !walk->interrupted - walk->mapping->bias;
+    process->binary = runtime_learned(walk, &go_runtime, walk->mapping->module);
+    process->facts = process->binary ? go_binary_facts(process->binary, walk, address)
+                                     : (struct go_facts){.role = GO_FOREIGN};
     if (process->facts.role == GO_OUTERMOST) {
         walk->rule.kind = RULE_ROOT;
         return false;
     }
-    if (process->facts.role != GO_FOREIGN)
+    if (process->facts.role != GO_FOREIGN) {
+        if (walk->rule.kind == RULE_NONE)
+            walk->rule.kind = RULE_FRAME_POINTER;
         return !walk->only_pc;
-    if (walk->mapping->module && walk->mapping->module->is_go && !table_of(walk)->function_count)
+    }
+    if (process->binary && !process->binary->table.function_count)
         walk_note(walk, "its Go function table is damaged or of an unknown version, so only symbols name it",
                   "Build it with Go 1.18 or later, or leave it unstripped.");
     /* C code on the chain has a record only if it keeps a frame pointer. */
@@ -155,21 +171,13 @@ static enum step_result step_by_depth(struct go_process *process, struct walk *w
  */
 static uint64_t find_skipped_caller(struct go_process *process, struct walk *walk, struct code_facts call)
 {
+    if (call.call == CALL_DIRECT)
+        return go_binary_find_caller(process->binary, walk, call.callee, false, process->facts.start);
     /* Of an indirect call, the closure that the caller handed over may still tell. */
     const struct user_frame *closure = walk->count > 1 ? walk_frame(walk) - 1 : NULL;
-    if (call.call != CALL_DIRECT && (!closure || closure->module != walk->mapping->module))
+    if (!closure || closure->module != walk->mapping->module)
         return 0;
-    uint64_t clue = call.call == CALL_DIRECT ? call.callee : ~closure->address;
-    uint64_t key = hash_pair(hash_pair(walk->mapping->module->serial, process->facts.start), clue);
-    const uint64_t *known = call_map_get(&process->calls, key);
-    if (known)
-        return *known;
-    if (process->calls.count >= MAX_REMEMBERED_CALLS)
-        call_map_deinit(&process->calls);
-    const struct go_table *table = table_of(walk);
-    uint64_t caller =
-        call.call == CALL_DIRECT ? call.callee : go_code_closure_parent(table, closure->address);
-    return *call_map_put(&process->calls, key) = go_code_find_call(table, caller, process->facts.start);
+    return go_binary_find_caller(process->binary, walk, closure->address, true, process->facts.start);
 }
 
 /* For a frame whose stack pointer is on another stack, or whose stack was not copied. */
@@ -235,7 +243,7 @@ static enum step_result step_out_of_c(struct go_process *process, struct walk *w
     enum step_result result = step_by_record(process, walk);
     if (result == STEP_DONE || process->is_on_chain || walk->interrupted)
         return result;
-    process->chain = c_callers_find(&process->c_callers, walk, process->facts);
+    process->chain = c_callers_find(&process->c_callers, process->binary, walk, process->facts);
     process->is_inferred = true;
     if (process->chain.count)
         walk_note(walk, "its C code keeps no frame pointers, so the Go callers are inferred from later calls",
@@ -292,6 +300,8 @@ static enum step_result step_frame(struct go_process *process, struct walk *walk
     enum go_role role = process->facts.role;
     if (process->is_skipped_caller) {
         process->is_skipped_caller = false;
+        if (!process->binary)
+            return STEP_FAILED;
         process->facts.depth = WORD;
         return step_by_record(process, walk);
     }
@@ -320,11 +330,24 @@ static enum step_result step(void *state, struct walk *walk)
     if (result == STEP_DONE || !process->is_on_chain)
         return result;
     if (process->is_inferred || process->facts.role == GO_FOREIGN)
-        walk->failure = STACK_GO_BEHIND_C;
+        walk->failure = runtime_end(&go_runtime, END_BEHIND_C);
     else if (!process->chain.count && walk->sample->user.count >= DEFAULT_CHAIN_LIMIT)
-        walk->failure = STACK_GO_TOO_DEEP;
+        walk->failure = runtime_end(&go_runtime, END_TOO_DEEP);
     return result;
 }
 
 const struct runtime go_runtime = {
-    .attach = attach, .detach = detach, .memory = memory, .begin = begin, .enter = enter, .step = step};
+    .probe = probe,
+    .forget = forget,
+    .learned_bytes = learned_bytes,
+    .attach = attach,
+    .detach = detach,
+    .state_bytes = state_bytes,
+    .begin = begin,
+    .enter = enter,
+    .step = step,
+    .ends[END_BEHIND_C] = {"C code without frame pointers hides which Go code called it",
+                           "Build it with CGO_CFLAGS='-O2 -fno-omit-frame-pointer'."},
+    .ends[END_TOO_DEEP] = {"a goroutine has more frames than the kernel follows",
+                           "Raise the limit: sudo sysctl kernel.perf_event_max_stack=512"},
+};

@@ -38,7 +38,7 @@ bool blob_cache_load(struct blob_cache *cache, struct vm *vm)
     if (!count || count > ARRAY_LENGTH(cache->heaps))
         return false;
     for (size_t i = 0; i < count; i++) {
-        uint64_t address = vm_read_word(vm, items + i * sizeof(uint64_t));
+        uint64_t address = target_memory_word(vm->memory, items + i * sizeof(uint64_t));
         uint64_t memory = address + vm->items[VM_HEAP_MEMORY];
         struct code_heap heap = {
             {vm_read_field(vm, memory, VM_SPACE_START), vm_read_field(vm, memory, VM_SPACE_END)},
@@ -68,7 +68,7 @@ static uint64_t find_block(const struct code_heap *heap, struct vm *vm, uint64_t
     uint64_t segment = (address - heap->range.start) >> heap->segment_shift;
     for (int reads = 0; reads < MAX_MAP_READS; reads++) {
         uint64_t first = segment < sizeof(map) ? 0 : segment + 1 - sizeof(map);
-        if (!vm_read(vm, heap->segment_map + first, map, segment + 1 - first))
+        if (!target_memory_read(vm->memory, heap->segment_map + first, map, segment + 1 - first))
             return 0;
         while (segment >= first) {
             uint8_t back = map[segment - first];
@@ -110,13 +110,13 @@ bool blob_lasted(struct blob *blob, struct vm *vm, int64_t time)
     if (blob->is_gone)
         return false;
     struct vm_object header;
-    int64_t now = clock_monotonic();
+    int64_t now = target_memory_now(vm->memory);
     if (read_header(vm, blob->range.start, &header) && identify(vm, &header, blob->kind) == blob->identity) {
         blob->checked_at = now;
         blob->ran_at = vm->time;
         return true;
     }
-    if (vm->has_exited)
+    if (vm->memory->has_exited)
         return vm->time - blob->checked_at < LATELY;
     blob->is_gone = true;
     return false;
@@ -164,12 +164,12 @@ static bool read_blob(struct blob_cache *cache, struct vm *vm, uint64_t address,
 {
     const struct code_heap *heap = blob_cache_heap(cache, address);
     uint64_t block = heap ? find_block(heap, vm, address) : 0, start = block + vm->items[VM_BLOCK_BYTES];
-    int64_t now = clock_monotonic();
+    int64_t now = target_memory_now(vm->memory);
     struct vm_object header;
     if (!block || !read_header(vm, start, &header))
         return false;
     char name[80];
-    vm_read_text(vm, vm_field(vm, &header, VM_BLOB_NAME), name, sizeof(name));
+    target_memory_text(vm->memory, vm_field(vm, &header, VM_BLOB_NAME), name, sizeof(name));
     uint64_t size = vm_field(vm, &header, VM_BLOB_SIZE), words = vm_field(vm, &header, VM_BLOB_FRAME_WORDS);
     *blob = (struct blob){
         .checked_at = now,

@@ -114,8 +114,8 @@ static void move_stack(struct path *path, struct instruction instruction)
 static struct instruction decode(struct search *search, uint64_t pc)
 {
     struct records *records = search->records;
-    if (++search->instructions % INSTRUCTIONS_FOR_A_READ == 0 && records->vm->reads_left)
-        records->vm->reads_left--;
+    if (++search->instructions % INSTRUCTIONS_FOR_A_READ == 0)
+        target_memory_spend(records->vm->memory);
     if (search->instructions > MAX_INSTRUCTIONS || pc >= records->blob->stubs)
         return (struct instruction){.kind = INSTRUCTION_UNKNOWN};
     uint8_t code[INSTRUCTION_MAX_BYTES];

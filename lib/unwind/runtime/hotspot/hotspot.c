@@ -5,23 +5,20 @@
 #include "lib/base/clock.h"
 #include "lib/unwind/runtime/hotspot/jvm.h"
 
-#define LIBRARY "libjvm.so*"
 #define RETRY_INTERVAL SECOND
 #define MEMORY_BUDGET ((size_t)24 << 20)
 #define USE_PERF_MAP \
     "Use HotSpot 17, 21 or 25, or run java -XX:+PreserveFramePointer and then jcmd PID Compiler.perfmap."
 
-enum {
-    READS_FOR_EACH_SAMPLE = 400,
-    MOST_READS_SAVED = 100000,
-};
-
-static void *attach(const struct thread *thread)
+static void *probe(const struct module *module, const struct elf_exports *exports)
 {
-    if (!runtime_find_mapping(thread->process, LIBRARY))
-        return NULL;
+    return vm_library_create(module, exports);
+}
+
+static void *attach(struct target_memory *memory, void *learned, const struct mapping *mapping)
+{
     struct jvm *jvm = memory_allocate(1, sizeof(*jvm));
-    jvm->vm.reads_left = MOST_READS_SAVED;
+    jvm->vm = (struct vm){.memory = memory, .library = learned, .bias = mapping->bias};
     return jvm;
 }
 
@@ -32,7 +29,7 @@ static void detach(void *state)
     free(jvm);
 }
 
-static size_t memory(const void *state)
+static size_t state_bytes(const void *state)
 {
     const struct jvm *jvm = state;
     return sizeof(*jvm) + site_cache_memory(&jvm->sites);
@@ -41,30 +38,25 @@ static size_t memory(const void *state)
 static void begin(void *state, struct walk *walk)
 {
     struct jvm *jvm = state;
-    jvm->vm.thread = walk->thread;
     jvm->vm.time = walk->time;
-    jvm->vm.has_exited = false;
-    if (jvm->vm.reads_left < MOST_READS_SAVED)
-        jvm->vm.reads_left += READS_FOR_EACH_SAMPLE;
     jvm->sure_frames = 0;
-    if (memory(jvm) > MEMORY_BUDGET)
+    if (state_bytes(jvm) > MEMORY_BUDGET)
         site_cache_clear(&jvm->sites);
 }
 
 /* Once generated code has run, the JVM has set up all that is read here. */
-static void load(struct jvm *jvm, const struct process *process)
+static void load(struct jvm *jvm)
 {
     struct vm *vm = &jvm->vm;
-    const struct mapping *library = runtime_find_mapping(process, LIBRARY);
-    jvm->loaded_at = clock_monotonic();
-    jvm->status = library ? vm_load(vm, library) : VM_UNKNOWN_TABLES;
+    jvm->loaded_at = target_memory_now(vm->memory);
+    jvm->status = vm_load(vm);
     if (jvm->status == VM_READY && !blob_cache_load(&jvm->sites.blobs, vm))
         jvm->status = VM_UNKNOWN_TABLES;
     if (jvm->status == VM_READY) {
-        jvm->sites.methods.counter = vm_find_counter(vm, "java.cls.unloadedClasses");
-        jvm->sites.records_all_scopes = vm_flag_is_on(vm, "DebugNonSafepoints");
+        jvm->sites.methods.counter = vm_find_unload_counter(vm);
+        jvm->sites.records_all_scopes = vm_records_all_scopes(vm);
     }
-    if (vm->has_exited || !vm->reads_left)
+    if (target_memory_is_cut_off(vm->memory))
         jvm->status = VM_UNREADABLE;
     snprintf(jvm->version_note, sizeof(jvm->version_note), "Java frames are not read in JDK %u", vm->version);
 }
@@ -72,7 +64,7 @@ static void load(struct jvm *jvm, const struct process *process)
 static bool is_ready(struct jvm *jvm, struct walk *walk)
 {
     if (jvm->status == VM_UNREADABLE && (!jvm->loaded_at || walk->time > jvm->loaded_at + RETRY_INTERVAL))
-        load(jvm, walk->thread->process);
+        load(jvm);
     if (jvm->status == VM_UNREADABLE)
         walk_note(walk, "the JVM's memory could not be read, so its Java frames are missing",
                   "Unless it had exited by then, run with sudo.");
@@ -210,9 +202,10 @@ static void finish(void *state, struct walk *walk, enum stack_end *end)
 }
 
 const struct runtime hotspot_runtime = {
+    .probe = probe,
     .attach = attach,
     .detach = detach,
-    .memory = memory,
+    .state_bytes = state_bytes,
     .begin = begin,
     .enter = enter,
     .step = step,

@@ -14,10 +14,11 @@ enum {
 
 static void check_unloading(struct method_cache *cache, struct vm *vm)
 {
-    int64_t now = clock_monotonic();
+    int64_t now = target_memory_now(vm->memory);
     uint64_t unloaded = 0;
-    bool is_counted = cache->counter && vm_read(vm, cache->counter, &unloaded, sizeof(unloaded));
-    if (vm->has_exited)
+    bool is_counted =
+        cache->counter && target_memory_read(vm->memory, cache->counter, &unloaded, sizeof(unloaded));
+    if (vm->memory->has_exited)
         return;
     if (!is_counted || unloaded != cache->unloaded) {
         cache->epoch++;
@@ -39,7 +40,7 @@ static bool read_symbol(struct vm *vm, uint64_t address, char *text)
         return false;
     if (start + length <= symbol.size)
         memcpy(text, symbol.bytes + start, length);
-    else if (!vm_read(vm, address + start, text, length))
+    else if (!target_memory_read(vm->memory, address + start, text, length))
         return false;
     text[length] = '\0';
     for (size_t i = 0; i < length; i++)
@@ -53,7 +54,7 @@ static bool read_constant(struct vm *vm, uint64_t address, const struct vm_objec
 {
     uint64_t slot = address + vm->items[VM_POOL_BYTES] + index * sizeof(uint64_t);
     return index && index < vm_field(vm, pool, VM_POOL_LENGTH) &&
-           read_symbol(vm, vm_read_word(vm, slot), text);
+           read_symbol(vm, target_memory_word(vm->memory, slot), text);
 }
 
 /* A hidden class, such as a lambda's, has its address after its name. That would differ in each run. */
@@ -97,8 +98,8 @@ static void read_lines(struct method_cache *cache, struct vm *vm, const struct v
     if (!(vm_field(vm, body, VM_BODY_FLAGS) & HAS_LINE_TABLE) || size <= used)
         return;
     uint8_t bytes[MAX_LINE_TABLE];
-    size = vm_read_some(vm, method->bytecode + method->bytecode_size, bytes,
-                        size - used < sizeof(bytes) ? size - used : sizeof(bytes));
+    size = target_memory_read_some(vm->memory, method->bytecode + method->bytecode_size, bytes,
+                                   size - used < sizeof(bytes) ? size - used : sizeof(bytes));
     method->lines_size = (uint32_t)stream_line_table_size(cursor_over(bytes, size), vm->version);
     method->lines = (const uint8_t *)arena_copy(&cache->arena, bytes, method->lines_size);
 }
@@ -136,7 +137,7 @@ static bool read_method(struct method_cache *cache, struct vm *vm, uint64_t addr
         .bytecode = body_address + vm->items[VM_BODY_BYTES],
         .bytecode_size = (uint32_t)size,
         .identity = identity,
-        .known_since = method->name && !cache->counter ? clock_monotonic() : cache->quiet_since,
+        .known_since = method->name && !cache->counter ? target_memory_now(vm->memory) : cache->quiet_since,
     };
     read_lines(cache, vm, &body, method);
     return true;
@@ -147,16 +148,17 @@ const struct method *method_cache_find(struct method_cache *cache, struct vm *vm
 {
     if (vm->time > cache->checked_at)
         check_unloading(cache, vm);
-    if (cache->may_hold_unloaded && vm->time >= cache->quiet_since && !vm->has_exited) {
+    if (cache->may_hold_unloaded && vm->time >= cache->quiet_since && !vm->memory->has_exited) {
         cache->may_hold_unloaded = false;
         cache->epoch++;
     }
     struct method *known = method_map_get(&cache->methods, address);
-    bool is_current = known && known->epoch == cache->epoch && (known->checked_at >= since || vm->has_exited);
+    bool is_current =
+        known && known->epoch == cache->epoch && (known->checked_at >= since || vm->memory->has_exited);
     if (!is_current) {
         struct method method = known ? *known : (struct method){0};
         uint64_t epoch = cache->epoch;
-        int64_t now = clock_monotonic();
+        int64_t now = target_memory_now(vm->memory);
         bool was_read = read_method(cache, vm, address, &method);
         cache->may_hold_unloaded |= vm->time < cache->quiet_since;
         if (!was_read)
@@ -167,7 +169,7 @@ const struct method *method_cache_find(struct method_cache *cache, struct vm *vm
         *known = method;
     }
     /* Nothing can be checked any more, and the JVM was using this memory again only just now. */
-    if (vm->has_exited && known->known_since && vm->time - known->known_since < SETTLING_TIME)
+    if (vm->memory->has_exited && known->known_since && vm->time - known->known_since < SETTLING_TIME)
         return NULL;
     return vm->time >= known->known_since ? known : NULL;
 }

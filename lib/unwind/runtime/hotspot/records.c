@@ -16,7 +16,7 @@ static const uint8_t *find_page(struct records *records, uint64_t address)
         if (records->addresses[i] == address)
             return records->pages[i];
     size_t oldest = records->pages_read % RECORD_PAGES;
-    if (!vm_read(records->vm, address, records->pages[oldest], RECORD_PAGE_BYTES))
+    if (!target_memory_read(records->vm->memory, address, records->pages[oldest], RECORD_PAGE_BYTES))
         return NULL;
     records->pages_read++;
     records->addresses[oldest] = address;

@@ -82,8 +82,8 @@ static void describe_interrupted_method(struct site_cache *cache, struct records
 static void read_call(struct vm *vm, uint64_t pc, struct site *site)
 {
     uint8_t code[HOTSPOT_CALL_BYTES];
-    site->follows_call =
-        vm_read(vm, pc - sizeof(code), code, sizeof(code)) && hotspot_call_before(code, pc, &site->callee);
+    site->follows_call = target_memory_read(vm->memory, pc - sizeof(code), code, sizeof(code)) &&
+                         hotspot_call_before(code, pc, &site->callee);
 }
 
 /* Calls that cannot reach a safepoint have no scopes of their own. */
@@ -112,11 +112,12 @@ static void read_method_entries(struct site_cache *cache, struct vm *vm)
         char description[32];
         uint8_t code[LOOK_AHEAD];
         size = vm_read_field(vm, codelet, VM_CODELET_SIZE);
-        vm_read_text(vm, vm_read_field(vm, codelet, VM_CODELET_DESCRIPTION), description,
-                     sizeof(description));
+        target_memory_text(vm->memory, vm_read_field(vm, codelet, VM_CODELET_DESCRIPTION), description,
+                           sizeof(description));
         if (!text_starts_with(description, "method entry point"))
             continue;
-        size_t count = vm_read_some(vm, codelet, code, size < sizeof(code) ? size : sizeof(code));
+        size_t count =
+            target_memory_read_some(vm->memory, codelet, code, size < sizeof(code) ? size : sizeof(code));
         size_t start = hotspot_find_interpreter_prologue(code, count);
         vector_push(&cache->entries, (struct method_entry){{codelet, codelet + size},
                                                            codelet + (start < count ? start : size)});
@@ -126,7 +127,7 @@ static void read_method_entries(struct site_cache *cache, struct vm *vm)
 static bool describe_interrupted_stub(struct site_cache *cache, struct vm *vm, uint64_t pc, struct site *site)
 {
     uint8_t code[LOOK_AHEAD] = {0};
-    bool was_read = vm_read_some(vm, pc, code, sizeof(code));
+    bool was_read = target_memory_read_some(vm->memory, pc, code, sizeof(code));
     if (site->blob->kind != BLOB_INTERPRETER) {
         site->frame = site->blob->kind == BLOB_ADAPTER ? hotspot_adapter_frame(code, sizeof(code))
                                                        : hotspot_stub_frame(code);
@@ -149,7 +150,7 @@ static bool describe(struct site_cache *cache, struct vm *vm, uint64_t pc, bool 
         return describe_interrupted_stub(cache, vm, pc, site);
     if (site->blob->name) {
         read_call(vm, pc, site);
-        return vm->reads_left && !vm->has_exited;
+        return !target_memory_is_cut_off(vm->memory);
     }
     struct records records;
     records_init(&records, vm, site->blob);

@@ -1,11 +1,7 @@
 #include "lib/unwind/runtime/hotspot/vm.h"
 
-#include <errno.h>
-
 #include "lib/base/cursor.h"
-#include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/elf/sections.h"
 
 enum {
     MAX_ENTRIES = 8192,
@@ -136,43 +132,28 @@ struct found_item {
     uint8_t width; /* 0 if it was not found. */
 };
 
-size_t vm_read_some(struct vm *vm, uint64_t address, void *bytes, size_t size)
-{
-    if (!vm->reads_left || vm->has_exited)
-        return 0;
-    vm->reads_left--;
-    errno = 0;
-    size_t count = runtime_read(vm->thread, address, bytes, size);
-    vm->has_exited = !count && errno == ESRCH;
-    return count;
-}
-
-bool vm_read(struct vm *vm, uint64_t address, void *bytes, size_t size)
-{
-    return vm_read_some(vm, address, bytes, size) == size;
-}
+/*
+ * The tables are filled in at run time, so they have to be read from each JVM. Searching them takes thousands
+ * of reads, so the next JVM looks first where the last one had each entry.
+ */
+struct vm_library {
+    uint64_t exported[EXPORTED_COUNT]; /* ELF addresses. */
+    bool has_exports;
+    uint16_t positions_plus_one[ARRAY_LENGTH(wanted)];
+    uint64_t counter_offset, flag_position;
+};
 
 bool vm_read_object(struct vm *vm, uint64_t address, uint64_t size, struct vm_object *object)
 {
-    object->size = size <= sizeof(object->bytes) ? vm_read_some(vm, address, object->bytes, size) : 0;
+    object->size =
+        size <= sizeof(object->bytes) ? target_memory_read_some(vm->memory, address, object->bytes, size) : 0;
     return object->size && object->size == size;
-}
-
-void vm_read_text(struct vm *vm, uint64_t address, char *text, size_t size)
-{
-    text[address ? vm_read_some(vm, address, text, size - 1) : 0] = '\0';
-}
-
-uint64_t vm_read_word(struct vm *vm, uint64_t address)
-{
-    uint64_t value;
-    return vm_read(vm, address, &value, sizeof(value)) ? value : 0;
 }
 
 uint64_t vm_read_field(struct vm *vm, uint64_t base, enum vm_item field)
 {
     uint64_t value = 0;
-    return vm_read(vm, base + vm->items[field], &value, vm->widths[field]) ? value : 0;
+    return target_memory_read(vm->memory, base + vm->items[field], &value, vm->widths[field]) ? value : 0;
 }
 
 static uint64_t value_at(const struct vm_object *object, uint64_t offset, size_t width)
@@ -187,55 +168,18 @@ uint64_t vm_field(const struct vm *vm, const struct vm_object *object, enum vm_i
     return value_at(object, vm->items[field], vm->widths[field]);
 }
 
-struct export_job {
-    int fd;
-    uint64_t resource, bias;
-    uint64_t addresses[EXPORTED_COUNT];
-};
-
-static void read_exports(void *context)
+struct vm_library *vm_library_create(const struct module *module, const struct elf_exports *exports)
 {
-    struct export_job *job = context;
-    SCOPED(elf_sections_deinit) struct elf_sections file = {0};
-    if (!elf_sections_init(&file, job->fd))
-        return;
-    const Elf64_Shdr *table = elf_sections_find_type(&file, SHT_DYNSYM);
-    const Elf64_Shdr *strings = table ? elf_sections_at(&file, table->sh_link) : NULL;
-    SCOPED_FREE char *names = elf_section_read(&file, strings, (size_t)8 << 20);
-    Elf64_Sym symbols[256];
-    size_t count = names ? ARRAY_LENGTH(symbols) : 0;
-    for (size_t first = 0; count && first < 16 * MAX_ENTRIES; first += count) {
-        count = elf_symbols_read(&file, table, first, symbols, ARRAY_LENGTH(symbols));
-        for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++)
-            for (size_t i = 0; i < EXPORTED_COUNT && symbol->st_name < strings->sh_size; i++)
-                if (symbol->st_shndx != SHN_UNDEF && text_equals(names + symbol->st_name, exported_names[i]))
-                    job->addresses[i] = job->bias + symbol->st_value;
-    }
-}
-
-static void discard_exports(void *context)
-{
-    struct export_job *job = context;
-    deadline_close(job->resource, job->fd);
-    free(job);
-}
-
-static bool find_exports(const struct mapping *library, uint64_t *addresses)
-{
-    const struct module *module = library->module;
-    int fd;
-    if (!module_is_intact(module) || held_file_open(&module->file, DEADLINE_BRIEF, &fd))
-        return false;
-    struct export_job *job = memory_allocate(1, sizeof(*job));
-    *job = (struct export_job){.fd = fd, .resource = module->file.resource, .bias = library->bias};
-    if (!deadline_call(job->resource, DEADLINE_BRIEF, read_exports, discard_exports, job))
-        return false;
-    memcpy(addresses, job->addresses, sizeof(job->addresses));
-    discard_exports(job);
-    for (size_t i = 0; i < EXPORTED_COUNT; i++)
-        if (!addresses[i])
-            return false;
-    return true;
+    struct vm_library library = {0};
+    size_t count = 0;
+    for (Elf64_Sym symbol;
+         count < EXPORTED_COUNT && elf_exports_find(exports, exported_names[count], &symbol);)
+        library.exported[count++] = symbol.st_value;
+    library.has_exports = count == EXPORTED_COUNT;
+    /* Without them it cannot be read, but the report can say so. */
+    if (!library.has_exports && !runtime_file_is(module, "libjvm.so*"))
+        return NULL;
+    return memcpy(memory_allocate(1, sizeof(library)), &library, sizeof(library));
 }
 
 static uint8_t width_of(const char *declaration)
@@ -251,65 +195,54 @@ static uint8_t width_of(const char *declaration)
 
 static void read_entry_text(struct vm *vm, const struct vm_object *entry, uint64_t offset, char *text)
 {
-    vm_read_text(vm, value_at(entry, offset, sizeof(uint64_t)), text, NAME_BYTES);
+    target_memory_text(vm->memory, value_at(entry, offset, sizeof(uint64_t)), text, NAME_BYTES);
 }
 
-static void read_fields(struct vm *vm, const uint64_t *exported, struct found_item *found)
+/* Both return false at the end of their table. */
+static bool read_field(struct vm *vm, const uint64_t *exported, size_t position, struct found_item *found)
 {
     struct vm_object entry;
-    for (size_t i = 0; i < MAX_ENTRIES; i++) {
-        char type[NAME_BYTES], field[NAME_BYTES] = "", declaration[NAME_BYTES];
-        vm_read_object(vm, exported[FIELDS] + i * exported[FIELD_STRIDE], exported[FIELD_STRIDE], &entry);
-        read_entry_text(vm, &entry, exported[FIELD_TYPE], type);
-        if (!*type)
-            return;
-        for (size_t at = 0; at < ARRAY_LENGTH(wanted); at++) {
-            if (!wanted[at].field || !text_equals(wanted[at].type, type))
-                continue;
-            if (!*field)
-                read_entry_text(vm, &entry, exported[FIELD_NAME], field);
-            if (!text_equals(wanted[at].field, field))
-                continue;
-            read_entry_text(vm, &entry, exported[FIELD_DECLARATION], declaration);
-            uint64_t address = value_at(&entry, exported[FIELD_ADDRESS], sizeof(uint64_t));
-            uint64_t offset = value_at(&entry, exported[FIELD_OFFSET], sizeof(uint64_t));
-            if (address || offset < MAX_OFFSET)
-                found[at] = (struct found_item){address ? address : offset, width_of(declaration)};
-        }
+    char type[NAME_BYTES], field[NAME_BYTES] = "", declaration[NAME_BYTES];
+    vm_read_object(vm, exported[FIELDS] + position * exported[FIELD_STRIDE], exported[FIELD_STRIDE], &entry);
+    read_entry_text(vm, &entry, exported[FIELD_TYPE], type);
+    for (size_t at = 0; at < ARRAY_LENGTH(wanted); at++) {
+        if (!wanted[at].field || !text_equals(wanted[at].type, type))
+            continue;
+        if (!*field)
+            read_entry_text(vm, &entry, exported[FIELD_NAME], field);
+        if (!text_equals(wanted[at].field, field))
+            continue;
+        read_entry_text(vm, &entry, exported[FIELD_DECLARATION], declaration);
+        uint64_t address = value_at(&entry, exported[FIELD_ADDRESS], sizeof(uint64_t));
+        uint64_t offset = value_at(&entry, exported[FIELD_OFFSET], sizeof(uint64_t));
+        if (address || offset < MAX_OFFSET)
+            found[at] = (struct found_item){address ? address : offset, width_of(declaration)};
+        vm->library->positions_plus_one[at] = (uint16_t)(position + 1);
     }
+    return *type;
 }
 
-static void read_sizes(struct vm *vm, const uint64_t *exported, struct found_item *found)
+static bool read_size(struct vm *vm, const uint64_t *exported, size_t position, struct found_item *found)
 {
     struct vm_object entry;
-    for (size_t i = 0; i < MAX_ENTRIES; i++) {
-        char type[NAME_BYTES];
-        vm_read_object(vm, exported[TYPES] + i * exported[TYPE_STRIDE], exported[TYPE_STRIDE], &entry);
-        read_entry_text(vm, &entry, exported[TYPE_NAME], type);
-        if (!*type)
-            return;
-        uint64_t size = value_at(&entry, exported[TYPE_SIZE], sizeof(uint64_t));
-        for (size_t at = 0; at < ARRAY_LENGTH(wanted); at++)
-            if (!wanted[at].field && text_equals(wanted[at].type, type) && size &&
-                size <= sizeof(entry.bytes))
-                found[at] = (struct found_item){size, sizeof(uint64_t)};
+    char type[NAME_BYTES];
+    vm_read_object(vm, exported[TYPES] + position * exported[TYPE_STRIDE], exported[TYPE_STRIDE], &entry);
+    read_entry_text(vm, &entry, exported[TYPE_NAME], type);
+    uint64_t size = value_at(&entry, exported[TYPE_SIZE], sizeof(uint64_t));
+    for (size_t at = 0; at < ARRAY_LENGTH(wanted); at++) {
+        if (wanted[at].field || !text_equals(wanted[at].type, type) || !size || size > sizeof(entry.bytes))
+            continue;
+        found[at] = (struct found_item){size, sizeof(uint64_t)};
+        vm->library->positions_plus_one[at] = (uint16_t)(position + 1);
     }
+    return *type;
 }
 
-enum vm_status vm_load(struct vm *vm, const struct mapping *library)
+static enum vm_status take_items(struct vm *vm, const struct found_item *found)
 {
-    uint64_t addresses[EXPORTED_COUNT] = {0}, exported[EXPORTED_COUNT];
-    if (!find_exports(library, addresses))
-        return VM_UNKNOWN_TABLES;
-    for (size_t i = 0; i < EXPORTED_COUNT; i++)
-        if (!vm_read(vm, addresses[i], &exported[i], sizeof(*exported)))
-            return VM_UNREADABLE;
-    struct found_item found[ARRAY_LENGTH(wanted)] = {0};
-    read_fields(vm, exported, found);
-    read_sizes(vm, exported, found);
     uint32_t version;
-    if (!found[0].width || !vm_read(vm, found[0].value, &version, sizeof(version)))
-        return vm->has_exited ? VM_UNREADABLE : VM_UNKNOWN_TABLES;
+    if (!found[0].width || !target_memory_read(vm->memory, found[0].value, &version, sizeof(version)))
+        return VM_UNKNOWN_TABLES;
     vm->version = version;
     unsigned versions = version == 17 ? JDK_17 : version == 21 ? JDK_21 : version == 25 ? JDK_25 : 0;
     for (size_t at = 0; at < ARRAY_LENGTH(wanted); at++) {
@@ -323,29 +256,74 @@ enum vm_status vm_load(struct vm *vm, const struct mapping *library)
     return versions ? VM_READY : VM_UNKNOWN_VERSION;
 }
 
-uint64_t vm_find_counter(struct vm *vm, const char *name)
+enum vm_status vm_load(struct vm *vm)
 {
-    uint64_t start = vm_read_field(vm, 0, VM_COUNTERS);
-    uint64_t entry = start + vm_read_field(vm, start, VM_COUNTERS_FIRST), length = start;
-    for (size_t i = 0; length && i < MAX_ENTRIES; i++, entry += length) {
-        char text[NAME_BYTES];
-        vm_read_text(vm, entry + vm_read_field(vm, entry, VM_COUNTER_NAME), text, sizeof(text));
-        if (text_equals(text, name))
-            return entry + vm_read_field(vm, entry, VM_COUNTER_DATA);
-        length = vm_read_field(vm, entry, VM_COUNTER_LENGTH);
-    }
-    return 0;
+    const struct vm_library *library = vm->library;
+    if (!library->has_exports)
+        return VM_UNKNOWN_TABLES;
+    uint64_t exported[EXPORTED_COUNT];
+    for (size_t i = 0; i < EXPORTED_COUNT; i++)
+        if (!target_memory_read(vm->memory, library->exported[i] + vm->bias, &exported[i], sizeof(*exported)))
+            return VM_UNREADABLE;
+    struct found_item found[ARRAY_LENGTH(wanted)] = {0};
+    for (size_t at = 0; at < ARRAY_LENGTH(wanted); at++)
+        if (library->positions_plus_one[at] && !found[at].width)
+            (wanted[at].field ? read_field : read_size)(vm, exported, library->positions_plus_one[at] - 1U,
+                                                        found);
+    enum vm_status status = take_items(vm, found);
+    if (status != VM_UNKNOWN_TABLES)
+        return status;
+    for (size_t i = 0; i < MAX_ENTRIES && read_field(vm, exported, i, found);)
+        i++;
+    for (size_t i = 0; i < MAX_ENTRIES && read_size(vm, exported, i, found);)
+        i++;
+    return take_items(vm, found);
 }
 
-bool vm_flag_is_on(struct vm *vm, const char *name)
+static bool has_text(struct vm *vm, uint64_t address, const char *wanted_text)
 {
-    uint64_t flag = vm_read_field(vm, 0, VM_FLAGS), count = vm_read_field(vm, 0, VM_FLAG_COUNT);
-    for (size_t i = 0; i < count && i < MAX_ENTRIES; i++, flag += vm->items[VM_FLAG_BYTES]) {
-        char text[NAME_BYTES];
+    char text[NAME_BYTES];
+    target_memory_text(vm->memory, address, text, sizeof(text));
+    return text_equals(text, wanted_text);
+}
+
+static bool is_unload_counter(struct vm *vm, uint64_t entry)
+{
+    return has_text(vm, entry + vm_read_field(vm, entry, VM_COUNTER_NAME), "java.cls.unloadedClasses");
+}
+
+uint64_t vm_find_unload_counter(struct vm *vm)
+{
+    uint64_t start = vm_read_field(vm, 0, VM_COUNTERS), entry = start + vm->library->counter_offset;
+    if (!start)
+        return 0;
+    if (!is_unload_counter(vm, entry)) {
+        entry = start + vm_read_field(vm, start, VM_COUNTERS_FIRST);
+        for (size_t i = 0; !is_unload_counter(vm, entry); i++) {
+            uint64_t length = vm_read_field(vm, entry, VM_COUNTER_LENGTH);
+            if (!length || i == MAX_ENTRIES)
+                return 0;
+            entry += length;
+        }
+        vm->library->counter_offset = entry - start;
+    }
+    return entry + vm_read_field(vm, entry, VM_COUNTER_DATA);
+}
+
+bool vm_records_all_scopes(struct vm *vm)
+{
+    uint64_t flags = vm_read_field(vm, 0, VM_FLAGS), count = vm_read_field(vm, 0, VM_FLAG_COUNT);
+    count = count < MAX_ENTRIES ? count : MAX_ENTRIES;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t position = (vm->library->flag_position + i) % count;
+        uint64_t flag = flags + position * vm->items[VM_FLAG_BYTES];
+        if (!has_text(vm, vm_read_field(vm, flag, VM_FLAG_NAME), "DebugNonSafepoints"))
+            continue;
+        vm->library->flag_position = position;
         uint8_t value;
-        vm_read_text(vm, vm_read_field(vm, flag, VM_FLAG_NAME), text, sizeof(text));
-        if (text_equals(text, name))
-            return vm_read(vm, vm_read_field(vm, flag, VM_FLAG_ADDRESS), &value, sizeof(value)) && value;
+        return target_memory_read(vm->memory, vm_read_field(vm, flag, VM_FLAG_ADDRESS), &value,
+                                  sizeof(value)) &&
+               value;
     }
     return false;
 }

@@ -87,12 +87,10 @@ enum vm_status {
 };
 
 struct vm {
-    /* The sample that is being walked. */
-    const struct thread *thread;
-    int64_t time;
-
-    size_t reads_left; /* So that a process cannot keep the collector to itself. */
-    bool has_exited;
+    struct target_memory *memory;
+    struct vm_library *library;
+    uint64_t bias; /* Of the library. */
+    int64_t time;  /* Of the sample that is being walked. */
 
     unsigned version;
     uint64_t items[VM_ITEM_COUNT];
@@ -105,22 +103,20 @@ struct vm_object {
     uint8_t bytes[512];
 };
 
-/* Reads the tables that @library, which is libjvm.so, exports. */
-enum vm_status vm_load(struct vm *vm, const struct mapping *library);
+/* What is known of one libjvm.so. Returns NULL for any other module. Free it with free(). */
+struct vm_library *vm_library_create(const struct module *module, const struct elf_exports *exports);
 
-/* Returns the count of bytes, which stops short at an unmapped page. */
-size_t vm_read_some(struct vm *vm, uint64_t address, void *bytes, size_t size);
-bool vm_read(struct vm *vm, uint64_t address, void *bytes, size_t size);
+/* Reads the tables that the library exports. */
+enum vm_status vm_load(struct vm *vm);
+
 bool vm_read_object(struct vm *vm, uint64_t address, uint64_t size, struct vm_object *object);
 
-/* Reads a C string, cut to fit. It is empty on failure. */
-void vm_read_text(struct vm *vm, uint64_t address, char *text, size_t size);
-
 /* Each gives 0 on failure. A static field has a @base of 0. */
-uint64_t vm_read_word(struct vm *vm, uint64_t address);
 uint64_t vm_read_field(struct vm *vm, uint64_t base, enum vm_item field);
 uint64_t vm_field(const struct vm *vm, const struct vm_object *object, enum vm_item field);
 
-/* The address of one of the counters that jstat shows, or 0. */
-uint64_t vm_find_counter(struct vm *vm, const char *name);
-bool vm_flag_is_on(struct vm *vm, const char *name);
+/* The address of the count of unloaded classes that jstat shows, or 0. */
+uint64_t vm_find_unload_counter(struct vm *vm);
+
+/* Whether it runs with -XX:+DebugNonSafepoints. */
+bool vm_records_all_scopes(struct vm *vm);

@@ -63,8 +63,8 @@ static bool is_real(struct walk *walk, struct lua_callers *callers, const struct
         if (callers->addresses[i] == frame->return_address)
             return true;
     struct lua_coroutine coroutine;
-    if (runtime_read(walk->thread, frame->coroutine, &coroutine, sizeof(coroutine)) != sizeof(coroutine))
-        return !runtime_read(walk->thread, walk->stack.address, &coroutine, 1);
+    if (!target_memory_read(walk->memory, frame->coroutine, &coroutine, sizeof(coroutine)))
+        return !target_memory_read(walk->memory, walk->stack.address, &coroutine, 1);
     if (coroutine.type != LUA_THREAD)
         return false;
     callers->addresses[callers->count++ % LUA_KNOWN_CALLERS] = frame->return_address;

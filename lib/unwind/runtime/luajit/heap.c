@@ -27,7 +27,7 @@ static const uint8_t *read_page(struct lua_heap *heap, uint64_t address)
         if (heap->pages_left <= 0)
             return NULL;
         heap->pages_left--;
-        bool is_whole = runtime_read(heap->thread, address, page->bytes, PAGE_BYTES) == PAGE_BYTES;
+        bool is_whole = target_memory_read(heap->memory, address, page->bytes, PAGE_BYTES);
         page->address = is_whole ? address : 0;
     }
     return page->address ? page->bytes : NULL;

@@ -5,7 +5,7 @@
 #include "lib/unwind/runtime/runtime.h"
 
 struct lua_heap {
-    const struct thread *thread;
+    struct target_memory *memory;
     int64_t pages_left;
     struct lua_page *pages;
 };

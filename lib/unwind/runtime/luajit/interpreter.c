@@ -65,16 +65,15 @@ static bool read_layout(const uint8_t *code, size_t size, struct lua_interpreter
            layout->dispatch < LARGEST_STATE;
 }
 
-struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct mapping *mapping,
+struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct module *module,
                                                uint64_t address)
 {
-    const struct module *module = mapping->module;
     struct lua_interpreter interpreter = {.module = module->serial};
     SCOPED(unwind_entry_deinit) struct unwind_entry entry = {0};
     if (!module_is_intact(module) ||
-        !eh_frame_find(&rule_cache_module(rules, module)->index, address - mapping->bias, &entry))
+        !eh_frame_find(&rule_cache_module(rules, module)->index, address, &entry))
         return interpreter;
-    interpreter.start = entry.start + mapping->bias;
+    interpreter.start = entry.start;
     interpreter.size = entry.end - entry.start;
     if (interpreter.size < SMALLEST_INTERPRETER || interpreter.size > LARGEST_INTERPRETER)
         return interpreter;

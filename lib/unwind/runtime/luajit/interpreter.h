@@ -19,8 +19,8 @@ struct lua_interpreter {
 /* Whether code with this rule may be the interpreter. It is cheap, and no compiler's frame passes. */
 bool lua_interpreter_has_rule(const struct rule *rule);
 
-/* Examines the code around the run-time @address, which has such a rule. */
-struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct mapping *mapping,
+/* Examines the code around the ELF @address, which has such a rule. The result has an ELF address too. */
+struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct module *module,
                                                uint64_t address);
 
 static inline bool lua_interpreter_holds(const struct lua_interpreter *interpreter, uint64_t address)

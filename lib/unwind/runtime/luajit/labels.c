@@ -90,7 +90,7 @@ void lua_labels_learn(struct lua_labels *labels, const struct walk *walk,
     int64_t allowed = pages_allowed(labels, walk->time);
     /* While credit is short, it all goes to files and lines. Names have to wait. */
     bool seeks_names = labels->pages_owed < PAGES_OF_CREDIT - 2 * PAGES_PER_SEARCH;
-    struct lua_search search = {{walk->thread, allowed, NULL}, add_sighting, .context = labels};
+    struct lua_search search = {{walk->memory, allowed, NULL}, add_sighting, .context = labels};
     for (size_t i = frame_count(capture); i-- > 0;)
         if (seeks_names ? has_open_label(labels, capture, true) : !find_label(labels, &capture->frames[i]))
             lua_search_definitions(&search, capture->frames[i].prototype);

@@ -15,6 +15,10 @@ enum {
     LOOK_EVERY = 256,
 };
 
+enum {
+    END_TOO_DEEP
+};
+
 /* What a process needs once it has shown an interpreter. */
 struct lua_process {
     struct lua_interpreter interpreter;
@@ -36,9 +40,17 @@ struct luajit {
     uint64_t generated_frames;
 };
 
-static void *attach(const struct thread *thread)
+/* It is asked only about a module that has shown the interpreter's rule, and meet_interpreter() fills it in.
+ */
+static void *probe(const struct module *module, const struct elf_exports *exports)
 {
-    (void)thread;
+    (void)module, (void)exports;
+    return memory_allocate(1, sizeof(struct lua_interpreter));
+}
+
+static void *attach(struct target_memory *memory, void *learned, const struct mapping *mapping)
+{
+    (void)memory, (void)learned, (void)mapping;
     return memory_allocate(1, sizeof(struct luajit));
 }
 
@@ -53,7 +65,7 @@ static void detach(void *state)
     free(luajit);
 }
 
-static size_t memory(const void *state)
+static size_t state_bytes(const void *state)
 {
     const struct lua_process *process = ((const struct luajit *)state)->process;
     return sizeof(struct luajit) + (process ? sizeof(*process) + lua_labels_memory(&process->labels) : 0);
@@ -78,19 +90,27 @@ static const struct lua_interpreter *meet_interpreter(struct luajit *luajit, str
     if (!luajit->process)
         luajit->process = memory_allocate(1, sizeof(*luajit->process));
     struct lua_interpreter *interpreter = &luajit->process->interpreter;
-    if (interpreter->module != mapping->module->serial || !lua_interpreter_holds(interpreter, address))
-        *interpreter = lua_interpreter_examine(walk->rules, mapping, address);
+    if (interpreter->module == mapping->module->serial && lua_interpreter_holds(interpreter, address))
+        return interpreter;
+    struct lua_interpreter *learned = runtime_learned(walk, &luajit_runtime, mapping->module);
+    uint64_t failed_reads = mapping->module->failed_reads;
+    if (learned && lua_interpreter_holds(learned, address - mapping->bias))
+        *interpreter = *learned;
+    else
+        *interpreter = lua_interpreter_examine(walk->rules, mapping->module, address - mapping->bias);
+    if (rule_cache_was_read(walk->rules, mapping->module, failed_reads) && learned)
+        *learned = *interpreter;
+    interpreter->start += mapping->bias;
     return interpreter;
 }
 
 /* A hot loop may never leave its trace, but the interpreter's dispatch table is at hand. */
 static void look_for_interpreter(struct luajit *luajit, struct walk *walk)
 {
-    uint64_t address, seen = luajit->generated_frames++;
-    if ((seen >= EAGER_LOOKS && seen % LOOK_EVERY) ||
-        runtime_read(walk->thread, walk->registers.values[DISPATCH_REGISTER], &address, sizeof(address)) !=
-            sizeof(address))
+    uint64_t seen = luajit->generated_frames++;
+    if (seen >= EAGER_LOOKS && seen % LOOK_EVERY)
         return;
+    uint64_t address = target_memory_word(walk->memory, walk->registers.values[DISPATCH_REGISTER]);
     const struct mapping *mapping = address_space_find(walk->space, address);
     if (!mapping || !module_has_file(mapping->module))
         return;
@@ -101,7 +121,7 @@ static void look_for_interpreter(struct luajit *luajit, struct walk *walk)
 
 static bool read_word(const struct walk *walk, uint64_t address, uint64_t *word)
 {
-    return runtime_read(walk->thread, address, word, sizeof(*word)) == sizeof(*word);
+    return target_memory_read(walk->memory, address, word, sizeof(*word));
 }
 
 /* Returns the VM whose dispatch table the current frame has at hand, or 0. */
@@ -244,15 +264,18 @@ static void finish(void *state, struct walk *walk, enum stack_end *end)
         walk_note(walk, "some Lua functions were gone before their names could be read",
                   "Code that is loaded, run and collected within a moment stays unknown.");
     if (result != LUA_MISMATCHED && capture->outcome == LUA_CUT && *end == STACK_COMPLETE)
-        *end = STACK_LUA_TOO_DEEP;
+        *end = runtime_end(&luajit_runtime, END_TOO_DEEP);
 }
 
 const struct runtime luajit_runtime = {
+    .probe = probe,
+    .is_anywhere = true,
     .attach = attach,
     .detach = detach,
-    .memory = memory,
+    .state_bytes = state_bytes,
     .begin = begin,
     .enter = enter,
     .step = step,
     .finish = finish,
+    .ends[END_TOO_DEEP] = {"the stack has more than 1,024 Lua frames", "Look for runaway recursion."},
 };

@@ -1,0 +1,36 @@
+#include "lib/unwind/runtime/registry.h"
+
+static const struct stack_note explanations[STACK_RUNTIME_ENDS] = {
+    [STACK_TOO_DEEP] = {"the stack has more than 4,096 frames", "Look for runaway recursion."},
+    [STACK_LARGER_THAN_COPY] = {"the stack is larger than the 64 KiB that the kernel copies",
+                                "Build with -fno-omit-frame-pointer, which carries on for up to 127 frames."},
+    [STACK_NOT_COPIED] = {"the kernel's copy of the stack stopped at a page that is not in memory",
+                          "A few are normal. If a large buffer on the stack causes many, build with "
+                          "-fno-omit-frame-pointer."},
+    [STACK_NO_UNWIND_ENTRY] = {"code has neither unwind tables nor frame pointers",
+                               "Build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer."},
+    [STACK_NO_FRAME_POINTER] = {"the chain of frame pointers broke off",
+                                "Leave out --call-graph fp, or build with -fno-omit-frame-pointer."},
+    [STACK_GENERATED_CODE] = {"generated code keeps no frame pointers",
+                              "Turn on frame pointers in the runtime that generated it. Java and LuaJIT need "
+                              "none, unless they exit before they can be read."},
+    [STACK_NO_FILE] =
+        {"its file could not be read",
+         "It was deleted, damaged or out of reach. Run with sudo, and keep binaries until the end."},
+    [STACK_FILE_STALLED] = {MODULE_STALLED_CAUSE, MODULE_STALLED_REMEDY},
+    [STACK_NO_DESCRIPTORS] = {MODULE_NO_DESCRIPTORS_CAUSE, MODULE_NO_DESCRIPTORS_REMEDY},
+    [STACK_MAPPINGS_UNKNOWN] = {"the process's mappings were not known, and could not be read in time",
+                                "This passes within seconds of a loss, unless the process is stuck."},
+    [STACK_INVALID] = {"the stack led outside known code",
+                       "Coroutines and hand-written assembly need correct unwind tables."},
+    [STACK_32_BIT] = {"32-bit stacks are not walked", "Use a 64-bit build."},
+    [STACK_KERNEL_TOO_DEEP] = {"the kernel stack is deeper than kernel.perf_event_max_stack",
+                               "Raise it: sudo sysctl kernel.perf_event_max_stack=512"},
+    [STACK_RUNTIME_FRAME] = {"a frame of a managed runtime could not be followed",
+                             "A few are normal, where it was building a frame or replacing code."},
+};
+
+struct stack_note stack_end_explain(enum stack_end end)
+{
+    return end < STACK_RUNTIME_ENDS ? explanations[end] : runtime_registry_explain(end);
+}
