@@ -3,7 +3,7 @@
 #include "lib/base/scope.h"
 #include "lib/process/cgroup.h"
 #include "lib/unwind/runtime/hotspot/stream.h"
-#include "lib/unwind/runtime/jit_file.h"
+#include "lib/unwind/runtime/perf_map/jit_file.h"
 #include "symbolize/kallsyms.h"
 #include "tests/fuzz/support.h"
 

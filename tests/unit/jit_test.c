@@ -2,7 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
-#include "lib/unwind/runtime/jit_file.h"
+#include "lib/unwind/runtime/perf_map/jit_file.h"
 #include "tests/unit/symbol_fixture.h"
 
 static void assert_name(const struct jit_index *index, uint64_t address, int64_t time, const char *expected)

@@ -1,4 +1,4 @@
-#include "lib/unwind/runtime/jit_names.h"
+#include "lib/unwind/runtime/perf_map/perf_map.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,8 +7,8 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/process/root_file.h"
-#include "lib/unwind/runtime/jit_advice.h"
-#include "lib/unwind/runtime/jit_file.h"
+#include "lib/unwind/runtime/perf_map/jit_advice.h"
+#include "lib/unwind/runtime/perf_map/jit_file.h"
 
 /* A runtime that was asked for a map has made it after this much work, or by this age on a busy host. */
 #define STARTUP_CPU_TIME (100 * MILLISECOND)

@@ -1,4 +1,4 @@
-#include "lib/unwind/runtime/jit_file.h"
+#include "lib/unwind/runtime/perf_map/jit_file.h"
 
 #include <ctype.h>
 #include <errno.h>

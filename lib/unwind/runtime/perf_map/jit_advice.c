@@ -1,4 +1,4 @@
-#include "lib/unwind/runtime/jit_advice.h"
+#include "lib/unwind/runtime/perf_map/jit_advice.h"
 
 #include "lib/unwind/runtime/runtime.h"
 

@@ -1,4 +1,4 @@
-#include "lib/unwind/runtime/jit_index.h"
+#include "lib/unwind/runtime/perf_map/jit_index.h"
 
 #include "lib/base/text.h"
 

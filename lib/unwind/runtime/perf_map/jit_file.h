@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/process/held_file.h"
-#include "lib/unwind/runtime/jit_index.h"
+#include "lib/unwind/runtime/perf_map/jit_index.h"
 
 /* Zeroed, it has read nothing. */
 struct jit_file {
