@@ -5,9 +5,9 @@
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
+#include "daemon/http/server.h"
 #include "daemon/log.h"
-#include "daemon/server.h"
-#include "daemon/watchdog.h"
+#include "daemon/pipeline/watchdog.h"
 #include "lib/base/text.h"
 
 enum {

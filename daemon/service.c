@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
+#include "daemon/http/server.h"
 #include "daemon/log.h"
-#include "daemon/server.h"
 #include "daemon/threads.h"
 #include "lib/profile/merge.h"
 #include "lib/store/coverage.h"

@@ -9,10 +9,10 @@
  */
 #pragma once
 
-#include "daemon/broker.h"
-#include "daemon/incidents.h"
-#include "daemon/pusher.h"
-#include "daemon/sampler.h"
+#include "daemon/broker/broker.h"
+#include "daemon/incidents/incidents.h"
+#include "daemon/pipeline/sampler.h"
+#include "daemon/push/pusher.h"
 
 struct service {
     struct slice_queue queue;

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <ini.h>
 
-#include "daemon/listener.h"
+#include "daemon/http/listener.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"

@@ -1,7 +1,7 @@
 /* The daemon's settings: defaults, then the config file, then flags. One table describes all three. */
 #pragma once
 
-#include "daemon/incident_trigger.h"
+#include "daemon/incidents/incident_trigger.h"
 #include "lib/base/arena.h"
 #include "lib/collect/recorder.h"
 

@@ -4,7 +4,7 @@
 #include <sys/signalfd.h>
 
 #include "cli/commands.h"
-#include "cli/input.h"
+#include "cli/io/input.h"
 #include "cli/top/feed.h"
 #include "cli/top/hot_list.h"
 #include "cli/top/screen.h"

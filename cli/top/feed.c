@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sys/timerfd.h>
 
-#include "cli/input.h"
-#include "cli/target_filter.h"
+#include "cli/io/input.h"
+#include "cli/io/target_filter.h"
 #include "lib/base/scope.h"
 #include "lib/collect/attach.h"
 

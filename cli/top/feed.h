@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "cli/fetch.h"
+#include "cli/io/fetch.h"
 #include "cli/top/live_sampler.h"
 #include "lib/import/import.h"
 

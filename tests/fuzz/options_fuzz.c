@@ -1,5 +1,5 @@
 /* Takes its input for a config file, and its lines for flags. They hold times, sizes and lists. */
-#include "daemon/listener.h"
+#include "daemon/http/listener.h"
 #include "daemon/settings.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"

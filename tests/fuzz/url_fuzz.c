@@ -2,7 +2,7 @@
  * Takes the lines of its input, each NAME=VALUE, for the parameters of a URL, and asks each route that reads
  * history. This file stands in for the connection and for the running service, so no socket is opened.
  */
-#include "daemon/routes.h"
+#include "daemon/http/routes.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "tests/fuzz/support.h"

@@ -1,7 +1,7 @@
 /* The backlog, with limits that are small enough to reach. */
-#include "daemon/backlog.h"
+#include "daemon/pipeline/backlog.h"
 
-#include "daemon/spool.h"
+#include "daemon/pipeline/spool.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"

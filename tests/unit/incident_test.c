@@ -1,5 +1,5 @@
-#include "daemon/incident_files.h"
-#include "daemon/incident_trigger.h"
+#include "daemon/incidents/incident_files.h"
+#include "daemon/incidents/incident_trigger.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "tests/unit/output_fixture.h"

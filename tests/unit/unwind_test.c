@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "cli/launch.h"
+#include "cli/commands/launch.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/collect/collector.h"

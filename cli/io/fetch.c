@@ -1,0 +1,91 @@
+#include "cli/io/fetch.h"
+
+#include <errno.h>
+
+#include "cli/usage.h"
+#include "lib/base/scope.h"
+#include "lib/base/time_range.h"
+
+const struct option_spec fetch_option_specs[] = {
+    {"state-dir", 0, "DIR", "Read the history in this folder, with no daemon", option_set_string,
+     offsetof(struct fetch_source, state_directory)},
+    {0},
+};
+
+static void write_labels(const struct view *view, struct sink *target)
+{
+    SCOPED(string_table_deinit) struct string_table keys;
+    string_table_init(&keys);
+    vector_for_each (filter, &view->filters)
+        string_table_intern(&keys, filter->key, strlen(filter->key));
+    vector_for_each (root, &view->roots)
+        string_table_intern(&keys, *root, strlen(*root));
+    sink_string(target, view->roots_given ? "&labels=context" : "&labels=comm");
+    for (string_id key = 1; key < keys.entries.count; key++) {
+        sink_byte(target, ',');
+        http_write_escaped(target, keys.entries.items[key].text);
+    }
+}
+
+static char *build_target(const struct smol_selection *selection)
+{
+    struct sink target;
+    sink_init_memory(&target);
+    sink_printf(&target, "/v1/profile?since=%s&until=%s&format=smol&idle=1",
+                format_epoch_time(selection->range.start).text, format_epoch_time(selection->range.end).text);
+    if (selection->keep_times)
+        sink_string(&target, "&flamechart=1");
+    if (selection->totals_only)
+        sink_string(&target, "&totals=1");
+    if (selection->labels_for)
+        write_labels(selection->labels_for, &target);
+    return sink_take(&target, NULL);
+}
+
+static struct error *ask_daemon(const struct client *client, const struct smol_selection *selection,
+                                struct profile *profile)
+{
+    SCOPED_FREE char *target = build_target(selection);
+    struct http_reply reply;
+    struct error *error = client_get(client, target, &reply);
+    if (error && error->code == ENOENT)
+        return error_remedy(error, "%s\nTo read saved history without it, add --state-dir %s", error->remedy,
+                            HISTORY_DEFAULT_DIRECTORY);
+    TRY(error);
+    struct smol_selection whole = *selection;
+    whole.range = (struct span){0};
+    error = smol_read(reply.body, reply.size, "the daemon's answer", &whole, profile);
+    http_reply_deinit(&reply);
+    return error;
+}
+
+static void print_damage(const struct profile *profile)
+{
+    vector_for_each (note, &profile->notes)
+        warning_print(smol_damage_warning(profile, note));
+}
+
+static struct error *read_folder(const char *directory, const struct smol_selection *selection,
+                                 struct profile *profile)
+{
+    TRY(history_read(directory, selection, profile));
+    if (profile->spans.count)
+        return NULL;
+    print_damage(profile);
+    SCOPED(history_survey_deinit) struct history_survey survey;
+    TRY(history_survey(directory, &survey));
+    return history_check_coverage(profile, selection->range, 0, &survey);
+}
+
+struct error *fetch_range(const struct fetch_source *source, const struct smol_selection *selection,
+                          struct profile *profile)
+{
+    return source->state_directory ? read_folder(source->state_directory, selection, profile)
+                                   : ask_daemon(&source->client, selection, profile);
+}
+
+void fetch_print_warnings(const struct profile *profile, struct span range, int64_t now)
+{
+    print_damage(profile);
+    warning_print(history_check_coverage(profile, range, now, NULL));
+}

@@ -1,0 +1,175 @@
+/* Profiles over HTTP: of the coming seconds, and of any stretch of history. */
+#include "daemon/http/routes.h"
+#include "daemon/threads.h"
+#include "lib/base/time_range.h"
+#include "lib/export/export.h"
+
+#define DEFAULT_LIVE_DURATION (30 * SECOND)
+#define LONGEST_LIVE_DURATION (300 * SECOND)
+#define LONGEST_WAIT_FOR_NAMES (30 * SECOND)
+
+struct profile_query {
+    const struct export_format *format;
+    struct view view;
+    struct drawing drawing;
+    int64_t duration;
+    struct time_range_options times;
+    bool totals_only;
+    struct view labels; /* Its roots are the only labels wanted. */
+};
+
+static void profile_query_deinit(struct profile_query *query)
+{
+    view_deinit(&query->view);
+    view_deinit(&query->labels);
+}
+
+static struct error *set_format(void *field, const char *value)
+{
+    return export_format_find(value, field);
+}
+
+static struct error *set_seconds(void *field, const char *value)
+{
+    TRY(option_set_duration(field, value));
+    return *(int64_t *)field <= LONGEST_LIVE_DURATION
+               ? NULL
+               : error_remedy(error_usage("the most is %d", (int)(LONGEST_LIVE_DURATION / SECOND)),
+                              "Longer stretches come from history: /v1/profile?since=1h");
+}
+
+static struct error *set_labels(void *field, const char *value)
+{
+    return options_set((struct option_group[]){{NULL, view_option_specs, field, false}, {0}}, "by", value);
+}
+
+static const struct option_spec format_specs[] = {
+    {"labels", 0, "KEY[,KEY]", NULL, set_labels, offsetof(struct profile_query, labels)},
+    {"totals", 0, NULL, NULL, option_set_flag, offsetof(struct profile_query, totals_only)},
+    {"format", 0, "FORMAT", NULL, set_format, offsetof(struct profile_query, format)},
+    {0},
+};
+
+static const struct option_spec live_specs[] = {
+    {"seconds", 0, "N", NULL, set_seconds, offsetof(struct profile_query, duration)},
+    {0},
+};
+
+static struct error *parse_query(struct request *request, struct profile_query *query,
+                                 struct option_group when)
+{
+    const struct option_group groups[] = {
+        when,
+        {NULL, format_specs, query, false},
+        {NULL, view_option_specs, &query->view, false},
+        {NULL, drawing_option_specs, &query->drawing, false},
+        {0},
+    };
+    TRY(export_format_find("pprof", &query->format));
+    TRY(request_parse(request, groups));
+    if (query->drawing.attributes_path || query->drawing.consistent_palette)
+        return error_remedy(error_usage("nameattr and cp name files, so they are not served"),
+                            "Use them with smolder query.");
+    return NULL;
+}
+
+static struct error *send_profile(struct request *request, const struct profile_query *query,
+                                  const struct profile *profile)
+{
+    request->content_type = query->format->mime_type;
+    return export_write(query->format, profile, &query->view, &query->drawing, &request->body);
+}
+
+/* Cuts at both ends, so that whole slices add up to the time that was asked for. */
+static struct error *gather(struct request *request, const struct subscription *subscription)
+{
+    struct service *service = request->service;
+    sampler_request_cut(service->sampler);
+    TRY(request_sleep(request, subscription->until));
+    int64_t deadline = sampler_request_cut(service->sampler) + LONGEST_WAIT_FOR_NAMES;
+    while (!recent_wait(&service->recent, subscription->until, clock_monotonic() + 200 * MILLISECOND)) {
+        TRY(request_sleep(request, 0));
+        if (clock_monotonic() > deadline)
+            return request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                                  error_remedy(error_create("the samples were not named in time"),
+                                               "Check the disk under --state-dir, and smolder status."));
+    }
+    return NULL;
+}
+
+/* Before the wait, which a mistyped value would waste. */
+static struct error *check_live_view(const struct view *view)
+{
+    SCOPED(profile_deinit) struct profile blank;
+    profile_init(&blank);
+    profile_add_value_type(&blank, "samples", "count");
+    profile_add_value_type(&blank, "cpu", "nanoseconds");
+    return view_check(view, &blank);
+}
+
+static void subscription_deinit(struct subscription *subscription)
+{
+    profile_deinit(&subscription->profile);
+}
+
+struct error *route_live_profile(struct request *request)
+{
+    SCOPED(profile_query_deinit) struct profile_query query = {.duration = DEFAULT_LIVE_DURATION};
+    TRY(parse_query(request, &query, (struct option_group){NULL, live_specs, &query, false}));
+    TRY(check_live_view(&query.view));
+
+    SCOPED(subscription_deinit) struct subscription subscription = {0};
+    profile_init(&subscription.profile);
+    recent_subscribe(&request->service->recent, &subscription, query.duration);
+    struct error *error = gather(request, &subscription);
+    recent_unsubscribe(&request->service->recent, &subscription);
+    TRY(error);
+    if (subscription.overflowed)
+        return request_refuse(
+            request, MHD_HTTP_CONTENT_TOO_LARGE,
+            error_remedy(error_create("the profile outgrew the memory that live ones may use"),
+                         "Ask for fewer seconds, or for history: /v1/profile?since=5m"));
+    if (!subscription.profile.spans.count && query.duration >= SECOND)
+        return request_refuse(
+            request, MHD_HTTP_SERVICE_UNAVAILABLE,
+            error_remedy(error_create("smolderd was restarting its sampler, or fell behind"),
+                         "Try again, or ask for more seconds."));
+    if (!subscription.profile.spans.count)
+        return error_remedy(error_usage("that is too short to hold any samples"),
+                            "Ask for a second or more.");
+    TRY(request_begin_work(request));
+    return send_profile(request, &query, &subscription.profile);
+}
+
+static struct error *explain_no_history(struct request *request, const struct profile *profile,
+                                        struct span range)
+{
+    SCOPED(history_survey_deinit) struct history_survey survey = {0};
+    TRY(service_survey(request->service, &survey));
+    struct error *error = history_check_coverage(profile, range, 0, &survey);
+    return request_refuse(request, MHD_HTTP_NOT_FOUND, error);
+}
+
+struct error *route_stored_profile(struct request *request)
+{
+    SCOPED(profile_query_deinit) struct profile_query query = {0};
+    TRY(parse_query(request, &query,
+                    (struct option_group){NULL, time_range_option_specs, &query.times, false}));
+    struct time_range range;
+    TRY(time_range_resolve(&query.times, clock_realtime(), &range));
+
+    struct smol_selection selection = {.range = {range.start, range.end},
+                                       .keep_times = query.drawing.flamechart,
+                                       .totals_only = query.totals_only};
+    struct view kept = query.labels;
+    kept.filters = query.view.filters;
+    if (query.format->input == EXPORT_DISPLAYED)
+        selection.labels_for = &query.view;
+    else if (kept.roots_given)
+        selection.labels_for = &kept;
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    TRY(request_read_history(request, selection, &profile));
+    return profile.spans.count ? send_profile(request, &query, &profile)
+                               : explain_no_history(request, &profile, selection.range);
+}

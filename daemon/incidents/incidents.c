@@ -1,0 +1,156 @@
+#include "daemon/incidents/incidents.h"
+
+#include <errno.h>
+
+#include "daemon/incidents/incident_files.h"
+#include "daemon/log.h"
+#include "daemon/service.h"
+#include "daemon/threads.h"
+#include "lib/explain/inquiry.h"
+
+enum {
+    MEMORY_LIMIT = 64 << 20
+};
+
+struct incidents {
+    struct service *service;
+    pthread_mutex_t lock;
+    struct incident_settings settings;
+
+    /* The writer thread's own. */
+    struct incident_trigger trigger;
+    struct incident open; /* Its aftermath is still to come, unless it began at 0. */
+    int64_t hot_until, aftermath_end;
+};
+
+struct incidents *incidents_create(struct service *service)
+{
+    struct incidents *incidents = memory_allocate(1, sizeof(*incidents));
+    incidents->service = service;
+    /* So that a daemon that keeps restarting keeps to the rate limit. */
+    SCOPED(incident_list_deinit) struct incident_list list;
+    incident_list_init(&list, service->state_directory);
+    incidents->trigger.last_incident = list.count ? list.items[list.count - 1].began : 0;
+    return incidents;
+}
+
+void incidents_configure(struct incidents *incidents, const struct incident_settings *settings)
+{
+    SCOPED_LOCK(&incidents->lock);
+    incidents->settings = *settings;
+}
+
+static struct incident_settings current_settings(struct incidents *incidents)
+{
+    SCOPED_LOCK(&incidents->lock);
+    return incidents->settings;
+}
+
+/* On a large host the windows may fit only when merged, which loses no more than their times. */
+static struct error *read_history(void *service, struct span range, bool totals_only, struct profile *profile)
+{
+    struct smol_selection selection = {
+        .range = range, .keep_times = true, .totals_only = totals_only, .memory_limit = MEMORY_LIMIT};
+    struct error *error = service_read(service, &selection, profile);
+    if (!error || error->code != ENOMEM || totals_only)
+        return error;
+    error_destroy(error);
+    profile_deinit(profile);
+    profile_init(profile);
+    selection.keep_times = false;
+    return service_read(service, &selection, profile);
+}
+
+static void write_report(const struct incidents *incidents, struct sink *text)
+{
+    const struct incident *incident = &incidents->open;
+    struct short_text since = format_epoch_time(incident->began),
+                      until = format_epoch_time(incidents->hot_until);
+    struct inquiry_options times = {.period = {.since = since.text, .until = until.text}};
+    SCOPED(inquiry_deinit) struct inquiry inquiry;
+    struct error *error =
+        inquiry_run(&inquiry, &times, &(struct view){0},
+                    (struct history_reader){read_history, incidents->service}, clock_realtime());
+    sink_string(text, incident->reason);
+    if (error) {
+        sink_printf(text, "\n\nThere is no comparison: %s.\n", error->message);
+        error_destroy(error);
+        return;
+    }
+    if (inquiry.report.findings.count) {
+        sink_string(text, ": ");
+        report_write_headline(&inquiry.report, inquiry.report.findings.items, text);
+    }
+    sink_string(text, "\n\n");
+    struct sink words;
+    sink_init_memory(&words);
+    sink_string(&words, "smolder why");
+    inquiry_set_command(&inquiry.report, &words);
+    report_write_text(&inquiry.report, text);
+}
+
+/* The report goes first, since that is what lists a profile and so gets it deleted in its turn. */
+static struct error *save(const struct incidents *incidents, const struct incident_settings *settings,
+                          bool announce)
+{
+    const char *folder = incidents->service->state_directory;
+    struct short_text name = incident_name(incidents->open.began);
+    SCOPED(sink_deinit) struct sink content;
+    sink_init_memory(&content);
+    write_report(incidents, &content);
+    if (announce)
+        log_warning(error_create("incident %s/incidents/%s.smol: %.*s", folder, name.text,
+                                 (int)((char *)memchr(content.bytes, '\n', content.length) - content.bytes),
+                                 content.bytes));
+    TRY(incident_write(folder, name.text, ".txt", &content));
+
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    struct span range = {incidents->open.began - settings->margin, incidents->aftermath_end};
+    TRY(read_history(incidents->service, range, false, &profile));
+    content.length = 0;
+    smol_write(&profile, &content);
+    if (content.length > settings->max_disk)
+        return error_remedy(error_create("the profile of incident %s is too large to keep", name.text),
+                            "Raise incident-max-disk above %s.", format_size((double)content.length).text);
+    return incident_write(folder, name.text, ".smol", &content);
+}
+
+static void save_and_trim(struct incidents *incidents, bool is_new)
+{
+    struct incident_settings settings = current_settings(incidents);
+    log_error(save(incidents, &settings, is_new));
+    incident_trim(incidents->service->state_directory, settings.max_disk);
+    if (!is_new)
+        incidents->open.began = 0;
+}
+
+static void observe(void *context, const struct profile *window)
+{
+    struct incidents *incidents = context;
+    struct incident_settings settings = current_settings(incidents);
+    struct incident incident;
+    int64_t now = profile_extent(window).end;
+    bool is_new = incident_trigger_update(&incidents->trigger, &settings, window,
+                                          (size_t)sysconf(_SC_NPROCESSORS_ONLN), &incident);
+    if (incidents->open.began && (is_new || now >= incidents->aftermath_end || now < incidents->open.began))
+        save_and_trim(incidents, false);
+    if (!is_new)
+        return;
+    incidents->open = incident;
+    incidents->hot_until = now;
+    incidents->aftermath_end = now + settings.margin;
+    save_and_trim(incidents, true);
+}
+
+struct window_observer incidents_observer(struct incidents *incidents)
+{
+    return (struct window_observer){observe, incidents};
+}
+
+void incidents_destroy(struct incidents *incidents)
+{
+    if (incidents && incidents->open.began)
+        save_and_trim(incidents, false);
+    free(incidents);
+}

@@ -1,0 +1,21 @@
+/*
+ * Watches each window for high load, and saves the minutes around it with a report on what changed.
+ * An incident is saved at once, in case the machine does not last, and again when its aftermath is in.
+ */
+#pragma once
+
+#include "daemon/incidents/incident_trigger.h"
+#include "daemon/pipeline/writer.h"
+
+struct service;
+struct incidents;
+
+struct incidents *incidents_create(struct service *service);
+
+/* Completes an incident that is still open. Call it once the writer has stopped. */
+void incidents_destroy(struct incidents *incidents);
+
+/* For any thread. */
+void incidents_configure(struct incidents *incidents, const struct incident_settings *settings);
+
+struct window_observer incidents_observer(struct incidents *incidents);

@@ -1,0 +1,135 @@
+#include "daemon/pipeline/backlog.h"
+
+#include "daemon/pipeline/spool.h"
+#include "lib/base/scope.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
+
+void backlog_deinit(struct backlog *backlog)
+{
+    vector_deinit(&backlog->files);
+}
+
+struct error *backlog_restore(struct backlog *backlog, int64_t saved_until)
+{
+    SCOPED(id_list_deinit) struct id_list numbers = {0};
+    TRY(spool_list(backlog->spool, &numbers));
+    struct error *first_problem = NULL;
+    int64_t previous_end = saved_until;
+    vector_for_each (number, &numbers) {
+        struct profile *window = profile_create();
+        struct error *problem = spool_read(backlog->spool, *number, window);
+        /* A kill may have come between saving or joining a window and removing its file. */
+        if (problem || profile_extent(window).end == previous_end) {
+            spool_remove(backlog->spool, *number);
+            profile_destroy(window);
+        } else {
+            previous_end = profile_extent(window).end;
+            recent_add_unsaved(backlog->recent, window);
+            vector_push(&backlog->files, ((struct backlog_file){*number, true, true}));
+        }
+        if (first_problem)
+            error_destroy(problem);
+        else
+            first_problem = error_prefix(problem, "an unsaved window is lost");
+    }
+    return first_problem;
+}
+
+const struct profile *backlog_add_open_window(struct backlog *backlog)
+{
+    size_t count = backlog->files.count;
+    struct backlog_file file = {.number = count ? backlog->files.items[count - 1].number + 1 : 1};
+    vector_push(&backlog->files, file);
+    return recent_close_window(backlog->recent);
+}
+
+static void remove_file(struct backlog *backlog, size_t position)
+{
+    struct backlog_file *file = &backlog->files.items[position];
+    if (file->exists)
+        spool_remove(backlog->spool, file->number);
+    memmove(file, file + 1, (--backlog->files.count - position) * sizeof(*file));
+}
+
+struct profile *backlog_take_oldest(struct backlog *backlog, struct history_mark mark)
+{
+    remove_file(backlog, 0);
+    return recent_take_oldest(backlog->recent, mark);
+}
+
+static struct error *update_file(struct backlog *backlog, size_t position)
+{
+    struct backlog_file *file = &backlog->files.items[position];
+    if (!file->is_current)
+        TRY(spool_write(backlog->spool, file->number, backlog->recent->unsaved.items[position]));
+    file->exists = file->is_current = true;
+    return NULL;
+}
+
+struct error *backlog_spool(struct backlog *backlog)
+{
+    for (size_t position = 0; position < backlog->files.count; position++)
+        TRY(update_file(backlog, position));
+    return NULL;
+}
+
+static void write_off(struct backlog *backlog, size_t position, const char *cause, struct backlog_loss *loss)
+{
+    const struct profile *window = backlog->recent->unsaved.items[position];
+    struct profile *record = profile_create();
+    profile_write_off(record, window, cause, "Give --state-dir a disk that has room and can be written.");
+    loss->windows++;
+    loss->samples += record->quality[QUALITY_LOST] - window->quality[QUALITY_LOST];
+    loss->cpu_time += window->audit.sampled;
+    recent_replace(backlog->recent, position, 1, record);
+    backlog->files.items[position].is_current = false;
+}
+
+static struct span joint_span(struct profile *const *pair)
+{
+    struct span first = profile_extent(pair[0]), second = profile_extent(pair[1]);
+    return (struct span){first.start < second.start ? first.start : second.start,
+                         first.end > second.end ? first.end : second.end};
+}
+
+static int64_t joint_length(struct profile *const *pair)
+{
+    struct span span = joint_span(pair);
+    return span.end - span.start;
+}
+
+/* The shortest pair, which keeps the time of a loss as exact as it can be, and leaves gaps for last. */
+static void join_two(struct backlog *backlog, size_t among_first)
+{
+    struct profile **windows = backlog->recent->unsaved.items;
+    size_t best = 0;
+    for (size_t position = 1; position + 1 < among_first; position++)
+        if (joint_length(windows + position) < joint_length(windows + best))
+            best = position;
+    struct profile *joined = profile_create();
+    profile_merge_header(joined, windows[best]);
+    profile_merge_header(joined, windows[best + 1]);
+    joined->spans.count = 0;
+    profile_add_span(joined, joint_span(windows + best));
+    recent_replace(backlog->recent, best, 2, joined);
+    backlog->files.items[best].is_current = false;
+    error_destroy(update_file(backlog, best)); /* backlog_spool() tries again, and reports. */
+    remove_file(backlog, best + 1);
+}
+
+struct backlog_loss backlog_trim(struct backlog *backlog, const char *cause)
+{
+    const struct profile_list *windows = &backlog->recent->unsaved;
+    size_t first_kept = windows->count;
+    for (size_t bytes = 0; first_kept; first_kept--)
+        if ((bytes += profile_memory(windows->items[first_kept - 1])) > backlog->limits.bytes)
+            break;
+    struct backlog_loss loss = {0};
+    for (size_t position = 0; position < first_kept; position++)
+        if (windows->items[position]->rows.count)
+            write_off(backlog, position, cause, &loss);
+    for (; first_kept > backlog->limits.write_offs; first_kept--)
+        join_two(backlog, first_kept);
+    return loss;
+}

@@ -1,0 +1,342 @@
+#include "daemon/pipeline/writer.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "daemon/log.h"
+#include "daemon/pipeline/spool.h"
+#include "lib/base/text.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
+
+#define REPEAT_WARNINGS_AFTER (600 * SECOND)
+#define RETRY_INTERVAL (5 * SECOND)
+
+enum {
+    MAX_OPEN_BYTES = 64 << 20,
+    MAX_UNSAVED_BYTES = 16 << 20,
+    MAX_WRITE_OFFS = 256,
+    BUSY_SHARE_DIVISOR = 100, /* A target is busy from a hundredth of a CPU. */
+    MAX_REMEMBERED_WARNINGS = 256,
+    CPU_TIME_VALUE = 1,
+};
+
+DEFINE_HASH_MAP(time_map, int64_t)
+
+struct writer {
+    struct slice_queue *queue;
+    struct recent *recent;
+    struct symbolizer *symbolizer;
+    struct history *history;
+    char *spool;
+    struct backlog backlog;
+    int64_t retry_at; /* Monotonic. */
+    VECTOR(struct window_observer) observers;
+    struct time_map warned_at; /* By the hash of the message. */
+    pthread_t thread;
+    bool running;
+
+    pthread_mutex_t lock;
+    struct writer_report report;
+    struct profile *latest; /* The header of the latest whole window. */
+};
+
+/* Trouble tends to recur with every window, and must not flood the log. */
+static void warn_rarely(struct writer *writer, struct error *warning)
+{
+    if (!warning)
+        return;
+    if (writer->warned_at.count >= MAX_REMEMBERED_WARNINGS)
+        time_map_deinit(&writer->warned_at);
+    int64_t now = clock_monotonic();
+    int64_t *last = time_map_put(&writer->warned_at, hash_bytes(warning->message, strlen(warning->message)));
+    if (*last && now - *last < REPEAT_WARNINGS_AFTER) {
+        error_destroy(warning);
+        return;
+    }
+    *last = now;
+    log_warning(warning);
+}
+
+static void log_history_warnings(struct writer *writer)
+{
+    for (struct error *warning; (warning = history_take_warning(writer->history));)
+        log_warning(warning);
+}
+
+static void log_sampling_trouble(struct writer *writer, const struct profile *window)
+{
+    vector_for_each (note, &window->notes)
+        if (note->counter == QUALITY_SAMPLES || note->counter == QUALITY_LOST)
+            warn_rarely(writer, error_remedy(error_create("%s%s", note->counter ? "samples were lost: " : "",
+                                                          profile_string(window, note->cause)),
+                                             "%s", profile_string(window, note->remedy)));
+}
+
+static void begin_step(struct writer *writer, enum writer_step step)
+{
+    SCOPED_LOCK(&writer->lock);
+    writer->report.step = step;
+    writer->report.step_began = clock_monotonic();
+}
+
+static bool is_shut_out(const struct writer *writer, const struct error *failure)
+{
+    return failure && !history_has_folder(writer->history) &&
+           (failure->code == EROFS || failure->code == EACCES || failure->code == ENOENT);
+}
+
+/* Logs only the start and the end of a run of failures. */
+static void note_outcome(struct writer *writer, struct error *failure, const struct error *spool_failure)
+{
+    struct writer_report *report = &writer->report;
+    bool was_failing = *report->problem;
+    {
+        SCOPED_LOCK(&writer->lock);
+        report->unsaved_windows = writer->recent->unsaved.count;
+        report->write_failures += failure != NULL;
+        report->is_shut_out = is_shut_out(writer, failure);
+        snprintf(report->problem, sizeof(report->problem), "%s", failure ? failure->message : "");
+        snprintf(report->spool_problem, sizeof(report->spool_problem), "%s",
+                 spool_failure ? spool_failure->message : "");
+    }
+    if (failure && !was_failing)
+        log_error(error_remedy(failure, "%s%sSampling goes on. The newest windows wait in memory meanwhile.",
+                               failure->remedy ? failure->remedy : "", failure->remedy ? "\n" : ""));
+    else
+        error_destroy(failure);
+    if (was_failing && !failure)
+        log_info("history is being written again");
+}
+
+static void count_dropped(struct writer *writer, struct backlog_loss loss)
+{
+    if (!loss.windows)
+        return;
+    warn_rarely(writer, error_remedy(error_create("windows that could not be saved are being dropped"),
+                                     "`smolder status` counts them, and so will a query of their time."));
+    SCOPED_LOCK(&writer->lock);
+    writer->report.dropped.windows += loss.windows;
+    writer->report.dropped.samples += loss.samples;
+    writer->report.dropped.cpu_time += loss.cpu_time;
+    writer->report.quality[QUALITY_LOST] += loss.samples;
+}
+
+static void count_blindness(struct writer_report *report, const struct profile *window)
+{
+    struct span span = profile_extent(window);
+    int64_t missed = (int64_t)window->audit.missed;
+    bool blind = !window->audit.sampled && missed > (span.end - span.start) / BUSY_SHARE_DIVISOR;
+    report->blind_windows = blind ? report->blind_windows + 1 : 0;
+    report->blind_time = blind ? report->blind_time + missed : 0;
+}
+
+static void observe(struct writer *writer, const struct profile *window)
+{
+    log_sampling_trouble(writer, window);
+    vector_for_each (observer, &writer->observers)
+        observer->observe(observer->context, window);
+    struct profile *header = profile_create();
+    profile_merge_header(header, window);
+    SCOPED_LOCK(&writer->lock);
+    profile_destroy(writer->latest);
+    writer->latest = header;
+    count_blindness(&writer->report, window);
+}
+
+/* Saves the oldest unsaved window, and hands it over as @window unless it has to stay. */
+static struct error *save_oldest(struct writer *writer, struct profile **window)
+{
+    begin_step(writer, WRITER_SAVING);
+    struct error *failure = history_append(writer->history, writer->recent->unsaved.items[0]);
+    /* Without an errno, the fault is in the window itself, and trying again would block the rest. */
+    if (!failure || !failure->code)
+        *window = backlog_take_oldest(&writer->backlog, history_mark(writer->history));
+    if (failure && *window)
+        count_dropped(writer, (struct backlog_loss){.windows = 1, .cpu_time = (*window)->audit.sampled});
+    SCOPED_LOCK(&writer->lock);
+    writer->report.saved_windows += !failure;
+    return failure;
+}
+
+/* Saves what it can, and keeps the rest safe. @newest, if any, has yet to be observed. */
+static void save_backlog(struct writer *writer, const struct profile *newest)
+{
+    history_set_limits(writer->history, writer_report(writer).limits);
+    struct error *failure = NULL;
+    struct profile *last_taken = NULL;
+    while (writer->recent->unsaved.count && !failure) {
+        profile_destroy(TAKE(last_taken));
+        failure = save_oldest(writer, &last_taken);
+    }
+    log_history_warnings(writer);
+    if (newest)
+        observe(writer, newest);
+    profile_destroy(last_taken);
+    count_dropped(writer, backlog_trim(&writer->backlog, "history could not be written for too long"));
+    struct error *spool_failure = backlog_spool(&writer->backlog);
+    note_outcome(writer, failure, spool_failure);
+    warn_rarely(writer, spool_failure);
+    writer->retry_at = clock_monotonic() + RETRY_INTERVAL;
+}
+
+static void close_window(struct writer *writer)
+{
+    save_backlog(writer, backlog_add_open_window(&writer->backlog));
+    warn_rarely(writer, history_maintain(writer->history, clock_realtime()));
+    log_history_warnings(writer);
+    malloc_trim(0);
+}
+
+static void count_samples(struct writer *writer, const struct profile *named)
+{
+    double sampled_time = profile_total(named, CPU_TIME_VALUE);
+    SCOPED_LOCK(&writer->lock);
+    writer->report.sampled_time += sampled_time;
+    for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
+        writer->report.quality[counter] += named->quality[counter];
+    cpu_audit_add(&writer->report.audit, named->audit);
+}
+
+static bool take_slice(struct writer *writer, struct slice *slice)
+{
+    begin_step(writer, WRITER_IDLE);
+    while (writer->recent->unsaved.count && !slice_queue_wait(writer->queue, writer->retry_at)) {
+        save_backlog(writer, NULL);
+        begin_step(writer, WRITER_IDLE);
+    }
+    return slice_queue_take(writer->queue, slice);
+}
+
+static void log_leftovers(const struct writer *writer)
+{
+    size_t count = writer->recent->unsaved.count;
+    if (count && *writer->report.spool_problem)
+        log_error(error_create("up to %zu windows are lost: %s", count, writer->report.problem));
+    else if (count)
+        log_info("%zu unsaved windows wait in %s for the next start", count, writer->spool);
+}
+
+static void *write_slices(void *context)
+{
+    struct writer *writer = context;
+    struct recent *recent = writer->recent;
+    thread_drop_priority();
+    {
+        SCOPED_LOCK(&writer->lock);
+        writer->report.thread = thread_self();
+    }
+    for (struct slice slice; take_slice(writer, &slice);) {
+        begin_step(writer, WRITER_NAMING);
+        struct profile *named = profile_create();
+        window_resolve(slice.window, writer->symbolizer, named);
+        window_destroy(TAKE(slice.window));
+        count_samples(writer, named);
+        /* The clock was stepped, or a slice was dropped. */
+        if (recent->open && profile_extent(recent->open).end != profile_extent(named).start)
+            close_window(writer);
+        recent_add(recent, &slice, named);
+        if (slice.ends_window || profile_memory(recent->open) > MAX_OPEN_BYTES)
+            close_window(writer);
+    }
+    if (recent->open)
+        close_window(writer);
+    else if (recent->unsaved.count)
+        save_backlog(writer, NULL);
+    log_leftovers(writer);
+    return NULL;
+}
+
+struct error *writer_create(const struct writer_options *options, struct writer **writer)
+{
+    struct writer *created = memory_allocate(1, sizeof(*created));
+    created->queue = options->queue;
+    created->recent = options->recent;
+    created->report.limits = options->limits;
+    created->report.step_began = clock_monotonic();
+    created->spool = string_format("%s" SPOOL_SUFFIX, options->socket_path);
+    created->backlog = (struct backlog){
+        .recent = options->recent, .spool = created->spool, .limits = {MAX_UNSAVED_BYTES, MAX_WRITE_OFFS}};
+    struct error *error = symbolizer_create(options->symbols, &created->symbolizer);
+    if (!error)
+        error = history_open(options->state_directory, options->limits, &created->history);
+    if (error) {
+        writer_destroy(created);
+        return error;
+    }
+    log_history_warnings(created);
+    created->recent->saved = history_mark(created->history);
+    *writer = created;
+    return NULL;
+}
+
+void writer_add_observer(struct writer *writer, struct window_observer observer)
+{
+    vector_push(&writer->observers, observer);
+}
+
+static void resume(struct writer *writer)
+{
+    struct history_past past = history_past(writer->history);
+    log_warning(backlog_restore(&writer->backlog, past.end));
+    const struct profile_list *restored = &writer->recent->unsaved;
+    if (restored->count) {
+        log_info("took over %zu unsaved windows from %s", restored->count, writer->spool);
+        past.end = profile_extent(restored->items[restored->count - 1]).end;
+    }
+    writer->report.unsaved_windows = restored->count;
+    writer->report.resumed_from = past.end;
+    writer->report.was_interrupted = past.was_interrupted;
+}
+
+struct error *writer_start(struct writer *writer)
+{
+    resume(writer);
+    TRY(thread_start(&writer->thread, "writer", write_slices, writer));
+    writer->running = true;
+    return NULL;
+}
+
+void writer_stop(struct writer *writer)
+{
+    if (!writer || !writer->running)
+        return;
+    slice_queue_close(writer->queue);
+    pthread_join(writer->thread, NULL);
+    writer->running = false;
+}
+
+void writer_destroy(struct writer *writer)
+{
+    if (!writer)
+        return;
+    writer_stop(writer);
+    history_close(writer->history);
+    if (writer->symbolizer)
+        symbolizer_destroy(writer->symbolizer);
+    backlog_deinit(&writer->backlog);
+    free(writer->spool);
+    vector_deinit(&writer->observers);
+    time_map_deinit(&writer->warned_at);
+    profile_destroy(writer->latest);
+    free(writer);
+}
+
+void writer_set_limits(struct writer *writer, struct history_limits limits)
+{
+    SCOPED_LOCK(&writer->lock);
+    writer->report.limits = limits;
+}
+
+struct writer_report writer_report(struct writer *writer)
+{
+    SCOPED_LOCK(&writer->lock);
+    return writer->report;
+}
+
+void writer_copy_latest(struct writer *writer, struct profile *profile)
+{
+    SCOPED_LOCK(&writer->lock);
+    if (writer->latest)
+        profile_merge_header(profile, writer->latest);
+}

@@ -1,0 +1,238 @@
+#include "daemon/push/pusher.h"
+
+#include <sys/utsname.h>
+
+#include "daemon/log.h"
+#include "daemon/push/pyroscope.h"
+#include "daemon/threads.h"
+#include "lib/http/call.h"
+
+#define FIRST_BACKOFF SECOND
+#define LONGEST_BACKOFF (60 * SECOND)
+#define SEND_TIMEOUT (20 * SECOND)
+#define FAREWELL_TIMEOUT (3 * SECOND)
+/* The server refuses what is an hour old. */
+#define OLDEST_UPLOAD (SECOND * 55 * 60)
+
+enum {
+    MAX_QUEUED_BYTES = 8 << 20,
+    MAX_QUEUED_UPLOADS = 1024,
+    MAX_COMPLAINT = 200,
+};
+
+enum outcome {
+    UPLOAD_ACCEPTED,
+    UPLOAD_REFUSED, /* For good. */
+    UPLOAD_POSTPONED,
+};
+
+struct pusher {
+    pthread_t thread;
+    atomic_bool cancelled;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    char *base_url, *tenant; /* NULL when off. */
+    struct upload_list queue;
+    size_t queued_bytes;
+    int64_t backoff, retry_at;
+    bool closing, finished;
+    struct pusher_report report;
+};
+
+static struct upload take_oldest(struct pusher *pusher)
+{
+    struct upload_list *queue = &pusher->queue;
+    struct upload oldest = queue->items[0];
+    memmove(queue->items, queue->items + 1, --queue->count * sizeof(oldest));
+    pusher->queued_bytes -= oldest.size;
+    return oldest;
+}
+
+static void enqueue(struct pusher *pusher, struct upload upload, bool in_front)
+{
+    struct upload_list *queue = &pusher->queue;
+    vector_push(queue, upload);
+    pusher->queued_bytes += upload.size;
+    if (in_front) {
+        memmove(queue->items + 1, queue->items, (queue->count - 1) * sizeof(upload));
+        queue->items[0] = upload;
+    }
+}
+
+static void drop_excess(struct pusher *pusher)
+{
+    const struct upload_list *queue = &pusher->queue;
+    for (; queue->count && (!pusher->base_url || pusher->queued_bytes > MAX_QUEUED_BYTES ||
+                            queue->count > MAX_QUEUED_UPLOADS ||
+                            queue->items[0].span.start < clock_realtime() - OLDEST_UPLOAD);
+         pusher->report.dropped++)
+        free(take_oldest(pusher).body);
+}
+
+static void add_window(void *context, const struct profile *window)
+{
+    struct pusher *pusher = context;
+    if (!*pusher_report(pusher).server)
+        return;
+    struct upload_list uploads = {0};
+    bool complete = pyroscope_encode(window, &uploads);
+    SCOPED_LOCK(&pusher->lock);
+    pusher->report.dropped += !complete;
+    vector_for_each (upload, &uploads)
+        enqueue(pusher, *upload, false);
+    vector_deinit(&uploads);
+    drop_excess(pusher);
+    pthread_cond_broadcast(&pusher->changed);
+}
+
+static enum outcome send_upload(struct pusher *pusher, const char *url, const char *tenant_header,
+                                const struct upload *upload, struct error **problem)
+{
+    const char *headers[] = {"Content-Type: application/octet-stream", "Expect:", tenant_header};
+    struct http_call call = {.url = url,
+                             .body = upload->body,
+                             .body_size = upload->size,
+                             .headers = {.items = headers, .count = ARRAY_LENGTH(headers) - !tenant_header},
+                             .timeout = SEND_TIMEOUT,
+                             .max_reply = MAX_COMPLAINT,
+                             .cancelled = &pusher->cancelled};
+    SCOPED(http_reply_deinit) struct http_reply reply = {0};
+    *problem = http_call_send(&call, &reply);
+    if (*problem)
+        return UPLOAD_POSTPONED;
+    if (reply.status / 100 == 2)
+        return UPLOAD_ACCEPTED;
+    *problem = error_create("the server answered %d %.*s", reply.status, (int)strcspn(reply.body, "\r\n"),
+                            reply.body);
+    /* Any other answer is about the server or our settings, which may yet be mended. */
+    return reply.status == 400 || reply.status == 413 || reply.status == 422 ? UPLOAD_REFUSED
+                                                                             : UPLOAD_POSTPONED;
+}
+
+/* Hosts that lost their server together must not all come back together. */
+static void back_off(struct pusher *pusher)
+{
+    int64_t doubled = pusher->backoff ? 2 * pusher->backoff : FIRST_BACKOFF, now = clock_monotonic();
+    pusher->backoff = doubled < LONGEST_BACKOFF ? doubled : LONGEST_BACKOFF;
+    pusher->retry_at = now + pusher->backoff - (int64_t)(hash_integer(now) % (uint64_t)(pusher->backoff / 2));
+}
+
+/* Called with the lock held, which it lets go of meanwhile. */
+static enum outcome push_oldest(struct pusher *pusher)
+{
+    struct upload upload = take_oldest(pusher);
+    struct pusher_report *report = &pusher->report, before = *report;
+    SCOPED_FREE char *url = pyroscope_url(pusher->base_url, &upload);
+    SCOPED_FREE char *tenant = pusher->tenant ? string_format("X-Scope-OrgID: %s", pusher->tenant) : NULL;
+    pthread_mutex_unlock(&pusher->lock);
+    struct error *problem;
+    enum outcome outcome = send_upload(pusher, url, tenant, &upload, &problem);
+    if (problem && !*before.problem)
+        log_warning(error_remedy(error_create("cannot push to %s: %s", before.server, problem->message),
+                                 "Check --push and the server. History on this host is not affected."));
+    else if (!problem && *before.problem)
+        log_info("pushing to %s again", before.server);
+    pthread_mutex_lock(&pusher->lock);
+
+    snprintf(report->problem, sizeof(report->problem), "%s", problem ? problem->message : "");
+    error_destroy(problem);
+    report->sent += outcome == UPLOAD_ACCEPTED;
+    report->failures += outcome != UPLOAD_ACCEPTED;
+    report->dropped += outcome == UPLOAD_REFUSED;
+    if (outcome == UPLOAD_POSTPONED) {
+        enqueue(pusher, upload, true);
+        back_off(pusher);
+    } else {
+        free(upload.body);
+        pusher->backoff = 0;
+    }
+    return outcome;
+}
+
+static void *push(void *context)
+{
+    struct pusher *pusher = context;
+    thread_drop_priority();
+    SCOPED_LOCK(&pusher->lock);
+    for (bool done = false; !done && !pusher->cancelled;) {
+        drop_excess(pusher);
+        if (pusher->closing)
+            done = !pusher->queue.count || push_oldest(pusher) == UPLOAD_POSTPONED;
+        else if (!pusher->queue.count)
+            pthread_cond_wait(&pusher->changed, &pusher->lock);
+        else if (clock_monotonic() < pusher->retry_at)
+            condition_wait_until(&pusher->changed, &pusher->lock, pusher->retry_at);
+        else
+            push_oldest(pusher);
+    }
+    pusher->finished = true;
+    pthread_cond_broadcast(&pusher->changed);
+    return NULL;
+}
+
+struct error *pusher_create(struct pusher **pusher)
+{
+    SCOPED_FREE struct pusher *created = memory_allocate(1, sizeof(*created));
+    TRY(thread_start(&created->thread, "pusher", push, created));
+    *pusher = TAKE(created);
+    return NULL;
+}
+
+static void finish_queue(struct pusher *pusher)
+{
+    SCOPED_LOCK(&pusher->lock);
+    pusher->closing = true;
+    pthread_cond_broadcast(&pusher->changed);
+    for (int64_t deadline = clock_monotonic() + FAREWELL_TIMEOUT; !pusher->finished && !pusher->cancelled;)
+        pusher->cancelled = !condition_wait_until(&pusher->changed, &pusher->lock, deadline);
+}
+
+void pusher_destroy(struct pusher *pusher)
+{
+    if (!pusher)
+        return;
+    finish_queue(pusher);
+    pthread_join(pusher->thread, NULL);
+    vector_for_each (upload, &pusher->queue)
+        free(upload->body);
+    vector_deinit(&pusher->queue);
+    free(pusher->base_url);
+    free(pusher->tenant);
+    free(pusher);
+}
+
+static void describe_server(const char *url, char *text, size_t size)
+{
+    const char *host = strstr(url, "://") + strlen("://"), *at_sign = strrchr(host, '@');
+    snprintf(text, size, "%.*s%s", (int)(host - url), url, at_sign ? at_sign + 1 : host);
+}
+
+void pusher_configure(struct pusher *pusher, const struct settings *settings)
+{
+    struct utsname system = {0};
+    uname(&system);
+    SCOPED_LOCK(&pusher->lock);
+    free(TAKE(pusher->base_url));
+    free(TAKE(pusher->tenant));
+    *pusher->report.server = *pusher->report.problem = '\0';
+    pusher->backoff = pusher->retry_at = 0;
+    if (settings->push_url) {
+        pusher->base_url = pyroscope_base_url(settings->push_url, system.nodename, &settings->labels);
+        pusher->tenant = settings->push_tenant ? string_copy(settings->push_tenant) : NULL;
+        describe_server(settings->push_url, pusher->report.server, sizeof(pusher->report.server));
+    }
+    pthread_cond_broadcast(&pusher->changed);
+}
+
+struct window_observer pusher_observer(struct pusher *pusher)
+{
+    return (struct window_observer){add_window, pusher};
+}
+
+struct pusher_report pusher_report(struct pusher *pusher)
+{
+    SCOPED_LOCK(&pusher->lock);
+    pusher->report.queued = pusher->queue.count;
+    return pusher->report;
+}
