@@ -56,6 +56,8 @@ struct error *service_start(struct service *service, struct settings *settings)
     writer_add_observer(service->writer, pusher_observer(service->pusher));
     writer_add_observer(service->writer, incidents_observer(service->incidents));
     TRY(writer_start(service->writer));
+    struct writer_report past = writer_report(service->writer);
+    sampler_resume(service->sampler, past.crashed_at, past.resumed_from);
     TRY(start_sampler(service, settings));
     return server_start(service->server);
 }

@@ -32,7 +32,8 @@ struct sampler {
     struct recorder *recorder;
     int64_t sealed_at, window_ends_at; /* Monotonic. */
     int64_t boundary, last_end;        /* On the wall clock. */
-    uint64_t dropped;
+    struct bookmark crashed_at;
+    int64_t saved_until;
 };
 
 static void plan_window(struct sampler *sampler)
@@ -58,20 +59,13 @@ static void seal(struct sampler *sampler, bool ends_window)
     slice.sealed_at = sampler->sealed_at = clock_monotonic();
     struct stream *stream = recorder_stream(sampler->recorder);
     struct span span = recorder_end_window(sampler->recorder);
-    struct profile *profile = collector_header(stream);
     align_span(sampler, &span, ends_window);
-    if (sampler->dropped) {
-        profile->quality[QUALITY_LOST] += sampler->dropped;
-        profile_add_note(profile, QUALITY_LOST, NULL, "windows were sealed faster than they could be saved",
-                         "Check the disk under --state-dir, or lower the rate with -F.", sampler->dropped);
-    }
-    sampler->dropped = 0;
+    slice.bookmark = (struct bookmark){span.end, recorder_mark(sampler->recorder)};
+    bookmark_book_downtime(sampler->crashed_at, slice.bookmark, sampler->saved_until, &span,
+                           collector_header(stream));
+    sampler->crashed_at = (struct bookmark){0};
     slice.window = collector_seal(stream, span);
-    if (!slice_queue_add(sampler->queue, slice)) {
-        const uint64_t *quality = window_header(slice.window)->quality;
-        sampler->dropped = quality[QUALITY_SAMPLES] + quality[QUALITY_LOST];
-        window_destroy(slice.window);
-    }
+    slice_queue_add(sampler->queue, slice);
 }
 
 /* When to seal next. A cut that would leave a sliver waits for the window's end. */
@@ -109,6 +103,9 @@ static void note_progress(struct sampler *sampler, int64_t now, bool check_targe
 static void *collect(void *context)
 {
     struct sampler *sampler = context;
+    /* The downtime gets a window of its own. */
+    if (sampler->crashed_at.time)
+        seal(sampler, true);
     plan_window(sampler);
     while (!sampler->stopping) {
         wait_for_work(sampler);
@@ -146,6 +143,12 @@ void sampler_destroy(struct sampler *sampler)
     sampler_stop(sampler);
     close(sampler->wake_fd);
     free(sampler);
+}
+
+void sampler_resume(struct sampler *sampler, struct bookmark crashed_at, int64_t saved_until)
+{
+    sampler->crashed_at = crashed_at;
+    sampler->saved_until = saved_until;
 }
 
 struct error *sampler_start(struct sampler *sampler, const struct recorder_options *options)

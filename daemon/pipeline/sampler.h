@@ -24,6 +24,9 @@ struct sampler;
 struct error *sampler_create(struct slice_queue *queue, struct sampler **sampler);
 void sampler_destroy(struct sampler *sampler);
 
+/* Before the first start: what the previous run left behind, and when its last window ended. */
+void sampler_resume(struct sampler *sampler, struct bookmark crashed_at, int64_t saved_until);
+
 /* The target in @options must stay valid until sampler_stop(). */
 struct error *sampler_start(struct sampler *sampler, const struct recorder_options *options);
 

@@ -1,16 +1,51 @@
 #include "daemon/pipeline/slice_queue.h"
 
 #include "daemon/threads.h"
+#include "lib/profile/quality.h"
 
-bool slice_queue_add(struct slice_queue *queue, struct slice slice)
+static struct slice *newest(struct slice_queue *queue)
+{
+    return &queue->slices[(queue->first + queue->count - 1) % SLICE_QUEUE_LENGTH];
+}
+
+static size_t slice_bytes(const struct slice *slice)
+{
+    return slice->window ? window_bytes(slice->window) : 0;
+}
+
+static void push(struct slice_queue *queue, struct slice slice)
+{
+    queue->count++;
+    *newest(queue) = slice;
+    queue->bytes += slice_bytes(&slice);
+    pthread_cond_signal(&queue->changed);
+}
+
+/* Neighbours share one record, so that no stall of the writer is too long. */
+static void write_off(struct slice_queue *queue, struct slice slice)
+{
+    if (!newest(queue)->write_off)
+        push(queue, (struct slice){
+                        .write_off = profile_create(), .started_at = slice.started_at, .ends_window = true});
+    struct profile *record = newest(queue)->write_off;
+    profile_write_off(record, window_header(slice.window),
+                      "windows were sealed faster than they could be saved",
+                      "Check the disk under --state-dir, or lower the rate with -F.");
+    record->spans.items[0] = profile_extent(record);
+    record->spans.count = 1;
+    newest(queue)->sealed_at = slice.sealed_at;
+    newest(queue)->bookmark = slice.bookmark;
+    window_destroy(slice.window);
+}
+
+void slice_queue_add(struct slice_queue *queue, struct slice slice)
 {
     SCOPED_LOCK(&queue->lock);
-    if (queue->count == SLICE_QUEUE_LENGTH || queue->bytes >= SLICE_QUEUE_BYTES)
-        return false;
-    queue->slices[(queue->first + queue->count++) % SLICE_QUEUE_LENGTH] = slice;
-    queue->bytes += window_bytes(slice.window);
-    pthread_cond_signal(&queue->changed);
-    return true;
+    /* The last place is kept for a write-off. */
+    if (queue->count < SLICE_QUEUE_LENGTH - 1 && queue->bytes < SLICE_QUEUE_BYTES)
+        push(queue, slice);
+    else
+        write_off(queue, slice);
 }
 
 bool slice_queue_take(struct slice_queue *queue, struct slice *slice)
@@ -23,7 +58,7 @@ bool slice_queue_take(struct slice_queue *queue, struct slice *slice)
     *slice = queue->slices[queue->first];
     queue->first = (queue->first + 1) % SLICE_QUEUE_LENGTH;
     queue->count--;
-    queue->bytes -= window_bytes(slice->window);
+    queue->bytes -= slice_bytes(slice);
     return true;
 }
 

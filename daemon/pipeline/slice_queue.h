@@ -3,17 +3,20 @@
  * but a request for the present cuts the window in two, and the writer joins the parts again.
  *
  * Slices pass from the collector thread to the writer thread through this queue. It is bounded, and
- * adding to it never waits.
+ * adding to it never waits: a slice that finds no room leaves only its time and a count of the loss.
  */
 #pragma once
 
 #include <pthread.h>
 
+#include "daemon/pipeline/bookmark.h"
 #include "lib/collect/window.h"
 
 struct slice {
     struct window *window;
+    struct profile *write_off;     /* In place of a window. */
     int64_t started_at, sealed_at; /* Monotonic. */
+    struct bookmark bookmark;
     bool ends_window;
 };
 
@@ -31,8 +34,8 @@ struct slice_queue {
     bool closed;
 };
 
-/* Takes over the slice's window, unless the queue is full. */
-bool slice_queue_add(struct slice_queue *queue, struct slice slice);
+/* Takes over the slice's window. */
+void slice_queue_add(struct slice_queue *queue, struct slice slice);
 
 /* Waits for a slice. Returns false once the queue is closed and empty. */
 bool slice_queue_take(struct slice_queue *queue, struct slice *slice);

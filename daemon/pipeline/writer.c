@@ -28,7 +28,8 @@ struct writer {
     struct recent *recent;
     struct symbolizer *symbolizer;
     struct history *history;
-    char *spool;
+    char *spool, *bookmark_path;
+    struct bookmark bookmark; /* Of the latest slice in the open window. */
     struct backlog backlog;
     int64_t retry_at; /* Monotonic. */
     VECTOR(struct window_observer) observers;
@@ -183,6 +184,7 @@ static void save_backlog(struct writer *writer, const struct profile *newest)
 static void close_window(struct writer *writer)
 {
     save_backlog(writer, backlog_add_open_window(&writer->backlog));
+    bookmark_write(writer->bookmark_path, writer->bookmark);
     warn_rarely(writer, history_maintain(writer->history, clock_realtime()));
     log_history_warnings(writer);
     malloc_trim(0);
@@ -228,14 +230,16 @@ static void *write_slices(void *context)
     }
     for (struct slice slice; take_slice(writer, &slice);) {
         begin_step(writer, WRITER_NAMING);
-        struct profile *named = profile_create();
-        window_resolve(slice.window, writer->symbolizer, named);
+        struct profile *named = slice.window ? profile_create() : TAKE(slice.write_off);
+        if (slice.window)
+            window_resolve(slice.window, writer->symbolizer, named);
         window_destroy(TAKE(slice.window));
         count_samples(writer, named);
         /* The clock was stepped, or a slice was dropped. */
         if (recent->open && profile_extent(recent->open).end != profile_extent(named).start)
             close_window(writer);
         recent_add(recent, &slice, named);
+        writer->bookmark = slice.bookmark;
         if (slice.ends_window || profile_memory(recent->open) > MAX_OPEN_BYTES)
             close_window(writer);
     }
@@ -243,6 +247,8 @@ static void *write_slices(void *context)
         close_window(writer);
     else if (recent->unsaved.count)
         save_backlog(writer, NULL);
+    if (writer->bookmark.time)
+        unlink(writer->bookmark_path);
     log_leftovers(writer);
     return NULL;
 }
@@ -255,6 +261,7 @@ struct error *writer_create(const struct writer_options *options, struct writer 
     created->report.limits = options->limits;
     created->report.step_began = clock_monotonic();
     created->spool = string_format("%s" SPOOL_SUFFIX, options->socket_path);
+    created->bookmark_path = string_format("%s" BOOKMARK_SUFFIX, options->socket_path);
     created->backlog = (struct backlog){
         .recent = options->recent, .spool = created->spool, .limits = {MAX_UNSAVED_BYTES, MAX_WRITE_OFFS}};
     struct error *error = symbolizer_create(options->symbols, &created->symbolizer);
@@ -277,16 +284,16 @@ void writer_add_observer(struct writer *writer, struct window_observer observer)
 
 static void resume(struct writer *writer)
 {
-    struct history_past past = history_past(writer->history);
-    log_warning(backlog_restore(&writer->backlog, past.end));
+    int64_t end = history_past_end(writer->history);
+    log_warning(backlog_restore(&writer->backlog, end));
     const struct profile_list *restored = &writer->recent->unsaved;
     if (restored->count) {
         log_info("took over %zu unsaved windows from %s", restored->count, writer->spool);
-        past.end = profile_extent(restored->items[restored->count - 1]).end;
+        end = profile_extent(restored->items[restored->count - 1]).end;
     }
     writer->report.unsaved_windows = restored->count;
-    writer->report.resumed_from = past.end;
-    writer->report.was_interrupted = past.was_interrupted;
+    writer->report.resumed_from = end;
+    writer->report.crashed_at = bookmark_read(writer->bookmark_path);
 }
 
 struct error *writer_start(struct writer *writer)
@@ -316,6 +323,7 @@ void writer_destroy(struct writer *writer)
         symbolizer_destroy(writer->symbolizer);
     backlog_deinit(&writer->backlog);
     free(writer->spool);
+    free(writer->bookmark_path);
     vector_deinit(&writer->observers);
     time_map_deinit(&writer->warned_at);
     profile_destroy(writer->latest);

@@ -43,11 +43,11 @@ struct writer_report {
     int64_t step_began; /* Monotonic. */
     struct history_limits limits;
     /* Of the previous run. Both are set once writer_start() has returned, and never change. */
-    int64_t resumed_from;    /* When its last window ended, on the wall clock, or 0. */
-    bool was_interrupted;    /* It crashed or was killed, or the machine went down. */
-    char problem[512];       /* Why history cannot be written now, or "". */
-    char spool_problem[512]; /* Why a restart would lose the unsaved windows, or "". */
-    bool is_shut_out;        /* The folder is gone, and this process may not make another. */
+    int64_t resumed_from;       /* When its last window ended, on the wall clock, or 0. */
+    struct bookmark crashed_at; /* Zero after a clean stop. */
+    char problem[512];          /* Why history cannot be written now, or "". */
+    char spool_problem[512];    /* Why a restart would lose the unsaved windows, or "". */
+    bool is_shut_out;           /* The folder is gone, and this process may not make another. */
 };
 
 struct writer;

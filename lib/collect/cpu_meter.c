@@ -183,6 +183,35 @@ struct meter_reading cpu_meter_read(struct cpu_meter *meter, const char *cgroup_
     return (struct meter_reading){used > 0 ? (uint64_t)used : 0, had_total ? count.precision : METER_UNKNOWN};
 }
 
+static uint64_t hash_tasks(const struct cpu_meter *meter, uint64_t hash, const struct id_list *ids)
+{
+    vector_for_each (id, ids) {
+        const struct metered_task *task = metered_task_map_get(&meter->tasks, (uint64_t)*id);
+        hash = hash_pair(hash_pair(hash, (uint64_t)*id), task ? task->start_time : 0);
+    }
+    return hash_pair(hash, ids->count);
+}
+
+struct meter_mark cpu_meter_mark(const struct cpu_meter *meter)
+{
+    const struct target *target = meter->target;
+    bool is_narrowed = target->cpus.count && (meter->tasks.count || meter->cgroup_inode);
+    if (!meter->has_total || !meter->boot || target->names.count || is_narrowed)
+        return (struct meter_mark){0};
+    uint64_t hash = hash_pair(hash_pair(meter->boot, meter->cgroup_inode), target->no_children);
+    hash = hash_tasks(meter, hash_tasks(meter, hash, &target->pids), &target->tids);
+    vector_for_each (cpu, &target->cpus)
+        hash = hash_pair(hash, (uint64_t)*cpu);
+    return (struct meter_mark){hash, meter->total};
+}
+
+void cpu_meter_init(struct cpu_meter *meter, const struct target *target)
+{
+    size_t length;
+    SCOPED_FREE char *boot = file_read_all("/proc/sys/kernel/random/boot_id", 64, &length);
+    *meter = (struct cpu_meter){.target = target, .boot = boot ? hash_bytes(boot, length) : 0};
+}
+
 void cpu_meter_deinit(struct cpu_meter *meter)
 {
     metered_task_map_deinit(&meter->tasks);

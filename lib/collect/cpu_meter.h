@@ -21,6 +21,12 @@ struct meter_reading {
     enum meter_precision precision;
 };
 
+/* A reading for another run to compare its own with. */
+struct meter_mark {
+    uint64_t identity; /* Of the boot and of what is metered, or 0 if no comparison would be right. */
+    uint64_t total;
+};
+
 struct metered_task {
     uint64_t start_time, total;
     uint64_t reaped;
@@ -34,9 +40,14 @@ struct cpu_meter {
     uint64_t total; /* At the last reading. Only differences mean anything. */
     bool has_total;
     ino_t cgroup_inode;
+    uint64_t boot; /* A hash of its id. */
     struct metered_task_map tasks;
     uint64_t read_at; /* In clock ticks since boot. */
 };
+
+/* @target must outlive the meter. */
+void cpu_meter_init(struct cpu_meter *meter, const struct target *target);
+void cpu_meter_deinit(struct cpu_meter *meter);
 
 /*
  * @cgroup_folder is that of the cgroup that the target names, or NULL. Set @search if @table may have missed
@@ -45,4 +56,5 @@ struct cpu_meter {
 struct meter_reading cpu_meter_read(struct cpu_meter *meter, const char *cgroup_folder,
                                     const struct process_table *table, bool search);
 
-void cpu_meter_deinit(struct cpu_meter *meter);
+/* As of the last reading. */
+struct meter_mark cpu_meter_mark(const struct cpu_meter *meter);

@@ -159,7 +159,7 @@ struct error *recorder_create(const struct recorder_options *options, struct rec
     struct recorder *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
     created->reach = (struct reach){.target = options->target, .is_command = options->command};
-    created->meter.target = options->target;
+    cpu_meter_init(&created->meter, options->target);
     created->run = (struct kind_run){.kind = options->kind,
                                      .setting = {.options = options->kind_options,
                                                  .target = options->target,
@@ -390,6 +390,14 @@ struct stream *recorder_stream(const struct recorder *recorder)
 struct window *recorder_seal(struct recorder *recorder)
 {
     return collector_seal(recorder->stream, recorder_end_window(recorder));
+}
+
+struct meter_mark recorder_mark(const struct recorder *recorder)
+{
+    /* Not every seal reads the meter. */
+    struct meter_mark mark = cpu_meter_mark(&recorder->meter);
+    mark.total += recorder->sealed_time - recorder->audit.last.kept;
+    return mark;
 }
 
 const struct profile *recorder_progress(const struct recorder *recorder)

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "lib/collect/collector.h"
+#include "lib/collect/cpu_meter.h"
 #include "lib/collect/kind.h"
 #include "lib/collect/target.h"
 #include "lib/source/perf_access.h"
@@ -66,6 +67,9 @@ struct window *recorder_seal(struct recorder *recorder);
 /* For a caller that adjusts the window first, and then seals the stream itself. Returns the window's span. */
 struct span recorder_end_window(struct recorder *recorder);
 struct stream *recorder_stream(const struct recorder *recorder);
+
+/* The target's CPU time at the last seal. Ask before the next poll. */
+struct meter_mark recorder_mark(const struct recorder *recorder);
 
 /* The open window so far. It has counters, but no names. */
 const struct profile *recorder_progress(const struct recorder *recorder);

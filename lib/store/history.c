@@ -25,8 +25,7 @@ struct history {
     struct history_limits limits;
     struct segment_list segments;
     uint64_t last_number;
-    struct history_past past;
-    bool in_use;
+    int64_t past_end;
     VECTOR(struct error *) warnings;
 
     /* The open segment, which is the last one. */
@@ -139,13 +138,6 @@ static void make_directories(const char *path)
     }
 }
 
-/* The lock file is empty unless a writer has it or died with it. A hole needs no room on the disk. */
-static void mark_in_use(struct history *history, bool in_use)
-{
-    history->in_use = in_use;
-    (void)!ftruncate(history->lock, in_use);
-}
-
 static struct error *open_folder(struct history *history)
 {
     make_directories(history->path);
@@ -155,7 +147,6 @@ static struct error *open_folder(struct history *history)
     if (history->directory < 0)
         return error_from_errno(errno, "cannot open it");
     TRY(segment_folder_lock(history->directory, &history->lock));
-    history->past = (struct history_past){.was_interrupted = lseek(history->lock, 0, SEEK_END) > 0};
     unlinkat(history->directory, SEGMENT_TEMPORARY_NAME, 0);
     SCOPED(segment_list_deinit) struct segment_list found = {0};
     TRY(segment_list_read(&found, history->directory));
@@ -165,7 +156,7 @@ static struct error *open_folder(struct history *history)
         if (recover(history, segment))
             vector_push(&history->segments, *segment);
         if (segment->extent.end)
-            history->past.end = segment->extent.end;
+            history->past_end = segment->extent.end;
     }
     return NULL;
 }
@@ -181,9 +172,9 @@ struct error *history_open(const char *directory, struct history_limits limits, 
     return error_prefix(error, "cannot keep history in %s", directory);
 }
 
-struct history_past history_past(const struct history *history)
+int64_t history_past_end(const struct history *history)
 {
-    return history->past;
+    return history->past_end;
 }
 
 void history_set_limits(struct history *history, struct history_limits limits)
@@ -241,8 +232,6 @@ static void finish_segment(struct history *history)
 static void close_folder(struct history *history)
 {
     finish_segment(history);
-    if (history->in_use)
-        mark_in_use(history, false);
     segment_list_deinit(&history->segments);
     scope_close(&history->directory);
     scope_close(&history->lock);
@@ -361,8 +350,6 @@ struct error *history_append(struct history *history, const struct profile *wind
     if (span.start <= 0 || span.end < span.start)
         return error_remedy(error_create("cannot save a window whose time makes no sense"), "Set the clock.");
     TRY(keep_folder(history));
-    if (!history->in_use)
-        mark_in_use(history, true);
     if (history->fd >= 0 && !continues_segment(history, span))
         finish_segment(history);
     int code = history->fd < 0 ? start_segment(history, span) : 0;

@@ -31,13 +31,8 @@ struct error *history_open(const char *directory, struct history_limits limits, 
 /* Finishes the open segment and unlocks. @history may be NULL. */
 void history_close(struct history *history);
 
-/* What history_open() found. Ask before the first append. */
-struct history_past {
-    int64_t end;          /* Of the window that was written last, or 0. */
-    bool was_interrupted; /* The last writer that had a window to save never closed the history. */
-};
-
-struct history_past history_past(const struct history *history);
+/* When the window that was written last before history_open() ended, or 0. */
+int64_t history_past_end(const struct history *history);
 
 void history_set_limits(struct history *history, struct history_limits limits);
 

@@ -9,12 +9,7 @@ import pytest
 from support.cgroups import move, new_cgroup
 from support.paths import SMOLDER
 from support.programs import run, wait_until
-from support.recording import ENDLESS, OUTPUTS, Recording, cpu_seconds
-
-
-def work(pid, seconds):
-    until = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) > until, "the workload to run")
+from support.recording import ENDLESS, OUTPUTS, Recording, cpu_seconds, work
 
 
 def job(lives):

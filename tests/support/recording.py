@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from support.folded import Folded
+from support.programs import wait_until
 
 OUTPUTS = ["-o", "out.folded", "-o", "out.json"]
 RATE = 499
@@ -48,3 +49,9 @@ def assert_explains(stderr, *parts):
     assert len(lines) >= 2 and lines[0].startswith("smolder: "), stderr
     assert all(line.startswith("  ") for line in lines[1:]), stderr
     assert all(part in stderr for part in parts), stderr
+
+
+def work(pid, seconds):
+    """Waits until the process has used that much more CPU time."""
+    until = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) > until, "the workload to run")

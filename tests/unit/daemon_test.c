@@ -6,6 +6,7 @@
 #include "daemon/push/pyroscope.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
+#include "lib/collect/cpu_time.h"
 #include "tests/unit/check.h"
 
 static void test_broker_opens_only_plain_sampling_events(void **state)
@@ -29,21 +30,30 @@ static void test_broker_opens_only_plain_sampling_events(void **state)
         assert_false(broker_allows(&odd[i]));
 }
 
-static void test_a_full_queue_refuses_and_a_closed_one_drains(void **state)
+static void test_a_full_queue_keeps_a_count_and_a_closed_one_drains(void **state)
 {
     (void)state;
     struct slice_queue queue = {0};
-    struct slice slice = {.window = window_create()};
-    while (slice_queue_add(&queue, slice))
-        slice.sealed_at++;
-    assert_int_equal(slice.sealed_at, SLICE_QUEUE_LENGTH);
+    struct collector *collector = collector_create(&(struct collector_options){0});
+    struct stream *stream = collector_add_stream(collector, &cpu_time_schema);
+    for (int64_t i = 0; i < SLICE_QUEUE_LENGTH + 9; i++) {
+        collector_header(stream)->quality[QUALITY_SAMPLES] = 7;
+        struct window *window = collector_seal(stream, (struct span){i + 1, i + 2});
+        slice_queue_add(&queue, (struct slice){.window = window, .sealed_at = i});
+    }
+    collector_destroy(collector);
+    struct slice slice;
     slice_queue_close(&queue);
-    int64_t taken = 0;
-    while (slice_queue_take(&queue, &slice))
-        assert_int_equal(slice.sealed_at, taken++);
-    assert_int_equal(taken, SLICE_QUEUE_LENGTH);
+    for (int64_t i = 0; slice_queue_take(&queue, &slice) && slice.window; i++) {
+        assert_int_equal(slice.sealed_at, i);
+        window_destroy(slice.window);
+    }
+    assert_int_equal(slice.write_off->quality[QUALITY_LOST], 10 * 7);
+    assert_int_equal(profile_extent(slice.write_off).start, SLICE_QUEUE_LENGTH);
+    assert_int_equal(profile_extent(slice.write_off).end, SLICE_QUEUE_LENGTH + 10);
+    profile_destroy(slice.write_off);
+    assert_false(slice_queue_take(&queue, &slice));
     assert_int_equal(queue.bytes, 0);
-    window_destroy(slice.window);
 }
 
 static void test_work_waits_for_a_turn_and_for_unread_answers(void **state)
@@ -134,7 +144,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_broker_opens_only_plain_sampling_events),
-        cmocka_unit_test(test_a_full_queue_refuses_and_a_closed_one_drains),
+        cmocka_unit_test(test_a_full_queue_keeps_a_count_and_a_closed_one_drains),
         cmocka_unit_test(test_work_waits_for_a_turn_and_for_unread_answers),
         cmocka_unit_test(test_big_windows_are_split_for_pyroscope),
         cmocka_unit_test(test_the_push_url_is_completed_once),
