@@ -8,10 +8,10 @@
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
 #include "lib/collect/recorder.h"
-#include "lib/source/bpf_access.h"
-#include "lib/source/kernel_version.h"
-#include "lib/source/perf_attributes.h"
-#include "lib/source/perf_ring.h"
+#include "lib/source/bpf/access.h"
+#include "lib/source/bpf/kernel_version.h"
+#include "lib/source/perf/attributes.h"
+#include "lib/source/perf/ring.h"
 
 static const char usage[] =
     "Usage: smolder doctor\n\n"

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lib/source/perf_access.h"
+#include "lib/source/perf/access.h"
 
 struct broker {
     pid_t pid; /* 0 if there was no capability to give up. */

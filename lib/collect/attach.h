@@ -3,7 +3,7 @@
 
 #include "lib/collect/target.h"
 #include "lib/process/process_table.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 
 /* Adds the processes that -p names, with their descendants unless those are left out. */
 void attach_list_processes(const struct target *target, struct id_list *pids);

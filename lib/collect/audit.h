@@ -12,7 +12,7 @@
 
 #include "lib/collect/cpu_meter.h"
 #include "lib/profile/profile.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 
 struct audit_evidence {
     struct perf_totals events;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/collect/kind.h"
-#include "lib/source/bpf_target.h"
+#include "lib/source/bpf/target.h"
 
 struct bpf_scope {
     struct bpf_target target; /* The owner deinitializes it. */

@@ -6,8 +6,8 @@
 #include "lib/base/text.h"
 #include "lib/base/units.h"
 #include "lib/collect/bpf_scope.h"
-#include "lib/source/event_name.h"
-#include "lib/source/syscall_source.h"
+#include "lib/source/bpf/syscall_source.h"
+#include "lib/source/perf/event_name.h"
 
 enum {
     /* Faults come in short bursts, which a lower rate would miss. */

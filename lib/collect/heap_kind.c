@@ -5,7 +5,7 @@
 #include "lib/collect/heap_probes.h"
 #include "lib/collect/kind.h"
 #include "lib/process/procfs.h"
-#include "lib/source/bpf_access.h"
+#include "lib/source/bpf/access.h"
 
 #if HAVE_BPF
 

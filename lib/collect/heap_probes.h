@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/hash_map.h"
-#include "lib/source/heap_source.h"
+#include "lib/source/bpf/heap_source.h"
 
 struct probed_file {
     pid_t pid;

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "lib/source/allocator.h"
+#include "lib/source/bpf/allocator.h"
 
 /* Appends a HEAP_NEW_RETURN for each to @allocator, which was found in the file @fd. */
 void heap_returns_add(struct allocator *allocator, int fd);

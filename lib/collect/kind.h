@@ -7,7 +7,7 @@
 
 #include "lib/collect/collector.h"
 #include "lib/collect/target.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 
 /* Zeroed, these ask for time on the CPU. */
 struct kind_options {

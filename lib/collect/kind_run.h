@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/collect/kind.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 
 struct kind_run {
     const struct kind *kind; /* Or NULL. */

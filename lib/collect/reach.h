@@ -8,7 +8,7 @@
 #include "lib/collect/enclosure.h"
 #include "lib/collect/target.h"
 #include "lib/process/process_table.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 
 struct reach {
     const struct target *target;

@@ -17,7 +17,7 @@
 #include "lib/collect/cpu_meter.h"
 #include "lib/collect/kind.h"
 #include "lib/collect/target.h"
-#include "lib/source/perf_access.h"
+#include "lib/source/perf/access.h"
 
 /* Zeroed, these are the defaults. */
 struct sampling_options {

@@ -1,6 +1,6 @@
 /* --off-cpu takes its samples from the wait source. --wall adds the perf source's, on the same scale. */
 #include "lib/collect/kind.h"
-#include "lib/source/bpf_access.h"
+#include "lib/source/bpf/access.h"
 
 #if HAVE_BPF
 
@@ -10,7 +10,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
 #include "lib/collect/bpf_scope.h"
-#include "lib/source/wait_source.h"
+#include "lib/source/bpf/wait_source.h"
 
 static const char *const state_names[] = {[WAIT_SLEEPING] = "sleeping",
                                           [WAIT_DISK] = "disk",

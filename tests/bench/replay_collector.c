@@ -14,7 +14,7 @@
 #include "lib/base/json.h"
 #include "lib/base/scope.h"
 #include "lib/collect/cpu_time.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 #include "lib/source/replay.h"
 #include "lib/store/history.h"
 

@@ -6,7 +6,7 @@
 #include "lib/base/cursor.h"
 #include "lib/base/scope.h"
 #include "lib/collect/cpu_time.h"
-#include "lib/source/perf_record.h"
+#include "lib/source/perf/record.h"
 #include "lib/source/replay.h"
 #include "lib/unwind/arch/arch.h"
 #include "tests/fuzz/support.h"

@@ -5,7 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/profile/quality.h"
-#include "lib/source/throttle.h"
+#include "lib/source/perf/throttle.h"
 #include "tests/unit/check.h"
 
 #define PERIOD (10 * MILLISECOND)

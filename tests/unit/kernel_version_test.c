@@ -1,4 +1,4 @@
-#include "lib/source/kernel_version.h"
+#include "lib/source/bpf/kernel_version.h"
 
 #include "lib/base/memory.h"
 #include "tests/unit/check.h"

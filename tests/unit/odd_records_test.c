@@ -1,7 +1,7 @@
 /* What kernels put in a ring when several profilers run, and worse. */
 #include "lib/base/clock.h"
-#include "lib/source/perf_record.h"
-#include "lib/source/perf_ring.h"
+#include "lib/source/perf/record.h"
+#include "lib/source/perf/ring.h"
 #include "tests/unit/check.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "lib/source/probe_site.h"
+#include "lib/source/bpf/probe_site.h"
 
 #include <sys/mman.h>
 

@@ -4,8 +4,8 @@
 #include "lib/base/scope.h"
 #include "lib/collect/rate_governor.h"
 #include "lib/process/address_space.h"
-#include "lib/source/perf_record.h"
-#include "lib/source/perf_ring.h"
+#include "lib/source/perf/record.h"
+#include "lib/source/perf/ring.h"
 #include "tests/unit/check.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/collect/collector.h"
-#include "lib/source/perf_source.h"
+#include "lib/source/perf/source.h"
 #include "lib/source/replay.h"
 #include "lib/unwind/arch/arch.h"
 #include "tests/unit/symbol_fixture.h"

@@ -1,6 +1,6 @@
 #include "lib/unwind/runtime/luajit/luajit.h"
 
-#include "lib/source/lua_probe.h"
+#include "lib/source/bpf/lua_probe.h"
 #include "lib/unwind/runtime/luajit/c_frame.h"
 #include "lib/unwind/runtime/luajit/splice.h"
 

@@ -1,0 +1,41 @@
+/* Takes the stack at each hit of a system call's tracepoint. */
+#include "lib/source/bpf/programs/thread_table.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 128 << 20);
+} ring SEC(".maps");
+
+const volatile bool copies_stacks;
+
+__u64 lost_hits;
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task)
+{
+    forget_thread(task);
+    return 0;
+}
+
+/* Returning 0 would hide the hit from everyone else's perf events. */
+SEC("tracepoint")
+int on_hit(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct thread_ids ids;
+    if (!started_at || ended_at || !find_thread(task) || !identify_wanted(task, &ids))
+        return 1;
+    struct stack_record *record = capture_user_stack((struct capture){task, true, copies_stacks}, &ring);
+    if (!record) {
+        __sync_fetch_and_add(&lost_hits, 1);
+        return 1;
+    }
+    record->pid = ids.pid;
+    record->tid = ids.tid;
+    record->kernel_count = 0;
+    record->detail[0] = bpf_get_smp_processor_id();
+    capture_submit(record, &ring);
+    return 1;
+}

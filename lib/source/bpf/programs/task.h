@@ -1,0 +1,45 @@
+/* For BPF programs: who a task is, in the terms that perf's records use. */
+#pragma once
+
+#include "lib/source/bpf/programs/kernel.h"
+
+enum {
+    MAX_NAMESPACE_DEPTH = 32
+};
+
+/* A thread's id in the pid namespace whose inode is @namespace, or 0 if it is outside. */
+static __always_inline int task_id_in(struct task_struct *task, __u32 namespace)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    unsigned int depth = BPF_CORE_READ(pid, level);
+    struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
+    for (unsigned int level = 0; level < MAX_NAMESPACE_DEPTH && level <= depth; level++) {
+        struct upid *number = (void *)numbers + level * bpf_core_type_size(struct upid);
+        if (BPF_CORE_READ(number, ns, ns.inum) == namespace)
+            return BPF_CORE_READ(number, nr);
+    }
+    return 0;
+}
+
+static __always_inline int task_process_id_in(struct task_struct *task, __u32 namespace)
+{
+    return task_id_in(BPF_CORE_READ(task, group_leader), namespace);
+}
+
+/* Its place in the hierarchy that perf events use, or NULL. */
+static __always_inline struct cgroup_subsys_state *task_cgroup(struct task_struct *task)
+{
+    struct cgroup_subsys_state *state = NULL;
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, perf_event_cgrp_id))
+        return NULL;
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
+    struct cgroup_subsys_state **states = __builtin_preserve_access_index(&set->subsys[0]);
+    bpf_probe_read_kernel(&state, sizeof(state),
+                          states + bpf_core_enum_value(enum cgroup_subsys_id, perf_event_cgrp_id));
+    return state;
+}
+
+static __always_inline __u64 cgroup_id(struct cgroup_subsys_state *state)
+{
+    return BPF_CORE_READ(state, cgroup, kn, id);
+}

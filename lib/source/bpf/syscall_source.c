@@ -1,0 +1,94 @@
+#include "lib/source/bpf/syscall_source.h"
+
+#if HAVE_BPF
+
+#include "lib/base/clock.h"
+#include "lib/base/scope.h"
+#include "lib/source/bpf/access.h"
+#include "lib/source/bpf/ring.h"
+#include "lib/source/perf/access.h"
+#include "syscall.skel.h"
+
+struct syscall_source {
+    const struct bpf_target *target;
+    struct syscall_bpf *programs;
+    struct bpf_ring ring;
+};
+
+/* The event is only a handle on the tracepoint: the program runs for every thread's hits. */
+static bool attach(struct syscall_bpf *programs, uint64_t tracepoint)
+{
+    struct perf_request request = {.attributes = {.size = sizeof(struct perf_event_attr),
+                                                  .type = PERF_TYPE_TRACEPOINT,
+                                                  .config = tracepoint},
+                                   .tid = getpid(),
+                                   .cpu = -1,
+                                   .cgroup_fd = -1};
+    SCOPED_FD int fd = perf_open((struct perf_opener){0}, &request);
+    if (fd < 0 || syscall_bpf__attach(programs) != 0)
+        return false;
+    programs->links.on_hit = bpf_program__attach_perf_event(programs->progs.on_hit, fd);
+    if (programs->links.on_hit)
+        take_fd(&fd);
+    return programs->links.on_hit != NULL;
+}
+
+struct syscall_source *syscall_source_create(uint64_t tracepoint, const struct bpf_target *target,
+                                             bool copy_stack)
+{
+    struct error *refusal = bpf_access_check("-e");
+    struct syscall_bpf *programs = refusal ? NULL : syscall_bpf__open();
+    error_destroy(refusal);
+    if (!programs)
+        return NULL;
+    programs->rodata->target = bpf_target_prepare(target, programs->maps.chosen_ids);
+    programs->rodata->copies_stacks = copy_stack;
+    if (syscall_bpf__load(programs) != 0 || !attach(programs, tracepoint)) {
+        syscall_bpf__destroy(programs);
+        return NULL;
+    }
+    struct syscall_source *source = memory_allocate(1, sizeof(*source));
+    *source = (struct syscall_source){.target = target, .programs = programs};
+    return source;
+}
+
+void syscall_source_destroy(struct syscall_source *source)
+{
+    bpf_ring_unmap(&source->ring);
+    syscall_bpf__destroy(source->programs);
+    free(source);
+}
+
+struct error *syscall_source_start(struct syscall_source *source, uint64_t cgroup, int epoll_fd)
+{
+    struct syscall_bpf *programs = source->programs;
+    struct bpf_map *ring = programs->maps.ring;
+    TRY(bpf_ring_map(&source->ring, bpf_map__fd(ring), bpf_map__max_entries(ring), epoll_fd));
+    programs->bss->wanted_cgroup = cgroup;
+    programs->bss->started_at = (uint64_t)clock_monotonic();
+    return bpf_target_list(source->target, programs->maps.chosen_ids, programs->links.list_threads);
+}
+
+static void read_record(void *context, const void *bytes)
+{
+    const struct event_handler *handler = context;
+    const struct stack_record *record = bytes;
+    struct event event = stack_record_to_event(record);
+    event.cpu = (int)record->detail[0];
+    handler->handle(handler->context, &event);
+}
+
+void syscall_source_drain(struct syscall_source *source, int64_t horizon, uint64_t cgroup,
+                          struct event_handler handler)
+{
+    source->programs->bss->wanted_cgroup = cgroup;
+    bpf_ring_drain(&source->ring, horizon, read_record, &handler);
+}
+
+struct syscall_losses syscall_source_stop(struct syscall_source *source)
+{
+    source->programs->bss->ended_at = (uint64_t)clock_monotonic();
+    return (struct syscall_losses){source->programs->bss->lost_hits, source->programs->bss->lost_threads};
+}
+
+#endif

@@ -1,0 +1,52 @@
+/*
+ * The source of time off the CPU. It reports each wait, with its stacks, when the thread runs again
+ * or the source stops. When waits are too many to copy a stack for each, it keeps all the long ones
+ * and a random share of the short ones, and says how many each stands for.
+ *
+ * One thread owns a source.
+ */
+#pragma once
+
+#include "lib/source/bpf/programs/wait_types.h"
+#include "lib/source/bpf/target.h"
+#include "lib/source/event.h"
+
+struct wait {
+    enum wait_state state;
+    int64_t blocked; /* In @state. Zero if that is WAIT_RUNNABLE. */
+    int64_t queued;  /* Ready to run, with no CPU free. */
+    double weight;   /* The waits that it stands for: 1 or more. */
+};
+
+struct wait_source_options {
+    const char *feature;             /* The flag to name in errors. */
+    const struct bpf_target *target; /* Must outlive the source. */
+    bool copy_stack;
+    int64_t shortest_wait;
+    void (*handle)(void *context, struct event *sample, const struct wait *wait);
+    void *context;
+};
+
+struct wait_losses {
+    uint64_t waits, time; /* That did not fit in the ring. */
+    uint64_t threads;     /* That did not fit in the table. */
+};
+
+struct wait_source;
+
+/* Loads the programs, which is slow. Nothing is measured yet. */
+struct error *wait_source_create(const struct wait_source_options *options, struct wait_source **source);
+void wait_source_destroy(struct wait_source *source);
+
+/* Keeps only the threads in that cgroup or below it. 0 stands for all. */
+void wait_source_set_cgroup(struct wait_source *source, uint64_t id);
+
+/* Threads that are blocked already count from now. @epoll_fd wakes when the ring starts to fill. */
+struct error *wait_source_start(struct wait_source *source, int epoll_fd);
+
+void wait_source_drain(struct wait_source *source, int64_t horizon);
+
+/* Ends all waits as of now. They may be more than the ring holds, so it calls @drain between batches. */
+struct error *wait_source_stop(struct wait_source *source, void (*drain)(void *context));
+
+struct wait_losses wait_source_losses(const struct wait_source *source);

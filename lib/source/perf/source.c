@@ -1,0 +1,615 @@
+#include "lib/source/perf/source.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/hash_map.h"
+#include "lib/base/scope.h"
+#include "lib/source/bpf/lua_probe.h"
+#include "lib/source/perf/record.h"
+#include "lib/source/perf/ring.h"
+#include "lib/source/perf/stand_ins.h"
+#include "lib/source/perf/throttle.h"
+
+#define SHORTEST_INTERVAL (50 * MILLISECOND)
+#define LONGEST_INTERVAL (300 * MILLISECOND)
+
+enum {
+    SAMPLE_BYTES_WITHOUT_STACK = 1024
+};
+
+struct cpu {
+    int number;
+    int ring_fd; /* The event that owns the ring, or -1. */
+    struct perf_ring ring;
+    int wide_fd;       /* Its CPU-wide event, or -1. */
+    ino_t incarnation; /* When that was opened, or -1 if it has to be replaced. */
+    struct throttle throttle;
+};
+
+struct thread_event {
+    int fd;
+    bool samples;
+};
+
+DEFINE_HASH_MAP(sender_map, uint64_t)
+
+struct perf_source {
+    struct perf_source_options options;
+    struct perf_event_attr attributes;
+    struct perf_record_layout layout;
+    size_t ring_size;
+    int epoll_fd;
+    VECTOR(struct cpu) cpus;
+    VECTOR(struct thread_event) thread_events;
+
+    struct perf_totals totals;
+    struct perf_totals closed; /* The share of the events that are no more. */
+    uint64_t announced_losses;
+    int64_t tick;
+
+    bool may_sample_twice;
+    struct sender_map senders; /* For each thread and CPU, the one event whose samples count. */
+    struct perf_ring_reader reader;
+
+    struct lua_probe *lua_probe;
+    int program_fd; /* The probe's, once a thread has needed it. Or -1. */
+    struct stand_ins stand_ins;
+    bool stopped;
+};
+
+static bool samples_cpu(const struct perf_source *source, int cpu)
+{
+    return !source->options.cpus->count || id_list_has(source->options.cpus, cpu);
+}
+
+/* CPUs that are not sampled still report mappings, since a process may move between the two. */
+static struct perf_request request_for(const struct perf_source *source, pid_t tid, int cpu)
+{
+    struct perf_request request = {source->attributes, tid, cpu, source->options.cgroup_fd};
+    request.attributes.wakeup_watermark =
+        (uint32_t)(source->ring_size / (source->options.sampling.is_bursty ? 16 : 2));
+    if (!samples_cpu(source, cpu))
+        perf_attributes_mute(&request.attributes);
+    return request;
+}
+
+/* sysfs makes this folder anew whenever the CPU comes online, which reveals even a brief absence. */
+static ino_t read_incarnation(int cpu)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/topology", cpu);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+static void add_event_totals(int fd, bool samples, struct perf_totals *sum)
+{
+    struct {
+        uint64_t count, running, lost;
+    } read_format = {0};
+    if (fd < 0 || read(fd, &read_format, sizeof(read_format)) <= 0)
+        return;
+    sum->running += samples ? read_format.running : 0;
+    sum->lost += read_format.lost;
+}
+
+static void close_event(struct perf_source *source, int *fd, bool samples)
+{
+    if (*fd >= 0)
+        ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+    add_event_totals(*fd, samples, &source->closed);
+    scope_close(fd);
+}
+
+static void close_wide_event(struct perf_source *source, struct cpu *cpu)
+{
+    close_event(source, &cpu->wide_fd, samples_cpu(source, cpu->number));
+}
+
+static void close_ring(struct perf_source *source, struct cpu *cpu)
+{
+    if (cpu->ring_fd >= 0)
+        epoll_ctl(source->epoll_fd, EPOLL_CTL_DEL, cpu->ring_fd, NULL);
+    perf_ring_unmap(&cpu->ring);
+    scope_close(&cpu->ring_fd);
+}
+
+static void stop_inheritance(struct perf_event_attr *attributes)
+{
+    attributes->inherit = attributes->inherit_thread = attributes->enable_on_exec = 0;
+}
+
+static struct error *open_ring(struct perf_source *source, struct cpu *cpu, bool *ring_refused)
+{
+    struct perf_request request = request_for(source, getpid(), cpu->number);
+    request.cgroup_fd = -1;
+    stop_inheritance(&request.attributes);
+    perf_attributes_mute(&request.attributes);
+    int fd = perf_open(source->options.opener, &request);
+    if (fd < 0)
+        return fd == -ENODEV ? NULL : perf_explain_refusal(&request, -fd);
+    cpu->ring_fd = fd;
+    int code = perf_ring_map(&cpu->ring, fd, source->ring_size);
+    if (code) {
+        close_ring(source, cpu);
+        *ring_refused = true;
+        return perf_explain_ring_refusal(source->cpus.count, source->ring_size, code);
+    }
+    epoll_ctl(source->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    return NULL;
+}
+
+/* Other recordings share the allowance, so even rings that should fit may have to shrink. */
+static struct error *open_all_rings(struct perf_source *source)
+{
+    for (size_t i = 0; i < source->cpus.count;) {
+        bool ring_refused = false;
+        struct error *error = open_ring(source, &source->cpus.items[i++], &ring_refused);
+        if (!error)
+            continue;
+        if (!ring_refused || source->ring_size <= PERF_RING_SMALLEST)
+            return error;
+        error_destroy(error);
+        while (i)
+            close_ring(source, &source->cpus.items[--i]);
+        source->ring_size /= 2;
+    }
+    return NULL;
+}
+
+/* The new event is disabled. A CPU that is offline gets none. */
+static struct error *replace_wide_event(struct perf_source *source, struct cpu *cpu)
+{
+    struct perf_request request = request_for(source, -1, cpu->number);
+    stop_inheritance(&request.attributes);
+    ino_t incarnation = read_incarnation(cpu->number);
+    SCOPED_FD int fd = cpu->ring_fd < 0 ? -ENODEV : perf_open(source->options.opener, &request);
+    if (fd < 0)
+        return fd == -ENODEV ? NULL : perf_explain_refusal(&request, -fd);
+    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd) != 0)
+        return perf_explain_refusal(&request, errno);
+    if (source->program_fd >= 0)
+        ioctl(fd, PERF_EVENT_IOC_SET_BPF, source->program_fd);
+    close_wide_event(source, cpu);
+    cpu->wide_fd = take_fd(&fd);
+    cpu->incarnation = incarnation;
+    return NULL;
+}
+
+static void control_wide_events(const struct perf_source *source, unsigned long request)
+{
+    vector_for_each (cpu, &source->cpus)
+        if (cpu->wide_fd >= 0)
+            ioctl(cpu->wide_fd, request, 0);
+}
+
+static struct error *start_wide_events(struct perf_source *source)
+{
+    vector_for_each (cpu, &source->cpus)
+        TRY(replace_wide_event(source, cpu));
+    control_wide_events(source, PERF_EVENT_IOC_ENABLE);
+    return NULL;
+}
+
+static void add_cpu(struct perf_source *source, int number)
+{
+    vector_push(&source->cpus, (struct cpu){.number = number, .ring_fd = -1, .wide_fd = -1});
+}
+
+static struct cpu *find_cpu(const struct perf_source *source, int number)
+{
+    if ((size_t)number < source->cpus.count && source->cpus.items[number].number == number)
+        return &source->cpus.items[number];
+    vector_for_each (cpu, &source->cpus)
+        if (cpu->number == number)
+            return cpu;
+    return NULL;
+}
+
+static uint64_t bytes_per_second(const struct perf_sampling *sampling)
+{
+    return sampling->rate * (sampling->copy_stack ? STACK_COPY_LIMIT : SAMPLE_BYTES_WITHOUT_STACK);
+}
+
+static bool is_duplicate(struct perf_source *source, const struct event *event, uint64_t sender)
+{
+    if (event->type == EVENT_EXIT)
+        vector_for_each (cpu, &source->cpus)
+            sender_map_remove(&source->senders, (uint64_t)event->tid << 32 | (uint32_t)cpu->number);
+    if (event->type != EVENT_SAMPLE)
+        return false;
+    uint64_t *first = sender_map_put(&source->senders, (uint64_t)event->tid << 32 | (uint32_t)event->cpu);
+    if (!*first)
+        *first = sender;
+    return *first != sender;
+}
+
+static void emit(const struct perf_source *source, const struct event *event)
+{
+    source->options.handler.handle(source->options.handler.context, event);
+}
+
+static void count_sample(struct perf_source *source, struct cpu *cpu, const struct event *event)
+{
+    uint64_t period = perf_sampling_is_clock(&source->options.sampling) ? event->sample.period : 0;
+    struct event pause = {.type = EVENT_THROTTLED,
+                          .time = event->time,
+                          .count = throttle_pass_sample(&cpu->throttle, event->time, period, source->tick)};
+    source->totals.sampled += event->sample.period;
+    source->totals.throttled += pause.count;
+    if (pause.count)
+        emit(source, &pause);
+}
+
+static void count_losses(struct perf_source *source, uint64_t in_all)
+{
+    if (in_all > source->totals.lost)
+        source->totals.lost = in_all;
+}
+
+static void read_record(void *context, const void *record, size_t size)
+{
+    struct perf_source *source = context;
+    struct event event;
+    uint64_t sender;
+    if (!perf_record_parse(&source->layout, record, size, &event, &sender))
+        return;
+    enum stand_in_verdict verdict = stand_ins_judge(&source->stand_ins, &event, sender);
+    struct cpu *cpu = verdict == STAND_IN_KEEP ? NULL : find_cpu(source, event.cpu);
+    switch (event.type) {
+    case EVENT_SAMPLE:
+        event.sample.lua_probe = source->lua_probe;
+        if (cpu)
+            count_sample(source, cpu, &event);
+        break;
+    case EVENT_THROTTLED:
+        if (cpu)
+            throttle_begin(&cpu->throttle);
+        return;
+    case EVENT_LOST:
+        count_losses(source, source->announced_losses += event.count);
+        break;
+    default:
+        source->totals.exits += event.type == EVENT_EXIT;
+    }
+    if (verdict == STAND_IN_KEEP || (verdict == STAND_IN_UNRELATED &&
+                                     !(source->may_sample_twice && is_duplicate(source, &event, sender))))
+        emit(source, &event);
+}
+
+static int attach_to_cpus(struct perf_source *source, int program_fd)
+{
+    if (source->program_fd >= 0)
+        return 0;
+    vector_for_each (cpu, &source->cpus)
+        if (cpu->wide_fd >= 0 && ioctl(cpu->wide_fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0 &&
+            errno != EEXIST)
+            return errno;
+    source->program_fd = program_fd;
+    return 0;
+}
+
+static void open_stand_in(struct perf_source *source, int program_fd, pid_t tid, const struct cpu *cpu)
+{
+    struct perf_request request = request_for(source, tid, cpu->number);
+    struct perf_event_attr *wanted = &request.attributes;
+    stop_inheritance(wanted);
+    wanted->mmap = wanted->mmap2 = wanted->comm = wanted->task = wanted->ksymbol = wanted->cgroup = 0;
+    stand_ins_add(&source->stand_ins, tid, perf_open(source->options.opener, &request), cpu->ring_fd,
+                  program_fd);
+}
+
+static int attach_program(void *context, int program_fd, pid_t tid)
+{
+    struct perf_source *source = context;
+    if (source->options.sampling.cpu_wide)
+        return attach_to_cpus(source, program_fd);
+    source->program_fd = program_fd;
+    if (!source->stopped && !stand_in_map_get(&source->stand_ins.threads, (uint64_t)tid))
+        vector_for_each (cpu, &source->cpus)
+            if (cpu->ring_fd >= 0 && samples_cpu(source, cpu->number))
+                open_stand_in(source, program_fd, tid, cpu);
+    const struct stand_in *stand_in = stand_in_map_get(&source->stand_ins.threads, (uint64_t)tid);
+    return stand_in ? stand_in->failure : 0;
+}
+
+static struct error *start(struct perf_source *source)
+{
+    const struct perf_sampling *sampling = &source->options.sampling;
+    if (source->epoll_fd < 0)
+        return error_from_errno(errno, "cannot wait for samples");
+    TRY(perf_attributes_negotiate(sampling, source->options.opener, &source->attributes));
+    source->layout = (struct perf_record_layout){
+        .sample_type = source->attributes.sample_type,
+        .register_count = (size_t)__builtin_popcountll(sampling->register_mask),
+        .max_chain = (size_t)file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+    };
+
+    /* An event on a thread may wait on a CPU that is offline, so it needs no help with hotplug. */
+    SCOPED(id_list_deinit) struct id_list cpus = {0};
+    TRY(id_list_read_cpus(&cpus, sampling->cpu_wide ? "online" : "present"));
+    vector_for_each (number, &cpus)
+        add_cpu(source, *number);
+    source->ring_size = perf_ring_choose_size(cpus.count, bytes_per_second(sampling), perf_ring_allowance());
+    TRY(open_all_rings(source));
+    return sampling->cpu_wide ? start_wide_events(source) : NULL;
+}
+
+/* The source keeps its own copy. */
+static struct error *keep_cgroup(struct perf_source *source, int cgroup_fd)
+{
+    int copy = cgroup_fd < 0 ? -1 : fcntl(cgroup_fd, F_DUPFD_CLOEXEC, 0);
+    if (cgroup_fd >= 0 && copy < 0)
+        return error_from_errno(errno, "cannot keep the cgroup open");
+    scope_close(&source->options.cgroup_fd);
+    source->options.cgroup_fd = copy;
+    return NULL;
+}
+
+/* The coarse clock moves once a tick. */
+static int64_t read_tick(void)
+{
+    struct timespec resolution = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec;
+}
+
+struct error *perf_source_create(const struct perf_source_options *options, struct perf_source **source)
+{
+    struct perf_source *created = memory_allocate(1, sizeof(*created));
+    created->options = *options;
+    created->options.cgroup_fd = -1;
+    created->tick = read_tick();
+    created->reader.read = read_record;
+    created->reader.context = created;
+    created->program_fd = -1;
+    if (options->probes_lua)
+        created->lua_probe =
+            lua_probe_create(&(struct lua_probe_options){options->opener, attach_program, created});
+    created->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    struct error *error = keep_cgroup(created, options->cgroup_fd);
+    if (!error)
+        error = start(created);
+    if (error)
+        perf_source_destroy(created);
+    else
+        *source = created;
+    return error;
+}
+
+void perf_source_destroy(struct perf_source *source)
+{
+    if (!source)
+        return;
+    vector_for_each (event, &source->thread_events)
+        close(event->fd);
+    vector_for_each (cpu, &source->cpus) {
+        scope_close(&cpu->wide_fd);
+        close_ring(source, cpu);
+    }
+    scope_close(&source->epoll_fd);
+    scope_close(&source->options.cgroup_fd);
+    vector_deinit(&source->thread_events);
+    vector_deinit(&source->cpus);
+    sender_map_deinit(&source->senders);
+    stand_ins_deinit(&source->stand_ins);
+    lua_probe_destroy(source->lua_probe);
+    free(source);
+}
+
+static struct error *open_thread(struct perf_source *source, pid_t tid, bool muted)
+{
+    vector_for_each (cpu, &source->cpus) {
+        if (cpu->ring_fd < 0)
+            continue;
+        struct perf_request request = request_for(source, tid, cpu->number);
+        if (muted) {
+            perf_attributes_mute(&request.attributes);
+            request.attributes.inherit = 1;
+        }
+        int fd = perf_open(source->options.opener, &request);
+        if (fd < 0)
+            return perf_explain_refusal(&request, -fd);
+        vector_push(&source->thread_events,
+                    (struct thread_event){fd, !muted && samples_cpu(source, cpu->number)});
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd) != 0)
+            return perf_explain_refusal(&request, errno);
+        if (!request.attributes.enable_on_exec)
+            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+    }
+    return NULL;
+}
+
+struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool may_have_inherited)
+{
+    source->may_sample_twice |= may_have_inherited;
+    return open_thread(source, tid, false);
+}
+
+bool perf_source_watch_thread(struct perf_source *source, pid_t tid)
+{
+    struct error *error = open_thread(source, tid, true);
+    bool watched = !error || error->code == ESRCH;
+    error_destroy(error);
+    return watched;
+}
+
+int perf_source_fd(const struct perf_source *source)
+{
+    return source->epoll_fd;
+}
+
+/* A little less than it takes to fill half a ring, so that one wake-up serves every CPU. */
+int64_t perf_source_interval(const struct perf_source *source)
+{
+    double seconds = 0.45 * (double)source->ring_size / (double)bytes_per_second(&source->options.sampling);
+    int64_t interval = (int64_t)(seconds * SECOND);
+    return interval < SHORTEST_INTERVAL  ? SHORTEST_INTERVAL
+           : interval > LONGEST_INTERVAL ? LONGEST_INTERVAL
+                                         : interval;
+}
+
+static bool is_full(const struct perf_ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->tail + UINT16_MAX >=
+           ring->size;
+}
+
+void perf_source_drain(struct perf_source *source)
+{
+    struct epoll_event woken[64];
+    epoll_wait(source->epoll_fd, woken, ARRAY_LENGTH(woken), 0);
+
+    SCOPED_VECTOR(struct perf_ring *) rings = {0};
+    vector_reserve(&rings, source->cpus.count);
+    vector_for_each (cpu, &source->cpus)
+        if (cpu->ring.control) {
+            vector_push(&rings, &cpu->ring);
+            source->totals.overflows += is_full(&cpu->ring);
+        }
+    int64_t horizon = clock_monotonic();
+    perf_rings_drain(rings.items, rings.count, horizon, &source->reader);
+    if (source->lua_probe)
+        lua_probe_advance(source->lua_probe, horizon);
+}
+
+const struct perf_totals *perf_source_totals(const struct perf_source *source)
+{
+    return &source->totals;
+}
+
+void perf_source_read_events(struct perf_source *source)
+{
+    struct perf_totals sum = source->closed;
+    vector_for_each (event, &source->thread_events)
+        add_event_totals(event->fd, event->samples, &sum);
+    vector_for_each (cpu, &source->cpus)
+        add_event_totals(cpu->wide_fd, samples_cpu(source, cpu->number), &sum);
+    source->totals.running = sum.running;
+    count_losses(source, sum.lost);
+}
+
+void perf_source_stop(struct perf_source *source)
+{
+    source->stopped = true;
+    stand_ins_stop(&source->stand_ins);
+    vector_for_each (event, &source->thread_events)
+        ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+    control_wide_events(source, PERF_EVENT_IOC_DISABLE);
+    perf_source_read_events(source);
+    perf_source_drain(source);
+
+    /* The kernel announces a loss along with the next record, and there may have been none. */
+    struct event loss = {.type = EVENT_LOST,
+                         .time = clock_monotonic(),
+                         .count = source->totals.lost - source->announced_losses};
+    source->announced_losses = source->totals.lost;
+    if (loss.count)
+        emit(source, &loss);
+}
+
+struct error *perf_source_widen(struct perf_source *source, int cgroup_fd)
+{
+    TRY(keep_cgroup(source, cgroup_fd));
+    struct error *error = start_wide_events(source);
+    if (error) {
+        vector_for_each (cpu, &source->cpus)
+            scope_close(&cpu->wide_fd);
+        scope_close(&source->options.cgroup_fd);
+        return error;
+    }
+    source->options.sampling.cpu_wide = true;
+    source->may_sample_twice = false;
+    stand_ins_stop(&source->stand_ins);
+    vector_for_each (event, &source->thread_events)
+        close_event(source, &event->fd, event->samples);
+    vector_deinit(&source->thread_events);
+    sender_map_deinit(&source->senders);
+    stand_ins_deinit(&source->stand_ins);
+    return NULL;
+}
+
+static struct error *reopen_cpu(struct perf_source *source, struct cpu *cpu)
+{
+    source->totals.gaps++;
+    if (cpu->ring_fd < 0)
+        TRY(open_ring(source, cpu, &(bool){false}));
+    TRY(replace_wide_event(source, cpu));
+    ioctl(cpu->wide_fd, PERF_EVENT_IOC_ENABLE, 0);
+    perf_source_drain(source);
+    emit(source, &(struct event){.type = EVENT_GAP, .cpu = cpu->number, .time = clock_monotonic()});
+    return NULL;
+}
+
+struct error *perf_source_repair(struct perf_source *source)
+{
+    if (!source->options.sampling.cpu_wide)
+        return NULL;
+    SCOPED(id_list_deinit) struct id_list online = {0};
+    TRY(id_list_read_cpus(&online, "online"));
+    struct error *first = NULL;
+    vector_for_each (number, &online) {
+        if (!find_cpu(source, *number))
+            add_cpu(source, *number);
+        /* An event dies with its CPU, and stays dead when the CPU returns. */
+        struct cpu *cpu = find_cpu(source, *number);
+        if (cpu->wide_fd >= 0 && cpu->incarnation == read_incarnation(cpu->number))
+            continue;
+        struct error *error = reopen_cpu(source, cpu);
+        if (first)
+            error_destroy(error);
+        else
+            first = error;
+    }
+    return first;
+}
+
+struct error *perf_source_change_cgroup(struct perf_source *source, int cgroup_fd)
+{
+    TRY(keep_cgroup(source, cgroup_fd));
+    vector_for_each (cpu, &source->cpus)
+        cpu->incarnation = (ino_t)-1;
+    return perf_source_repair(source);
+}
+
+void perf_source_change_period(struct perf_source *source, uint64_t period)
+{
+    source->attributes.sample_period = period;
+    vector_for_each (cpu, &source->cpus)
+        if (cpu->wide_fd >= 0)
+            ioctl(cpu->wide_fd, PERF_EVENT_IOC_PERIOD, &period);
+}
+
+bool perf_source_is_cpu_wide(const struct perf_source *source)
+{
+    return source->options.sampling.cpu_wide;
+}
+
+size_t perf_source_cpu_count(const struct perf_source *source)
+{
+    return source->options.cpus->count ? source->options.cpus->count : source->cpus.count;
+}
+
+bool perf_source_may_count_twice(const struct perf_source *source)
+{
+    return source->may_sample_twice;
+}
+
+bool perf_source_sees_kernel(const struct perf_source *source)
+{
+    return !source->attributes.exclude_kernel || source->options.sampling.user_only;
+}
+
+size_t perf_source_ring_bytes(const struct perf_source *source)
+{
+    size_t bytes = 0;
+    vector_for_each (cpu, &source->cpus)
+        bytes += cpu->ring.size;
+    return bytes;
+}

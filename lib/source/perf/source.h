@@ -1,0 +1,82 @@
+/*
+ * The source that samples through perf_event_open. It has one ring for each CPU, fed either by
+ * one CPU-wide event, or by an event for each thread that the thread's children inherit. A ring belongs to
+ * an idle event on this process, so the events that feed it can be replaced without a break.
+ *
+ * One thread owns a source.
+ */
+#pragma once
+
+#include "lib/base/id_list.h"
+#include "lib/source/event.h"
+#include "lib/source/perf/attributes.h"
+
+struct perf_source;
+
+struct perf_source_options {
+    struct perf_sampling sampling;
+    const struct id_list *cpus; /* Empty for all. Must outlive the source. */
+    int cgroup_fd;              /* Narrows CPU-wide events, or -1. Duplicated. */
+    struct perf_opener opener;
+    struct event_handler handler;
+    bool probes_lua; /* Samples come with a Lua probe. */
+};
+
+/* What has happened since the start, whether or not the target was concerned. */
+struct perf_totals {
+    uint64_t running;         /* Nanoseconds for which events that sample were counting. */
+    uint64_t sampled;         /* The periods of all their samples that arrived. */
+    uint64_t lost, throttled; /* Samples. */
+    uint64_t overflows;       /* Times that a ring was found full. */
+    uint64_t exits;           /* Of threads. */
+    uint64_t gaps;            /* Times that a CPU was found unwatched. */
+};
+
+/* CPU-wide events start at once. Otherwise nothing is sampled until a thread is added. */
+struct error *perf_source_create(const struct perf_source_options *options, struct perf_source **source);
+void perf_source_destroy(struct perf_source *source);
+
+/*
+ * Starts sampling a thread. The error's code is ESRCH if it has gone. Set @may_have_inherited if
+ * it was born after others were added, so that it is not counted twice.
+ */
+struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool may_have_inherited);
+
+/* Reports what a thread, and those that it starts, map and run, but takes no samples. False if it cannot. */
+bool perf_source_watch_thread(struct perf_source *source, pid_t tid);
+
+/* Drain when this becomes readable, and after the interval at the latest. */
+int perf_source_fd(const struct perf_source *source);
+int64_t perf_source_interval(const struct perf_source *source);
+
+/* Gives the handler every event up to now. */
+void perf_source_drain(struct perf_source *source);
+
+/* @running, and losses that no record has announced yet, are as of the last perf_source_read_events(). */
+const struct perf_totals *perf_source_totals(const struct perf_source *source);
+
+/* Costs a system call for each event. */
+void perf_source_read_events(struct perf_source *source);
+
+/* Stops sampling, reads the events and drains. */
+void perf_source_stop(struct perf_source *source);
+
+/*
+ * Replaces the events on threads with CPU-wide ones, which @cgroup_fd narrows unless it is -1.
+ * If that fails, nothing has changed.
+ */
+struct error *perf_source_widen(struct perf_source *source, int cgroup_fd);
+
+/* These three act on CPU-wide events only. Repair about once a second, for hotplug and after a failure. */
+struct error *perf_source_change_cgroup(struct perf_source *source, int cgroup_fd);
+struct error *perf_source_repair(struct perf_source *source);
+void perf_source_change_period(struct perf_source *source, uint64_t period);
+
+bool perf_source_is_cpu_wide(const struct perf_source *source);
+size_t perf_source_cpu_count(const struct perf_source *source);
+
+/* A thread that had inherited events may have been given more, and then counts twice in the totals. */
+bool perf_source_may_count_twice(const struct perf_source *source);
+
+bool perf_source_sees_kernel(const struct perf_source *source);
+size_t perf_source_ring_bytes(const struct perf_source *source);
