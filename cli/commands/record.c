@@ -187,7 +187,7 @@ struct error *command_record(int argc, char **argv, int *exit_status)
     const struct option_group groups[] = {
         {"Target", target_option_specs, &recording.target, false},
         {"Kind", kind_option_specs, &recording.kind, false},
-        {"Sampling", sampling_option_specs, &recording.sampling, false},
+        {"Sampling", record_sampling_option_specs, &recording.sampling, false},
         {NULL, recording_option_specs, &recording, false},
         {"View", view_option_specs, &recording.view, false},
         {"Names", symbolizer_option_specs, &recording.symbols, false},

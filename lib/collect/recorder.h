@@ -32,6 +32,9 @@ enum {
 /* -F, -g and --call-graph, for a struct sampling_options. */
 extern const struct option_spec sampling_option_specs[];
 
+/* The same, with libunwind, which is too fragile for anything that keeps running. */
+extern const struct option_spec record_sampling_option_specs[];
+
 struct recorder_options {
     const struct target *target; /* Must outlive the recorder. */
     struct sampling_options sampling;

@@ -14,23 +14,54 @@ static struct error *set_frequency(void *field, const char *value)
                : NULL;
 }
 
-static struct error *set_method(void *field, const char *value)
+static struct error *parse_method(const char *value, const char *choices, enum unwind_method *method)
 {
-    /* perf takes a size after a comma. Smolder always copies the most that the kernel allows. */
+    /* perf takes a size after a comma. Smolder always copies the most that it can. */
     if (text_equals(value, "dwarf") || text_starts_with(value, "dwarf,"))
-        *(enum unwind_method *)field = UNWIND_CACHED;
+        *method = UNWIND_CACHED;
     else if (text_equals(value, "fp"))
-        *(enum unwind_method *)field = UNWIND_FRAME_POINTERS;
+        *method = UNWIND_FRAME_POINTERS;
     else
-        return error_remedy(error_usage("'%s' is not an unwinder", value), "Choose dwarf or fp.");
+        return error_remedy(error_usage("'%s' is not an unwinder", value), "Choose %s.", choices);
     return NULL;
 }
 
+static struct error *set_safe_method(void *field, const char *value)
+{
+    if (text_equals(value, "libunwind"))
+        return error_remedy(
+            error_usage("libunwind is only for smolder record, since any user's program can crash it"),
+            "Choose dwarf or fp.");
+    return parse_method(value, "dwarf or fp", field);
+}
+
+static struct error *set_any_method(void *field, const char *value)
+{
+    if (!text_equals(value, "libunwind"))
+        return parse_method(value, "dwarf, fp or libunwind", field);
+    *(enum unwind_method *)field = UNWIND_LIBUNWIND;
+    return unwinder_check(UNWIND_LIBUNWIND);
+}
+
+#define FIELD(name) offsetof(struct sampling_options, name)
+// clang-format off
+#define SHARED_SPECS                                                                                   \
+    {"freq", 'F', "HZ", "Samples a second on each CPU (default 99)", set_frequency, FIELD(frequency)}, \
+    {NULL, 'g', NULL, "Changes nothing: stacks are always recorded", option_ignore, 0}
+// clang-format on
+
 const struct option_spec sampling_option_specs[] = {
-    {"freq", 'F', "HZ", "Samples a second on each CPU (default 99)", set_frequency,
-     offsetof(struct sampling_options, frequency)},
-    {"call-graph", 0, "dwarf|fp", "Walk stacks by unwind tables (default), or by frame pointers", set_method,
-     offsetof(struct sampling_options, method)},
-    {NULL, 'g', NULL, "Changes nothing: stacks are always recorded", option_ignore, 0},
+    SHARED_SPECS,
+    {"call-graph", 0, "dwarf|fp", "Walk stacks by unwind tables (default), or by frame pointers",
+     set_safe_method, FIELD(method)},
+    {0},
+};
+
+const struct option_spec record_sampling_option_specs[] = {
+    SHARED_SPECS,
+    {"call-graph", 0, "dwarf|fp|libunwind",
+     "Walk stacks by unwind tables (default), by frame pointers,\n"
+     "or with libunwind: slow, and only for programs that you trust",
+     set_any_method, FIELD(method)},
     {0},
 };

@@ -2,7 +2,15 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(unported "^runtime/(go|hotspot|luajit)/")
 endif()
 # The files in arch/ for other processors are empty behind their #if, except for what tests run everywhere.
-smolder_module(unwind USES base elf source process PACKAGES libdw libelf libunwind-generic EXCLUDE ${unported})
+smolder_module(unwind USES base elf source process PACKAGES libdw libelf EXCLUDE ${unported})
+
+# Only libunwind's headers: the library is loaded on first use.
+pkg_check_modules(libunwind QUIET libunwind-generic)
+if(NOT libunwind_FOUND)
+  message(FATAL_ERROR "The library libunwind is missing. Install it with scripts/install-packages build")
+endif()
+target_include_directories(smolder_unwind SYSTEM PRIVATE ${libunwind_INCLUDE_DIRS})
+target_link_libraries(smolder_unwind PUBLIC ${CMAKE_DL_LIBS})
 
 if(NOT unported)
   find_library(ZYDIS_LIBRARY Zydis)

@@ -1,6 +1,12 @@
 #include "lib/unwind/libunwind_step.h"
 
+#include <dlfcn.h>
 #include <libunwind.h>
+
+/* libunwind's names are macros, which put the processor into each symbol. */
+#define QUOTE(text) #text
+#define EXPAND(macro) QUOTE(macro)
+#define LIBRARY "libunwind-" EXPAND(UNW_TARGET) ".so.8"
 
 /* Where libunwind is told that the search table lies. No process can map this address. */
 #define TABLE_ADDRESS UINT64_C(0x4000000000000000)
@@ -10,10 +16,17 @@ enum {
     BLOCK_COUNT = 128
 };
 
-/* Exported for the sake of libunwind's own ptrace and core-dump libraries, but declared in no header. */
-#define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
-int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table, unw_proc_info_t *info,
+struct library {
+    typeof(unw_create_addr_space) *create_space;
+    typeof(unw_destroy_addr_space) *destroy_space;
+    typeof(unw_init_remote) *init_cursor;
+    typeof(unw_step) *step;
+    typeof(unw_get_reg) *get_register;
+    typeof(unw_get_save_loc) *get_place;
+    /* Exported for the sake of libunwind's own ptrace and core-dump libraries, but declared in no header. */
+    int (*search_table)(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table, unw_proc_info_t *info,
                         int need_unwind_info, void *context);
+};
 
 /* libunwind reads a module one word at a time. */
 struct file_block {
@@ -23,6 +36,7 @@ struct file_block {
 };
 
 struct libunwind_stepper {
+    struct library library;
     unw_addr_space_t space;
     const struct libunwind_frame *frame;
     const struct registers *registers;
@@ -33,7 +47,8 @@ struct libunwind_stepper {
 static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t *info, int need_unwind_info,
                           void *context)
 {
-    const struct libunwind_frame *frame = ((struct libunwind_stepper *)context)->frame;
+    const struct libunwind_stepper *stepper = context;
+    const struct libunwind_frame *frame = stepper->frame;
     const struct eh_frame *index = &frame->module->index;
     unw_dyn_info_t table = {
         .start_ip = ip,
@@ -44,7 +59,8 @@ static int find_procedure(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
                   .table_len = index->rows.count * sizeof(struct eh_frame_row) / sizeof(unw_word_t)},
     };
     /* "No information" would set libunwind guessing. Any other failure stops it. */
-    return search_unwind_table(space, ip, &table, info, need_unwind_info, context) < 0 ? -UNW_EINVAL : 0;
+    int result = stepper->library.search_table(space, ip, &table, info, need_unwind_info, context);
+    return result < 0 ? -UNW_EINVAL : 0;
 }
 
 static void release_procedure(unw_addr_space_t space, unw_proc_info_t *info, void *context)
@@ -125,8 +141,25 @@ static int access_float(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t
     return -UNW_EBADREG;
 }
 
-struct libunwind_stepper *libunwind_stepper_create(void)
+static bool load(struct library *library)
 {
+    void *handle = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    return handle && (library->create_space = dlsym(handle, EXPAND(unw_create_addr_space))) &&
+           (library->destroy_space = dlsym(handle, EXPAND(unw_destroy_addr_space))) &&
+           (library->init_cursor = dlsym(handle, EXPAND(unw_init_remote))) &&
+           (library->step = dlsym(handle, EXPAND(unw_step))) &&
+           (library->get_register = dlsym(handle, EXPAND(unw_get_reg))) &&
+           (library->get_place = dlsym(handle, EXPAND(unw_get_save_loc))) &&
+           (library->search_table = dlsym(handle, EXPAND(UNW_OBJ(dwarf_search_unwind_table))));
+}
+
+struct error *libunwind_stepper_create(struct libunwind_stepper **stepper)
+{
+    struct library library;
+    *stepper = NULL;
+    if (!load(&library))
+        return error_remedy(error_create("cannot load libunwind: %s", dlerror()),
+                            "Install the package libunwind8, or leave out --call-graph libunwind.");
     unw_accessors_t accessors = {
         .find_proc_info = find_procedure,
         .put_unwind_info = release_procedure,
@@ -135,48 +168,52 @@ struct libunwind_stepper *libunwind_stepper_create(void)
         .access_reg = access_register,
         .access_fpreg = access_float,
     };
-    struct libunwind_stepper *stepper = memory_allocate(1, sizeof(*stepper));
+    *stepper = memory_allocate(1, sizeof(**stepper));
+    (*stepper)->library = library;
     /* Its cache stays off: it goes by run-time address, which means something else in each process. */
-    stepper->space = unw_create_addr_space(&accessors, 0);
-    return stepper;
+    (*stepper)->space = library.create_space(&accessors, 0);
+    return NULL;
 }
 
 void libunwind_stepper_destroy(struct libunwind_stepper *stepper)
 {
-    if (stepper->space)
-        unw_destroy_addr_space(stepper->space);
+    if (stepper && stepper->space)
+        stepper->library.destroy_space(stepper->space);
     free(stepper);
 }
 
 /* A slot below the copy has been popped already, so the register itself has the caller's value. */
-static bool was_popped(unw_cursor_t *cursor, int number, const struct stack_copy *stack)
+static bool was_popped(const struct library *library, unw_cursor_t *cursor, int number,
+                       const struct stack_copy *stack)
 {
     unw_save_loc_t place;
-    return unw_get_save_loc(cursor, number, &place) == 0 && place.type == UNW_SLT_MEMORY &&
+    return library->get_place(cursor, number, &place) == 0 && place.type == UNW_SLT_MEMORY &&
            place.u.addr < stack->address;
 }
 
 enum step_result libunwind_step(struct libunwind_stepper *stepper, const struct libunwind_frame *frame,
                                 struct registers *registers)
 {
+    const struct library *library = &stepper->library;
     stepper->frame = frame;
     stepper->registers = registers;
     stepper->left_copy = false;
     unw_cursor_t cursor;
-    if (!stepper->space || unw_init_remote(&cursor, stepper->space, stepper) < 0)
+    if (!stepper->space || library->init_cursor(&cursor, stepper->space, stepper) < 0)
         return STEP_FAILED;
-    int result = unw_step(&cursor);
+    int result = library->step(&cursor);
     struct registers caller = {0};
-    if (result < 0 || unw_get_reg(&cursor, UNW_REG_IP, &caller.pc) < 0)
+    if (result < 0 || library->get_register(&cursor, UNW_REG_IP, &caller.pc) < 0)
         return stepper->left_copy ? STEP_OUTSIDE_COPY : STEP_FAILED;
     if (result == 0 && !caller.pc)
         return STEP_ROOT;
 
     for (int number = 0; number < ARCH_REGISTER_COUNT; number++) {
         unw_word_t value;
-        if (unw_get_reg(&cursor, number, &value) == 0)
+        if (library->get_register(&cursor, number, &value) == 0)
             registers_set(&caller, (unsigned)number, value);
-        else if (registers_has(registers, (unsigned)number) && was_popped(&cursor, number, frame->stack))
+        else if (registers_has(registers, (unsigned)number) &&
+                 was_popped(library, &cursor, number, frame->stack))
             registers_set(&caller, (unsigned)number, registers->values[number]);
     }
     caller.pc = arch_return_address(caller.pc);

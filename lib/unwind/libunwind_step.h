@@ -1,12 +1,17 @@
-/* Steps over one frame with libunwind, which knows every DWARF rule but is far slower than the cache. */
+/*
+ * Steps over one frame with libunwind, which knows every DWARF rule but is far slower than the cache.
+ * A crafted unwind entry can crash or hang it, so the library is not even loaded unless it is asked for.
+ */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/unwind/rule_cache.h"
 #include "lib/unwind/stack_copy.h"
 
 struct libunwind_stepper;
 
-struct libunwind_stepper *libunwind_stepper_create(void);
+/* Loads the library, which then stays. */
+struct error *libunwind_stepper_create(struct libunwind_stepper **stepper);
 void libunwind_stepper_destroy(struct libunwind_stepper *stepper);
 
 struct libunwind_frame {

@@ -12,12 +12,21 @@ struct unwinder {
     struct user_stack result;
 };
 
+struct error *unwinder_check(enum unwind_method method)
+{
+    struct libunwind_stepper *stepper = NULL;
+    struct error *error = method == UNWIND_LIBUNWIND ? libunwind_stepper_create(&stepper) : NULL;
+    libunwind_stepper_destroy(stepper);
+    return error;
+}
+
 struct unwinder *unwinder_create(enum unwind_method method, const struct target_reader *reader)
 {
     struct unwinder *unwinder = memory_allocate(1, sizeof(*unwinder));
     unwinder->method = method;
     unwinder->runtimes.reader = reader;
-    unwinder->libunwind = libunwind_stepper_create();
+    if (method == UNWIND_LIBUNWIND)
+        error_destroy(libunwind_stepper_create(&unwinder->libunwind));
     return unwinder;
 }
 
@@ -83,7 +92,6 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
     struct walk walk = {
         .rules = &unwinder->rules,
         .libunwind = unwinder->libunwind,
-        .libunwind_only = unwinder->method == UNWIND_LIBUNWIND,
         .space = &thread->process->space,
         .memory = &runtimes->memory,
         .registry = &unwinder->runtimes,

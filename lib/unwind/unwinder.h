@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "lib/base/error.h"
 #include "lib/source/event.h"
 #include "lib/unwind/stack_end.h"
 #include "lib/unwind/target_memory.h"
@@ -14,7 +15,7 @@
 enum unwind_method {
     UNWIND_CACHED,
     UNWIND_FRAME_POINTERS, /* Only the chain that the kernel followed. It needs no stack copy. */
-    UNWIND_LIBUNWIND,      /* libunwind for every frame that has an unwind entry: the reference in tests. */
+    UNWIND_LIBUNWIND,      /* libunwind for every frame that has an unwind entry. Only for trusted targets. */
 };
 
 enum {
@@ -46,6 +47,9 @@ struct user_stack {
 };
 
 struct unwinder;
+
+/* Fails if @method needs a library that is missing. Ask before making an unwinder with it. */
+struct error *unwinder_check(enum unwind_method method);
 
 /* @reader gives the targets' memory, where a sample's own copy falls short. It must outlast the unwinder. */
 struct unwinder *unwinder_create(enum unwind_method method, const struct target_reader *reader);

@@ -209,7 +209,7 @@ static enum step_result step_by_code(struct walk *walk)
 static enum step_result step_by_complex_rule(struct walk *walk)
 {
 #if ARCH_RUNS_RULE_PROGRAMS
-    if (walk->libunwind_only) {
+    if (walk->libunwind) {
         enum step_result result = step_by_libunwind(walk);
         return result == STEP_ROOT ? STEP_FAILED : result;
     }
@@ -228,7 +228,7 @@ static enum step_result step(struct walk *walk)
         return walk->owner->runtime->step(walk->owner->state, walk);
     switch (walk->rule.kind) {
     case RULE_SIMPLE:
-        return walk->libunwind_only ? step_by_libunwind(walk) : walk_step_by_rule(walk, &walk->rule);
+        return walk->libunwind ? step_by_libunwind(walk) : walk_step_by_rule(walk, &walk->rule);
     case RULE_COMPLEX:
     case RULE_SIGNAL:
         return step_by_complex_rule(walk);

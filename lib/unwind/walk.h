@@ -6,8 +6,7 @@
 
 struct walk {
     struct rule_cache *rules;
-    struct libunwind_stepper *libunwind;
-    bool libunwind_only;
+    struct libunwind_stepper *libunwind; /* Or NULL. It takes the place of the cached rules. */
     const struct address_space *space;
     struct stack_copy stack;
     struct target_memory *memory;

@@ -27,9 +27,9 @@ stacks and pprof. Installing it starts a service that samples every CPU.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libcurl and libdebuginfod are loaded on first use, so the scan of the programs misses them.
+# libcurl, libdebuginfod and libunwind are loaded on first use, so the scan of the programs misses them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 | libcurl3-gnutls, systemd | systemd-standalone-sysusers | systemd-sysusers")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libunwind8")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, linux-perf")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)

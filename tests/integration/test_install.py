@@ -58,6 +58,7 @@ def test_the_shells_complete_commands_options_and_values(prefix, tmp_path, shell
             ("smolder rec", "smolder record"),
             ("smolder record --off", "--off-cpu"),
             ("smolder record --call-graph d", "--call-graph dwarf"),
+            ("smolder record --call-graph l", "--call-graph libunwind"),
             ("smolder query --format fol", "--format folded"),
             ("smolder query --by comm,soft", "comm,softirq"),
             ("smolder why --only th", "--only thread="),

@@ -78,6 +78,7 @@ static void assert_walkers_agree(const char *command)
     record(command, &replay);
     struct collector *collector = collector_create(&(struct collector_options){.filter.everything = true});
     struct event_handler handler = collector_handler(collector);
+    assert_succeeds(unwinder_check(UNWIND_LIBUNWIND));
     struct unwinder *cached = unwinder_create(UNWIND_CACHED, &absent_target_reader);
     struct unwinder *reference = unwinder_create(UNWIND_LIBUNWIND, &absent_target_reader);
     size_t samples = 0, complete = 0, different = 0;
