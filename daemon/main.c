@@ -5,9 +5,9 @@
 #include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/http/server.h"
 #include "daemon/log.h"
 #include "daemon/pipeline/watchdog.h"
+#include "daemon/service.h"
 #include "lib/base/text.h"
 
 enum {
@@ -43,10 +43,11 @@ static struct error *catch_signals(struct daemon *daemon)
 
 static void announce(struct service *service, const char *lead)
 {
-    struct sampler_report report = sampler_report(service->sampler);
+    struct sampler_report report = sampler_report(service->pipeline.sampler);
+    const char *address = server_tcp_address(service->server);
     log_info("%ssampling %s at %lld Hz into %s, serving on %s%s%s", lead, report.target,
              (long long)report.frequency, service->state_directory, service->socket_path,
-             service->tcp_address ? " and " : "", service->tcp_address ? service->tcp_address : "");
+             address ? " and " : "", address ? address : "");
 }
 
 static void reload(struct daemon *daemon)
@@ -65,7 +66,7 @@ static void reload(struct daemon *daemon)
 
 static void check_target(struct daemon *daemon)
 {
-    struct sampler_report report = sampler_report(daemon->service.sampler);
+    struct sampler_report report = sampler_report(daemon->service.pipeline.sampler);
     if (report.target_exited && !daemon->reported_exit)
         log_warning(
             error_remedy(error_create("the target has exited: %s", report.target),
@@ -76,7 +77,7 @@ static void check_target(struct daemon *daemon)
 static void log_stalls(struct daemon *daemon)
 {
     SCOPED(health_deinit) struct health health;
-    health_init(&health, &daemon->service);
+    health_init(&health, &daemon->service.pipeline);
     for (enum stage stage = STAGE_EVENTS; stage < STAGES; stage++) {
         /* The writer logs its own failures. */
         bool stalled = stage == STAGE_DISK ? health.disk_is_hung : health.problems[stage] != NULL;
@@ -91,7 +92,7 @@ static void log_stalls(struct daemon *daemon)
 /* systemd's own timer cannot tell starved from hung, so the unit makes it long, and we say when. */
 static void tend_watchdog(struct daemon *daemon)
 {
-    const char *hang = watchdog_check(&daemon->watchdog, &daemon->service);
+    const char *hang = watchdog_check(&daemon->watchdog, &daemon->service.pipeline);
     if (hang && !daemon->reported_hang)
         log_error(error_remedy(error_create("%s", hang), "%s",
                                daemon->is_watched ? "systemd will restart smolderd." : "Restart smolderd."));
@@ -103,7 +104,7 @@ static void tend_watchdog(struct daemon *daemon)
 /* In the unit's sandbox, the folder is a mount in a read-only tree, which only a new start can set up. */
 static struct error *check_state_folder(struct service *service)
 {
-    struct writer_report writer = writer_report(service->writer);
+    struct writer_report writer = writer_report(service->pipeline.writer);
     const char *managed = getenv("STATE_DIRECTORY");
     if (!writer.is_shut_out || *writer.spool_problem || !managed ||
         !text_equals(managed, service->state_directory))

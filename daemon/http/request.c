@@ -65,10 +65,10 @@ struct error *request_sleep(struct request *request, int64_t deadline)
 struct error *request_read_history(struct request *request, struct smol_selection selection,
                                    struct profile *profile)
 {
-    bool caught_up = service_catch_up(request->service, selection.range.end, LONGEST_WAIT_FOR_PRESENT);
+    bool caught_up = live_history_catch_up(request->history, selection.range.end, LONGEST_WAIT_FOR_PRESENT);
     TRY(request_begin_work(request));
     selection.memory_limit = MAX_QUERY_BYTES;
-    struct error *error = service_read(request->service, &selection, profile);
+    struct error *error = live_history_read(request->history, &selection, profile);
     if (!error && !caught_up && !profile->spans.count)
         return request_refuse(
             request, MHD_HTTP_SERVICE_UNAVAILABLE,
@@ -81,5 +81,5 @@ struct error *request_read_history(struct request *request, struct smol_selectio
                          format_size(MAX_QUERY_BYTES).text);
     return request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE,
                           error_remedy(error, "Ask for less, or read the files: smolder query --state-dir %s",
-                                       request->service->state_directory));
+                                       request->history->directory));
 }

@@ -8,7 +8,7 @@
 #include <microhttpd.h>
 
 #include "daemon/http/admission.h"
-#include "daemon/service.h"
+#include "daemon/pipeline/live_history.h"
 
 #define PLAIN_TEXT_TYPE "text/plain; charset=utf-8"
 
@@ -16,7 +16,8 @@
 #define PAGE_PATH "/"
 
 struct request {
-    struct service *service;
+    const struct live_history *history;
+    const struct status_source *status_source; /* See status.h. */
     struct sink body;
     const char *content_type;  /* Plain text if NULL. */
     unsigned status;           /* 0 for the default. */
@@ -30,15 +31,6 @@ struct request {
     int stop_fd; /* Readable once the server is stopping. */
 };
 
-struct route {
-    const char *path;
-    struct error *(*answer)(struct request *request);
-    bool costly; /* It may wait or read history, so only so many are open at once. */
-};
-
-/* Ends with an entry that has no path. To add a route, see routes.c. */
-extern const struct route routes[];
-
 /* Sets the URL's parameters as options. An unknown one is an error. The strings last as long as @request. */
 struct error *request_parse(struct request *request, const struct option_group *groups);
 
@@ -51,6 +43,6 @@ struct error *request_begin_work(struct request *request);
 /* Waits until @deadline on the monotonic clock. Fails early if the client leaves or the daemon stops. */
 struct error *request_sleep(struct request *request, int64_t deadline);
 
-/* As service_read(), within a query's memory limit. It catches up and begins work if need be. */
+/* As live_history_read(), within a query's memory limit. It catches up and begins work if need be. */
 struct error *request_read_history(struct request *request, struct smol_selection selection,
                                    struct profile *profile);

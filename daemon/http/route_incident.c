@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "daemon/http/routes.h"
+#include "daemon/http/answers.h"
 #include "daemon/incidents/incident_files.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
@@ -41,7 +41,7 @@ struct error *route_incident(struct request *request)
     TRY(export_format_find(query.format, &format));
     bool wants_report = text_equals(format->name, "text");
     SCOPED_FREE char *path =
-        incident_path(request->service->state_directory, query.name, wants_report ? ".txt" : ".smol");
+        incident_path(request->history->directory, query.name, wants_report ? ".txt" : ".smol");
     if (wants_report) {
         SCOPED_FREE char *report = path ? file_read_all(path, MAX_REPORT_BYTES, NULL) : NULL;
         sink_string(&request->body, report ? report : "");

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
-#include "daemon/http/routes.h"
+#include "daemon/http/answers.h"
 #include "render/html.h"
 
 extern const char page_modules[], page_style[];

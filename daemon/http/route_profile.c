@@ -1,5 +1,6 @@
 /* Profiles over HTTP: of the coming seconds, and of any stretch of history. */
-#include "daemon/http/routes.h"
+#include "daemon/http/answers.h"
+#include "daemon/pipeline/live_subscription.h"
 #include "daemon/threads.h"
 #include "lib/base/time_range.h"
 #include "lib/export/export.h"
@@ -80,14 +81,12 @@ static struct error *send_profile(struct request *request, const struct profile_
     return export_write(query->format, profile, &query->view, &query->drawing, &request->body);
 }
 
-/* Cuts at both ends, so that whole slices add up to the time that was asked for. */
 static struct error *gather(struct request *request, const struct subscription *subscription)
 {
-    struct service *service = request->service;
-    sampler_request_cut(service->sampler);
     TRY(request_sleep(request, subscription->until));
-    int64_t deadline = sampler_request_cut(service->sampler) + LONGEST_WAIT_FOR_NAMES;
-    while (!recent_wait(&service->recent, subscription->until, clock_monotonic() + 200 * MILLISECOND)) {
+    live_history_cut(request->history);
+    int64_t deadline = clock_monotonic() + LONGEST_WAIT_FOR_NAMES;
+    while (!live_history_await(request->history, subscription, 200 * MILLISECOND)) {
         TRY(request_sleep(request, 0));
         if (clock_monotonic() > deadline)
             return request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
@@ -120,9 +119,9 @@ struct error *route_live_profile(struct request *request)
 
     SCOPED(subscription_deinit) struct subscription subscription = {0};
     profile_init(&subscription.profile);
-    recent_subscribe(&request->service->recent, &subscription, query.duration);
+    live_history_subscribe(request->history, &subscription, query.duration);
     struct error *error = gather(request, &subscription);
-    recent_unsubscribe(&request->service->recent, &subscription);
+    live_history_unsubscribe(request->history, &subscription);
     TRY(error);
     if (subscription.overflowed)
         return request_refuse(
@@ -145,7 +144,7 @@ static struct error *explain_no_history(struct request *request, const struct pr
                                         struct span range)
 {
     SCOPED(history_survey_deinit) struct history_survey survey = {0};
-    TRY(service_survey(request->service, &survey));
+    TRY(live_history_survey(request->history, &survey));
     struct error *error = history_check_coverage(profile, range, 0, &survey);
     return request_refuse(request, MHD_HTTP_NOT_FOUND, error);
 }

@@ -1,5 +1,5 @@
 /* CPU use over time, from the totals that each window holds beside its stacks. */
-#include "daemon/http/routes.h"
+#include "daemon/http/answers.h"
 #include "daemon/http/timeline.h"
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
@@ -118,10 +118,10 @@ static struct error *fill(struct request *request, const struct view *view, stru
 }
 
 /* A week is drawn finely while history holds only a day of it. */
-static struct error *skip_to_history(struct service *service, struct span *range)
+static struct error *skip_to_history(const struct live_history *history, struct span *range)
 {
     SCOPED(history_survey_deinit) struct history_survey survey = {0};
-    TRY(service_survey(service, &survey));
+    TRY(live_history_survey(history, &survey));
     if (survey.covered.count && survey.covered.items[0].start > range->start)
         range->start = survey.covered.items[0].start;
     return NULL;
@@ -143,7 +143,7 @@ struct error *route_timeline(struct request *request)
                             "Use a longer one, or leave it out.");
 
     struct span stored = {range.start, range.end};
-    TRY(skip_to_history(request->service, &stored));
+    TRY(skip_to_history(request->history, &stored));
     SCOPED(timeline_deinit) struct timeline timeline;
     timeline_init(&timeline, (struct span){range.start, range.end},
                   query.step ? query.step : choose_step(stored.end - stored.start),

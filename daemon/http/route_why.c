@@ -1,5 +1,5 @@
 /* What changed, as `smolder why` gives it: the report as JSON or text, or the differential profile. */
-#include "daemon/http/routes.h"
+#include "daemon/http/answers.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/explain/difference.h"

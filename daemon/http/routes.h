@@ -1,13 +1,13 @@
-/* The answers that routes.c lists. */
+/* Which answer goes with which path. */
 #pragma once
 
 #include "daemon/http/request.h"
 
-struct error *route_live_profile(struct request *request);
-struct error *route_stored_profile(struct request *request);
-struct error *route_why(struct request *request);
-struct error *route_incident(struct request *request);
-struct error *route_timeline(struct request *request);
-struct error *route_page(struct request *request);
-struct error *route_status(struct request *request);
-struct error *route_metrics(struct request *request);
+struct route {
+    const char *path;
+    struct error *(*answer)(struct request *request);
+    bool costly; /* It may wait or read history, so only so many are open at once. */
+};
+
+/* Ends with an entry that has no path. */
+extern const struct route routes[];

@@ -9,7 +9,7 @@
 
 #include "daemon/http/listener.h"
 #include "daemon/http/places.h"
-#include "daemon/http/request.h"
+#include "daemon/http/routes.h"
 #include "daemon/threads.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
@@ -29,7 +29,9 @@ struct endpoint {
 };
 
 struct server {
-    struct service *service;
+    const struct live_history *history;
+    const struct status_source *status;
+    char *socket_path, *tcp_address;
     struct endpoint local, tcp;
     struct admission admission;
     int stop_fd;
@@ -229,7 +231,8 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     if (*state)
         return serve(endpoint, *state, path);
     struct request *request = *state = memory_allocate(1, sizeof(*request));
-    *request = (struct request){.service = server->service,
+    *request = (struct request){.history = server->history,
+                                .status_source = server->status,
                                 .connection = connection,
                                 .client_fd = socket_of(connection),
                                 .admission = &server->admission,
@@ -278,14 +281,17 @@ static struct error *bind_sockets(struct server *server, const struct settings *
     TRY(tcp_address_parse(settings->listen, &address));
     TRY(listen_on_tcp(&address, &server->tcp.fd));
     server->tcp.is_loopback = tcp_address_is_loopback(&address);
-    server->service->tcp_address = listener_describe(server->tcp.fd);
+    server->tcp_address = listener_describe(server->tcp.fd);
     return NULL;
 }
 
-struct error *server_create(struct service *service, const struct settings *settings, struct server **server)
+struct error *server_create(const struct settings *settings, const struct live_history *history,
+                            const struct status_source *status, struct server **server)
 {
     struct server *created = memory_allocate(1, sizeof(*created));
-    *created = (struct server){.service = service,
+    *created = (struct server){.history = history,
+                               .status = status,
+                               .socket_path = string_copy(settings->socket_path),
                                .local = {.server = created, .fd = -1},
                                .tcp = {.server = created, .fd = -1, .is_tcp = true},
                                .stop_fd = eventfd(0, EFD_CLOEXEC)};
@@ -322,6 +328,11 @@ struct error *server_start(struct server *server)
     return start_endpoint(&server->tcp);
 }
 
+const char *server_tcp_address(const struct server *server)
+{
+    return server->tcp_address;
+}
+
 static void stop_endpoint(struct endpoint *endpoint)
 {
     if (endpoint->daemon)
@@ -335,12 +346,14 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     if (server->local.fd >= 0)
-        unlink(server->service->socket_path);
+        unlink(server->socket_path);
     eventfd_write(server->stop_fd, 1);
     admission_close(&server->admission);
     stop_endpoint(&server->local);
     stop_endpoint(&server->tcp);
     scope_close(&server->stop_fd);
+    free(server->socket_path);
+    free(server->tcp_address);
     free(server->token);
     free(server);
 }

@@ -4,11 +4,16 @@
 #include "daemon/settings.h"
 
 struct server;
-struct service;
+struct live_history;
+struct status_source;
 
-/* Binds the sockets. Call it before any thread starts. */
-struct error *server_create(struct service *service, const struct settings *settings, struct server **server);
+/* Binds the sockets. Call it before any thread starts. @history and @status are not read until it starts. */
+struct error *server_create(const struct settings *settings, const struct live_history *history,
+                            const struct status_source *status, struct server **server);
 struct error *server_start(struct server *server);
+
+/* With the port that it got, or NULL. It lasts as long as @server. */
+const char *server_tcp_address(const struct server *server);
 
 /* Ends the requests that are waiting, and removes the unix socket. @server may be NULL. */
 void server_destroy(struct server *server);

@@ -1,30 +1,26 @@
 #include "daemon/http/status.h"
 
-#include "daemon/http/routes.h"
-#include "lib/base/scope.h"
-#include "lib/base/text.h"
-#include "render/quality_report.h"
-
-void status_init(struct status *status, struct service *service)
+void status_init(struct status *status, const struct status_source *source)
 {
-    *status = (struct status){.service = service,
-                              .uptime = clock_monotonic() - service->started_at,
-                              .queued_slices = slice_queue_count(&service->queue),
-                              .sampler = sampler_report(service->sampler),
-                              .writer = writer_report(service->writer),
-                              .pusher = pusher_report(service->pusher),
+    struct pipeline *pipeline = source->pipeline;
+    *status = (struct status){.source = source,
+                              .uptime = clock_monotonic() - source->started_at,
+                              .queued_slices = slice_queue_count(&pipeline->queue),
+                              .sampler = sampler_report(pipeline->sampler),
+                              .writer = writer_report(pipeline->writer),
+                              .pusher = pusher_report(source->pusher),
                               .cost = own_cost_measure()};
-    health_init(&status->health, service);
+    health_init(&status->health, pipeline);
     status->sampling = health_failing_stage(&status->health) == STAGES;
     if (status->health.disk_is_hung) {
         status->survey_problem = error_create("history is not surveyed while saving has stalled");
     } else {
-        status->survey_problem = service_survey(service, &status->history);
-        incident_list_init(&status->incidents, service->state_directory);
+        status->survey_problem = live_history_survey(source->history, &status->history);
+        incident_list_init(&status->incidents, source->history->directory);
     }
     status->projected_retention = history_projected_retention(&status->history, status->writer.limits);
     profile_init(&status->latest);
-    writer_copy_latest(service->writer, &status->latest);
+    writer_copy_latest(pipeline->writer, &status->latest);
 }
 
 void status_deinit(struct status *status)
@@ -48,155 +44,4 @@ struct span status_extent(const struct status *status)
     const struct span *spans = status->history.covered.items;
     size_t count = status->history.covered.count;
     return count ? (struct span){spans[0].start, spans[count - 1].end} : (struct span){0};
-}
-
-static void write_seconds(struct json *json, const char *key, int64_t duration)
-{
-    json_number(json, key, (double)duration / SECOND);
-}
-
-static void write_health(const struct health *health, struct json *json)
-{
-    json_begin_object(json, "stages");
-    for (enum stage stage = STAGE_EVENTS; stage < STAGES; stage++)
-        json_string(json, stage_name(stage),
-                    health->problems[stage] ? health->problems[stage]->message : NULL);
-    json_end_object(json);
-}
-
-static void write_history(const struct status *status, struct json *json)
-{
-    const struct history_survey *history = &status->history;
-    const struct writer_report *writer = &status->writer;
-    json_begin_object(json, "history");
-    json_string(json, "directory", status->service->state_directory);
-    json_begin_array(json, "covered");
-    vector_for_each (span, &history->covered) {
-        json_begin_object(json, NULL);
-        json_time(json, "start", span->start);
-        json_time(json, "end", span->end);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_number(json, "bytes", (double)history->bytes);
-    json_number(json, "max_bytes", (double)writer->limits.max_disk);
-    json_number(json, "bytes_per_second", history->bytes_per_second);
-    write_seconds(json, "retain_seconds", writer->limits.retain);
-    write_seconds(json, "projected_retention_seconds", status->projected_retention);
-    json_number(json, "segments", (double)history->segments);
-    json_number(json, "damaged_segments", (double)history->damaged_segments);
-    json_number(json, "saved_windows", (double)writer->saved_windows);
-    json_number(json, "unsaved_windows", (double)writer->unsaved_windows);
-    json_number(json, "queued_slices", (double)status->queued_slices);
-    json_number(json, "dropped_windows", (double)writer->dropped.windows);
-    json_string_or_null(json, "problem",
-                        status->survey_problem ? status->survey_problem->message : writer->problem);
-    json_end_object(json);
-}
-
-/* The counters are since the start, and the notes say what is wrong now. */
-static void write_quality(const struct status *status, struct json *json)
-{
-    struct profile shown = status->latest;
-    memcpy(shown.quality, status->writer.quality, sizeof(shown.quality));
-    shown.audit = status_audit(status);
-    quality_report_write_json(&shown, json);
-}
-
-static void write_cost(const struct status *status, struct json *json)
-{
-    json_begin_object(json, "cost");
-    write_seconds(json, "cpu_seconds", status->cost.cpu_time);
-    json_number(json, "sampled_cpu_seconds", status->writer.sampled_time / SECOND);
-    json_number(json, "memory_bytes", (double)status->cost.memory);
-    json_number(json, "ring_bytes", (double)status->sampler.ring_bytes);
-    json_number(json, "open_files", (double)status->cost.open_files);
-    json_end_object(json);
-}
-
-static void write_push(const struct pusher_report *pusher, struct json *json)
-{
-    if (!*pusher->server) {
-        json_null(json, "push");
-        return;
-    }
-    json_begin_object(json, "push");
-    json_string(json, "server", pusher->server);
-    json_number(json, "sent", (double)pusher->sent);
-    json_number(json, "queued", (double)pusher->queued);
-    json_number(json, "dropped", (double)pusher->dropped);
-    json_number(json, "failures", (double)pusher->failures);
-    json_string_or_null(json, "problem", pusher->problem);
-    json_end_object(json);
-}
-
-static void write_incidents(const struct status *status, struct json *json)
-{
-    json_begin_array(json, "incidents");
-    vector_for_each (incident, &status->incidents) {
-        SCOPED_FREE char *path =
-            incident_path(status->service->state_directory, incident->name.text, ".smol");
-        json_begin_object(json, NULL);
-        json_string(json, "name", incident->name.text);
-        json_time(json, "began", incident->began);
-        json_string(json, "summary", incident->summary);
-        json_string(json, "profile", incident->has_profile ? path : NULL);
-        json_number(json, "bytes", (double)incident->bytes);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-void status_write_json(const struct status *status, struct sink *sink)
-{
-    struct json json = {.sink = sink};
-    json_begin_object(&json, NULL);
-    json_string(&json, "version", SMOLDER_VERSION);
-    json_number(&json, "pid", getpid());
-    json_time(&json, "now", clock_realtime());
-    write_seconds(&json, "uptime_seconds", status->uptime);
-    json_bool(&json, "sampling", status->sampling);
-    write_health(&status->health, &json);
-    json_string(&json, "target", status->sampler.target);
-    json_bool(&json, "target_exited", status->sampler.target_exited);
-    json_number(&json, "frequency", (double)status->sampler.frequency);
-    write_seconds(&json, "window_seconds", status->sampler.window);
-    json_string(&json, "socket", status->service->socket_path);
-    json_string(&json, "listen", status->service->tcp_address);
-    write_history(status, &json);
-    write_quality(status, &json);
-    write_incidents(status, &json);
-    write_cost(status, &json);
-    write_push(&status->pusher, &json);
-    json_end_object(&json);
-}
-
-static struct error *set_wants_text(void *field, const char *value)
-{
-    *(bool *)field = text_equals(value, "text");
-    return *(bool *)field || text_equals(value, "json") ? NULL
-                                                        : error_usage("'%s' is not text or json", value);
-}
-
-struct error *route_status(struct request *request)
-{
-    static const struct option_spec specs[] = {{"format", 0, "text|json", NULL, set_wants_text, 0}, {0}};
-    bool wants_text = false;
-    TRY(request_parse(request, (const struct option_group[]){{NULL, specs, &wants_text, false}, {0}}));
-    /* Fresh to the second, but quick even when the writer is stuck, which is when it is needed most. */
-    service_catch_up(request->service, clock_realtime() - SECOND, SECOND);
-    SCOPED(status_deinit) struct status status;
-    status_init(&status, request->service);
-    request->content_type = wants_text ? PLAIN_TEXT_TYPE : "application/json";
-    (wants_text ? status_write_text : status_write_json)(&status, &request->body);
-    return NULL;
-}
-
-struct error *route_metrics(struct request *request)
-{
-    SCOPED(status_deinit) struct status status;
-    status_init(&status, request->service);
-    request->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    status_write_metrics(&status, &request->body);
-    return NULL;
 }

@@ -4,10 +4,21 @@
 #include "daemon/http/own_cost.h"
 #include "daemon/incidents/incident_files.h"
 #include "daemon/pipeline/health.h"
-#include "daemon/service.h"
+#include "daemon/pipeline/live_history.h"
+#include "daemon/push/pusher.h"
+
+/* Where a status comes from. It does not change while the server runs. */
+struct status_source {
+    struct pipeline *pipeline;
+    const struct live_history *history;
+    struct pusher *pusher;
+    const char *socket_path;
+    const char *tcp_address; /* Or NULL. */
+    int64_t started_at;      /* Monotonic. */
+};
 
 struct status {
-    const struct service *service;
+    const struct status_source *source;
     int64_t uptime;
     struct health health;
     bool sampling;        /* Every stage works. */
@@ -23,12 +34,8 @@ struct status {
     struct profile latest; /* The counters and notes of the latest whole window. */
 };
 
-void status_init(struct status *status, struct service *service);
+void status_init(struct status *status, const struct status_source *source);
 void status_deinit(struct status *status);
-
-void status_write_json(const struct status *status, struct sink *sink);
-void status_write_text(const struct status *status, struct sink *sink);
-void status_write_metrics(const struct status *status, struct sink *sink);
 
 /* The audit since the start, with windows that were dropped counted as missed. */
 struct cpu_audit status_audit(const struct status *status);

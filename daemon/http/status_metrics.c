@@ -1,5 +1,5 @@
 /* Prometheus's text format. */
-#include "daemon/http/status.h"
+#include "daemon/http/status_formats.h"
 #include "lib/base/text.h"
 
 struct metric {

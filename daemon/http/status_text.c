@@ -1,5 +1,5 @@
 /* What `smolder status` prints. */
-#include "daemon/http/status.h"
+#include "daemon/http/status_formats.h"
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
 #include "render/quality_report.h"
@@ -26,7 +26,7 @@ static void end_line_with(struct sink *sink, const char *text)
 
 static void write_sampling(const struct status *status, struct sink *sink)
 {
-    const struct service *service = status->service;
+    const struct status_source *source = status->source;
     begin_line(sink, "Daemon");
     sink_printf(sink, "smolderd " SMOLDER_VERSION ", pid %d, up %s\n", getpid(),
                 format_duration(status->uptime).text);
@@ -36,9 +36,9 @@ static void write_sampling(const struct status *status, struct sink *sink)
                 status->sampler.target_exited ? ", which has exited" : "",
                 (long long)status->sampler.frequency, format_duration(status->sampler.window).text);
     begin_line(sink, "Serving");
-    if (service->tcp_address)
-        sink_printf(sink, "%s and ", service->tcp_address);
-    end_line_with(sink, service->socket_path);
+    if (source->tcp_address)
+        sink_printf(sink, "%s and ", source->tcp_address);
+    end_line_with(sink, source->socket_path);
 }
 
 static void write_coverage(const struct status *status, struct sink *sink)
@@ -67,7 +67,7 @@ static void write_disk(const struct status *status, struct sink *sink)
     begin_line(sink, "Disk");
     sink_printf(sink, "%s of %s in ", format_size((double)history->bytes).text,
                 format_size((double)limits->max_disk).text);
-    end_line_with(sink, status->service->state_directory);
+    end_line_with(sink, status->source->history->directory);
     begin_line(sink, "Retention");
     if (history->bytes_per_second > 0)
         sink_printf(sink, "%s projected at %s a day, and ", format_duration(status->projected_retention).text,
@@ -84,7 +84,7 @@ static void write_incidents(const struct status *status, struct sink *sink)
         return;
     }
     sink_printf(sink, "%zu in ", count);
-    sink_printable(sink, status->service->state_directory);
+    sink_printable(sink, status->source->history->directory);
     sink_string(sink, "/incidents\n");
     for (size_t i = count > LATEST_INCIDENTS_SHOWN ? count - LATEST_INCIDENTS_SHOWN : 0; i < count; i++) {
         begin_line(sink, "");

@@ -4,7 +4,6 @@
 
 #include "daemon/incidents/incident_files.h"
 #include "daemon/log.h"
-#include "daemon/service.h"
 #include "daemon/threads.h"
 #include "lib/explain/inquiry.h"
 
@@ -13,7 +12,7 @@ enum {
 };
 
 struct incidents {
-    struct service *service;
+    const struct live_history *history;
     pthread_mutex_t lock;
     struct incident_settings settings;
 
@@ -23,13 +22,13 @@ struct incidents {
     int64_t hot_until, aftermath_end;
 };
 
-struct incidents *incidents_create(struct service *service)
+struct incidents *incidents_create(const struct live_history *history)
 {
     struct incidents *incidents = memory_allocate(1, sizeof(*incidents));
-    incidents->service = service;
+    incidents->history = history;
     /* So that a daemon that keeps restarting keeps to the rate limit. */
     SCOPED(incident_list_deinit) struct incident_list list;
-    incident_list_init(&list, service->state_directory);
+    incident_list_init(&list, history->directory);
     incidents->trigger.last_incident = list.count ? list.items[list.count - 1].began : 0;
     return incidents;
 }
@@ -47,30 +46,30 @@ static struct incident_settings current_settings(struct incidents *incidents)
 }
 
 /* On a large host the windows may fit only when merged, which loses no more than their times. */
-static struct error *read_history(void *service, struct span range, bool totals_only, struct profile *profile)
+static struct error *read_history(void *context, struct span range, bool totals_only, struct profile *profile)
 {
+    const struct incidents *incidents = context;
     struct smol_selection selection = {
         .range = range, .keep_times = true, .totals_only = totals_only, .memory_limit = MEMORY_LIMIT};
-    struct error *error = service_read(service, &selection, profile);
+    struct error *error = live_history_read(incidents->history, &selection, profile);
     if (!error || error->code != ENOMEM || totals_only)
         return error;
     error_destroy(error);
     profile_deinit(profile);
     profile_init(profile);
     selection.keep_times = false;
-    return service_read(service, &selection, profile);
+    return live_history_read(incidents->history, &selection, profile);
 }
 
-static void write_report(const struct incidents *incidents, struct sink *text)
+static void write_report(struct incidents *incidents, struct sink *text)
 {
     const struct incident *incident = &incidents->open;
     struct short_text since = format_epoch_time(incident->began),
                       until = format_epoch_time(incidents->hot_until);
     struct inquiry_options times = {.period = {.since = since.text, .until = until.text}};
     SCOPED(inquiry_deinit) struct inquiry inquiry;
-    struct error *error =
-        inquiry_run(&inquiry, &times, &(struct view){0},
-                    (struct history_reader){read_history, incidents->service}, clock_realtime());
+    struct error *error = inquiry_run(&inquiry, &times, &(struct view){0},
+                                      (struct history_reader){read_history, incidents}, clock_realtime());
     sink_string(text, incident->reason);
     if (error) {
         sink_printf(text, "\n\nThere is no comparison: %s.\n", error->message);
@@ -90,10 +89,10 @@ static void write_report(const struct incidents *incidents, struct sink *text)
 }
 
 /* The report goes first, since that is what lists a profile and so gets it deleted in its turn. */
-static struct error *save(const struct incidents *incidents, const struct incident_settings *settings,
+static struct error *save(struct incidents *incidents, const struct incident_settings *settings,
                           bool announce)
 {
-    const char *folder = incidents->service->state_directory;
+    const char *folder = incidents->history->directory;
     struct short_text name = incident_name(incidents->open.began);
     SCOPED(sink_deinit) struct sink content;
     sink_init_memory(&content);
@@ -107,7 +106,7 @@ static struct error *save(const struct incidents *incidents, const struct incide
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
     struct span range = {incidents->open.began - settings->margin, incidents->aftermath_end};
-    TRY(read_history(incidents->service, range, false, &profile));
+    TRY(read_history(incidents, range, false, &profile));
     content.length = 0;
     smol_write(&profile, &content);
     if (content.length > settings->max_disk)
@@ -120,7 +119,7 @@ static void save_and_trim(struct incidents *incidents, bool is_new)
 {
     struct incident_settings settings = current_settings(incidents);
     log_error(save(incidents, &settings, is_new));
-    incident_trim(incidents->service->state_directory, settings.max_disk);
+    incident_trim(incidents->history->directory, settings.max_disk);
     if (!is_new)
         incidents->open.began = 0;
 }

@@ -5,12 +5,12 @@
 #pragma once
 
 #include "daemon/incidents/incident_trigger.h"
+#include "daemon/pipeline/live_history.h"
 #include "daemon/pipeline/writer.h"
 
-struct service;
 struct incidents;
 
-struct incidents *incidents_create(struct service *service);
+struct incidents *incidents_create(const struct live_history *history);
 
 /* Completes an incident that is still open. Call it once the writer has stopped. */
 void incidents_destroy(struct incidents *incidents);

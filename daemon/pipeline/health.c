@@ -78,11 +78,11 @@ static void check_writer(struct health *health, const struct writer_report *writ
                                                     "The newest windows wait until they can be saved.");
 }
 
-void health_init(struct health *health, struct service *service)
+void health_init(struct health *health, struct pipeline *pipeline)
 {
     *health = (struct health){0};
-    struct sampler_report sampler = sampler_report(service->sampler);
-    struct writer_report writer = writer_report(service->writer);
+    struct sampler_report sampler = sampler_report(pipeline->sampler);
+    struct writer_report writer = writer_report(pipeline->writer);
     if (health_is_blind(&writer, &sampler))
         health->problems[STAGE_EVENTS] =
             error_remedy(error_create("no samples arrive, though the target has used %s of CPU time",
@@ -94,7 +94,7 @@ void health_init(struct health *health, struct service *service)
             error_remedy(error_create("the collector has stalled for %s: it %s",
                                       format_duration(silence).text, describe_thread(sampler.thread)),
                          "Check the host's load, and the file systems that hold programs.");
-    check_writer(health, &writer, slice_queue_count(&service->queue), sampler.window);
+    check_writer(health, &writer, slice_queue_count(&pipeline->queue), sampler.window);
 }
 
 void health_deinit(struct health *health)

@@ -1,7 +1,7 @@
 /* Whether samples get all the way from the rings to the disk, and if not, where they stop and why. */
 #pragma once
 
-#include "daemon/service.h"
+#include "daemon/pipeline/pipeline.h"
 
 enum stage {
     STAGE_EVENTS,
@@ -17,7 +17,7 @@ struct health {
 };
 
 /* Never waits for the disk or for another thread's work. */
-void health_init(struct health *health, struct service *service);
+void health_init(struct health *health, struct pipeline *pipeline);
 void health_deinit(struct health *health);
 
 /* The first stage that has a problem, or STAGES. */

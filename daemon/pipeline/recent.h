@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "daemon/pipeline/profile_list.h"
 #include "daemon/pipeline/slice_queue.h"
 #include "lib/store/history.h"
 
@@ -20,11 +21,6 @@ struct subscription {
 enum {
     SUBSCRIPTION_BYTES = 96 << 20,
     ALL_SUBSCRIPTIONS_BYTES = 256 << 20,
-};
-
-struct profile_list {
-    struct profile **items;
-    size_t count, capacity;
 };
 
 /* A zeroed one is empty. */
@@ -72,7 +68,3 @@ void recent_add_coverage(struct recent *recent, struct history_survey *survey);
 
 void recent_subscribe(struct recent *recent, struct subscription *subscription, int64_t duration);
 void recent_unsubscribe(struct recent *recent, struct subscription *subscription);
-
-struct profile *profile_create(void);
-void profile_destroy(struct profile *profile);
-void profile_list_deinit(struct profile_list *list);

@@ -1,7 +1,7 @@
 #include "daemon/pipeline/slice_queue.h"
 
+#include "daemon/pipeline/profile_list.h"
 #include "daemon/threads.h"
-#include "daemon/pipeline/recent.h"
 #include "lib/profile/quality.h"
 
 static struct slice *newest(struct slice_queue *queue)

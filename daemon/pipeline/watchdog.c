@@ -44,10 +44,10 @@ static void watch_thread(struct thread_watch *watch, struct thread_handle thread
     thread_watch_update(watch, look, interval);
 }
 
-const char *watchdog_check(struct watchdog *watchdog, struct service *service)
+const char *watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline)
 {
-    struct sampler_report sampler = sampler_report(service->sampler);
-    struct writer_report writer = writer_report(service->writer);
+    struct sampler_report sampler = sampler_report(pipeline->sampler);
+    struct writer_report writer = writer_report(pipeline->writer);
     int64_t interval = watchdog->interval, patience = watchdog->patience;
     watch_thread(&watchdog->collector, sampler.thread, sampler.polled_at, interval);
     watch_thread(&watchdog->writer, writer.thread,

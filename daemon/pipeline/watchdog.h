@@ -35,4 +35,4 @@ struct watchdog {
 void watchdog_init(struct watchdog *watchdog, int64_t limit);
 
 /* Call it once in each interval. Returns the reason to restart, or NULL. */
-const char *watchdog_check(struct watchdog *watchdog, struct service *service);
+const char *watchdog_check(struct watchdog *watchdog, struct pipeline *pipeline);

@@ -1,8 +1,8 @@
 /*
  * Takes the lines of its input, each NAME=VALUE, for the parameters of a URL, and asks each route that reads
- * history. This file stands in for the connection and for the running service, so no socket is opened.
+ * history. This file stands in for the connection and for live history, so no socket is opened.
  */
-#include "daemon/http/routes.h"
+#include "daemon/http/answers.h"
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "tests/fuzz/support.h"
@@ -36,24 +36,24 @@ int MHD_get_connection_values_n(struct MHD_Connection *connection, enum MHD_Valu
     return (int)connection->parameters.count;
 }
 
-bool service_catch_up(struct service *service, int64_t time, int64_t timeout)
+bool live_history_catch_up(const struct live_history *history, int64_t time, int64_t timeout)
 {
-    (void)service, (void)time, (void)timeout;
+    (void)history, (void)time, (void)timeout;
     return true;
 }
 
-struct error *service_survey(struct service *service, struct history_survey *survey)
+struct error *live_history_survey(const struct live_history *history, struct history_survey *survey)
 {
-    (void)service;
+    (void)history;
     vector_push(&survey->covered, ((struct span){clock_realtime() - HISTORY_LENGTH, clock_realtime()}));
     return NULL;
 }
 
 /* Any range holds one window, of two stacks. */
-struct error *service_read(struct service *service, const struct smol_selection *selection,
-                           struct profile *profile)
+struct error *live_history_read(const struct live_history *history, const struct smol_selection *selection,
+                                struct profile *profile)
 {
-    (void)service;
+    (void)history;
     REQUIRE(selection->range.start < selection->range.end);
     profile_add_value_type(profile, "samples", "count");
     profile_add_value_type(profile, "cpu", "nanoseconds");
@@ -71,8 +71,8 @@ struct error *service_read(struct service *service, const struct smol_selection 
 
 static void ask(struct error *(*route)(struct request *request), struct MHD_Connection *connection)
 {
-    struct service service = {.state_directory = "/dev/null"};
-    struct request request = {.service = &service, .connection = connection, .ticket.working = true};
+    struct live_history history = {.directory = "/dev/null"};
+    struct request request = {.history = &history, .connection = connection, .ticket.working = true};
     sink_init_memory(&request.body);
     error_destroy(route(&request));
     sink_deinit(&request.body);

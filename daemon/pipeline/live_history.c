@@ -1,0 +1,52 @@
+#include "daemon/pipeline/live_history.h"
+
+#include <errno.h>
+
+#include "daemon/pipeline/sampler.h"
+#include "lib/profile/merge.h"
+#include "lib/store/coverage.h"
+
+bool live_history_catch_up(const struct live_history *history, int64_t time, int64_t timeout)
+{
+    /* The last slice seems to end in the future if the clock has been set back since. */
+    int64_t named_until = recent_end(history->recent);
+    if (time && time <= named_until && named_until <= clock_realtime())
+        return true;
+    int64_t requested_at = sampler_request_cut(history->sampler);
+    return recent_wait(history->recent, requested_at, requested_at + timeout);
+}
+
+/* The writer will make the folder again. Until then, what is in memory is all there is. */
+static struct error *unless_deleted(struct error *error)
+{
+    if (!error || error->code != ENOENT)
+        return error;
+    error_destroy(error);
+    return NULL;
+}
+
+/* The windows in memory may reach the disk meanwhile. The mark keeps them from counting twice. */
+struct error *live_history_read(const struct live_history *history, const struct smol_selection *selection,
+                                struct profile *profile)
+{
+    SCOPED(profile_list_deinit) struct profile_list windows = {0};
+    struct history_mark mark = recent_copy(history->recent, selection->range, &windows);
+    TRY(unless_deleted(history_read_to_mark(history->directory, mark, selection, profile)));
+    vector_for_each (window, &windows) {
+        coverage_note_overlap(profile, profile_extent(*window));
+        profile_merge(profile, *window, selection->keep_times);
+    }
+    return NULL;
+}
+
+struct error *live_history_survey(const struct live_history *history, struct history_survey *survey)
+{
+    /* Memory first, so that a window that is saved meanwhile is seen in one or both. */
+    SCOPED(history_survey_deinit) struct history_survey in_memory = {0};
+    recent_add_coverage(history->recent, &in_memory);
+    TRY(unless_deleted(history_survey(history->directory, survey)));
+    vector_for_each (span, &in_memory.covered)
+        vector_push(&survey->covered, *span);
+    survey->covered.count = coverage_join(survey->covered.items, survey->covered.count);
+    return NULL;
+}
