@@ -11,6 +11,7 @@
 #include "lib/base/text.h"
 #include "lib/explain/difference.h"
 #include "lib/explain/inquiry.h"
+#include "lib/explain/report_build.h"
 
 static const char usage[] =
     "Usage: smolder why [--since TIME] [--until TIME] [--baseline-since TIME] [OPTION...]\n"

@@ -1,9 +1,10 @@
+#include "cli/io/output.h"
+
 #include <errno.h>
 #include <signal.h>
 
 #include "cli/io/browser.h"
 #include "cli/io/destination.h"
-#include "cli/io/output_plan.h"
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"

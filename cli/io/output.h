@@ -1,49 +1,7 @@
-/*
- * Where a command's profile goes. A plan is made from the OUTPUT options before any work is
- * done, so that a bad path or format costs no recording, and is carried out afterwards.
- */
+/* Carries out an output plan. */
 #pragma once
 
-#include "lib/export/export.h"
-
-struct output_options {
-    struct string_list paths;
-    const char *format;
-    bool open;
-    struct drawing drawing;
-};
-
-/* For a struct output_options. Takes the drawing flags too, but leaves them out of --help. */
-extern const struct option_spec output_option_specs[];
-
-void output_options_deinit(struct output_options *options);
-
-/* What a command writes when it is given no -o. */
-enum output_default {
-    OUTPUT_DEFAULT_FILES, /* A fresh recording: flamegraph.svg and profile.smol. It is rescued if need be. */
-    OUTPUT_DEFAULT_TEXT,  /* The others go to stdout. */
-    OUTPUT_DEFAULT_SVG,
-    OUTPUT_DEFAULT_FOLDED,
-};
-
-struct output {
-    char *path;
-    const struct export_format *format;
-    bool keep_old;
-    bool unfiltered; /* The view does not apply. */
-    bool scratch;    /* Made only for --open. */
-};
-
-/* A zeroed plan may be deinitialized. A plan borrows strings from its options, and must not move. */
-struct output_plan {
-    VECTOR(struct output) outputs;
-    struct drawing drawing;
-    struct name_map attributes, palette;
-    bool open, short_table, rescue;
-};
-
-struct error *output_plan_prepare(struct output_plan *plan, const struct output_options *options,
-                                  enum output_default fallback);
+#include "cli/io/output_plan.h"
 
 /* Tries every output and says on stderr what it wrote. Returns the first failure, and prints the others. */
 struct error *output_plan_write(struct output_plan *plan, const struct profile *profile,
@@ -52,5 +10,3 @@ struct error *output_plan_write(struct output_plan *plan, const struct profile *
 /* Writes one of the plan's outputs and says nothing. */
 struct error *output_write(const struct output_plan *plan, const struct output *output,
                            const struct profile *profile, const struct view *view);
-
-void output_plan_deinit(struct output_plan *plan);

@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/explain/baseline.h"
+#include "lib/explain/report_build.h"
 
 #define DEFAULT_PERIOD (60 * SECOND)
 #define LOOK_BACK (3600 * SECOND)

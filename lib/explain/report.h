@@ -92,8 +92,6 @@ struct comparison {
     const struct view *view;
 };
 
-/* @report is zeroed, and borrows nothing afterwards. */
-struct error *report_build(struct report *report, const struct comparison *comparison);
 void report_deinit(struct report *report);
 
 /* Returns a copy of @text that lasts as long as the report. */

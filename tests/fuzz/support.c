@@ -5,6 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/explain/difference.h"
+#include "lib/explain/report_build.h"
 #include "lib/export/export.h"
 #include "lib/store/condense.h"
 #include "lib/store/smol.h"
