@@ -14,6 +14,7 @@ from support.daemon import Daemon, SmallDisk
 from support.programs import wait_until
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_FOR_THREADS = 17, 0x4206, 0x4207, 0x40000000
+PIDFD_GETFD, PERF_EVENT_DISABLE = 438, 0x2401
 LIMIT = 3
 CHECKS_IN_LIMIT = 4
 
@@ -51,8 +52,8 @@ def manager():
 
 @pytest.fixture
 def start(tmp_path, busy_pid, manager):
-    def start_daemon(state=tmp_path / "state"):
-        return Daemon(state, "-p", busy_pid, "-F", 999, "--window", "100ms", env=manager.environment)
+    def start_daemon(state=tmp_path / "state", window="100ms"):
+        return Daemon(state, "-p", busy_pid, "-F", 999, "--window", window, env=manager.environment)
     return start_daemon
 
 
@@ -131,6 +132,21 @@ def test_a_hung_collector_asks_for_a_restart(start, manager):
             assert "the collector is hung" in daemon.log
             assert "it has been stopped" in wait_for_failure(daemon, manager, "collector")
         wait_for_recovery(daemon)
+
+
+@pytest.mark.long
+def test_events_that_stop_under_a_busy_target_ask_for_a_restart(as_root, start, manager):
+    with start(window="4s") as daemon, open(os.pidfd_open(daemon.process.pid)) as process:
+        daemon.wait_for_samples(10)
+        for link in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if "perf_event" in os.readlink(link):
+                    event = ctypes.CDLL(None).syscall(PIDFD_GETFD, process.fileno(), int(link.name), 0)
+                    fcntl.ioctl(event, PERF_EVENT_DISABLE)
+                    os.close(event)
+        assert "no samples arrive" in wait_for_failure(daemon, manager, "events")
+        wait_until(lambda: manager.has_heard("WATCHDOG=trigger"), "the watchdog")
+        assert "samples have stopped arriving" in daemon.log
 
 
 @pytest.mark.long
