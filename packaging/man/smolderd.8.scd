@@ -63,6 +63,9 @@ _/run/smolder/smolder.sock_
 	HTTP, with the routes */debug/pprof/profile*, */v1/profile*, */v1/timeline*, */v1/why*,
 	*/v1/incident*, */v1/status*, */metrics*, */healthz* and the page at */*.
 
+_/run/smolder/smolder.sock.unsaved_
+	Windows that history has refused, as on a full disk. The next start takes them over.
+
 # EXIT STATUS
 
 0 after a signal, 1 for failure and 2 for bad settings.

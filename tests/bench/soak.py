@@ -82,7 +82,7 @@ def check_service(guest, statuses):
     return [check("Restarts", int(guest.run("systemctl show smolder --value -p NRestarts").stdout), 0),
             check("Failed requests and jobs", len(guest.run("cat failures").stdout.splitlines()), 0),
             check("Full disks that went unreported", not any(problems), 0),
-            check("Gaps in history that went unreported", len(history["covered"]) - 1 - bool(dropped), 0),
+            check("Gaps in history", len(history["covered"]) - 1, 0),
             check("Drops that went unlogged", bool(dropped) and "are being dropped" not in journal, 0),
             check_flat("Summed PSS, MB", [each["cost"]["memory_bytes"] / 1e6 for each in statuses]),
             check_flat("Open files", [each["cost"]["open_files"] for each in statuses])]
