@@ -110,6 +110,23 @@ def test_it_names_the_lua_functions_of_other_users(service):
         assert share > 0.6 and 0.6 < heavy < 0.9, folded
 
 
+def test_a_containers_absolute_symlinks_stay_inside_it(service, systemd_guest, workload):
+    """RestrictSUIDSGID refuses openat2. The container's /tmp leads to a path that the host has too."""
+    assert service.property("RestrictSUIDSGID") == "yes"
+    program = systemd_guest.install(workload("jit.c", "-static", name="boxed-jit"))
+    stacks = Folded.parse(service.run(f"""
+        trap 'rm -r /run/box /srv/scratch' EXIT
+        mkdir -p /run/box/srv/scratch /srv/scratch
+        ln -s /srv/scratch /run/box/tmp
+        cp /usr/local/bin/{program} /run/box/
+        echo '1000 7fffffffe000 from_the_host' >/srv/scratch/perf-1.map
+        touch -d '1 hour' /srv/scratch/perf-1.map
+        start=$(date +%s)
+        unshare --pid --fork chroot /run/box /{program} 3000
+        smolder query --since @$start --comm {program} --format folded""").stdout)
+    assert not stacks.count("from_the_host_[j]") and stacks.count("run_first", "first_[j]"), stacks
+
+
 def test_only_the_broker_has_cap_sys_admin(service):
     tasks = service.run("""
         for pid in $(cat /sys/fs/cgroup/system.slice/smolder.service/cgroup.procs); do
