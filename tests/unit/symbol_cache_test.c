@@ -257,6 +257,24 @@ TEST(a_stalled_file_system_costs_only_its_own_modules_their_new_names)
     assert_recovers(symbolizer, fd, spot + 1);
 }
 
+TEST(a_helper_that_waits_for_a_stalled_file_is_replaced)
+{
+    if (geteuid())
+        skip();
+    SYMBOLIZER(.helper_time_limit = 60 * SECOND);
+    uint64_t spot = build("served/lib.so", "");
+    build("healthy.so", "");
+    SCOPED_FREE char *path = string_format("%s/lib.so", mount.path);
+    SCOPED_FD int fd = open(path, O_PATH | O_CLOEXEC);
+    assert_named(name(symbolizer, fd, -1, spot), CHAIN);
+    /* The request is normally sent by the time of the stall. */
+    fixture_run("kill -STOP $(pgrep -P %d -x smolder-symbols); (sleep 1; kill -STOP %d) >/dev/null &",
+                getpid(), mount.server);
+    assert_contains(name(symbolizer, fd, -1, spot + 1).notes, "its file system was not answering");
+    assert_named(fixture_name(symbolizer, "healthy.so", spot), CHAIN);
+    assert_recovers(symbolizer, fd, spot + 1);
+}
+
 TEST(a_stalled_debug_dir_costs_only_what_is_in_it)
 {
     if (geteuid())
@@ -284,6 +302,7 @@ int main(int argc, char **argv)
         SYMBOL_TEST(a_deleted_file_is_released_here_and_in_the_helper_once_unused),
         SYMBOL_TEST(running_out_of_files_is_reported_and_not_remembered),
         MOUNT_TEST(a_stalled_file_system_costs_only_its_own_modules_their_new_names),
+        MOUNT_TEST(a_helper_that_waits_for_a_stalled_file_is_replaced),
         MOUNT_TEST(a_stalled_debug_dir_costs_only_what_is_in_it),
     };
     SCOPED_FREE char *server = fuse_server = realpath("tests/workloads/fuse_server.py", NULL);
