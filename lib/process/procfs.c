@@ -29,12 +29,21 @@ enum {
     STAT_IGNORED_SIGNALS = 33
 };
 
+struct proc_path {
+    char text[64];
+};
+
 /* /proc/TID/stat would add up every thread of the process. */
+static struct proc_path task_path(pid_t tid, const char *name)
+{
+    struct proc_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/task/%d/%s", tid, tid, name);
+    return path;
+}
+
 static char *read_task_file(pid_t tid, const char *name, size_t limit)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", tid, tid, name);
-    return file_read_all(path, limit, NULL);
+    return file_read_all(task_path(tid, name).text, limit, NULL);
 }
 
 static bool parse_status(pid_t tid, char *text, struct task_status *status)
@@ -67,8 +76,7 @@ static bool parse_status(pid_t tid, char *text, struct task_status *status)
 }
 
 struct task_file_job {
-    pid_t tid;
-    const char *name;
+    struct proc_path path;
     size_t limit;
     char *text;
     int error;
@@ -77,7 +85,7 @@ struct task_file_job {
 static void run_read(void *context)
 {
     struct task_file_job *job = context;
-    job->text = read_task_file(job->tid, job->name, job->limit);
+    job->text = file_read_all(job->path.text, job->limit, NULL);
     job->error = job->text ? 0 : errno;
 }
 
@@ -88,10 +96,10 @@ static void discard_read(void *context)
 }
 
 /* stat waits for an exec to end, and maps for the memory map's lock. Either may wait for a file system. */
-static char *read_locked_file(pid_t pid, pid_t tid, const char *name, size_t limit)
+static char *read_locked_file(pid_t pid, struct proc_path path, size_t limit)
 {
     struct task_file_job *job = memory_allocate(1, sizeof(*job));
-    *job = (struct task_file_job){.tid = tid, .name = name, .limit = limit};
+    *job = (struct task_file_job){.path = path, .limit = limit};
     if (!deadline_call(deadline_process(pid), DEADLINE_BRIEF, run_read, discard_read, job)) {
         errno = ETIMEDOUT;
         return NULL;
@@ -105,15 +113,15 @@ static char *read_locked_file(pid_t pid, pid_t tid, const char *name, size_t lim
 bool procfs_read_status(pid_t tid, struct task_status *status)
 {
     /* It is a resource of its own, as it still answers while the memory map is locked. */
-    SCOPED_FREE char *text = read_locked_file(-tid, tid, "stat", SMALL_FILE);
+    SCOPED_FREE char *text = read_locked_file(-tid, task_path(tid, "stat"), SMALL_FILE);
     return parse_status(tid, text, status);
 }
 
 bool procfs_read_process_status(pid_t pid, struct task_status *status)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/stat", pid);
-    SCOPED_FREE char *text = file_read_all(path, SMALL_FILE, NULL);
+    struct proc_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/%d/stat", pid);
+    SCOPED_FREE char *text = read_locked_file(-pid, path, SMALL_FILE);
     return parse_status(pid, text, status);
 }
 
@@ -214,7 +222,7 @@ static bool parse_mapping(char *line, struct procfs_mapping *mapping)
 bool procfs_read_mappings(pid_t pid, pid_t tid,
                           void (*visit)(void *context, const struct procfs_mapping *mapping), void *context)
 {
-    SCOPED_FREE char *text = read_locked_file(pid, tid, "maps", LARGEST_MAPS);
+    SCOPED_FREE char *text = read_locked_file(pid, task_path(tid, "maps"), LARGEST_MAPS);
     bool any = false;
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
         struct procfs_mapping mapping;
