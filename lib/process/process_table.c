@@ -17,7 +17,7 @@
 
 enum {
     MAX_ANCESTORS = 8,
-    READING_SHARE = 3, /* Reading mappings takes at most a third of the time. */
+    READING_SHARE = 2, /* Reading mappings takes at most half of the time. */
 };
 
 void process_table_init(struct process_table *table, struct process_filter filter, bool live)
