@@ -6,7 +6,6 @@
 void naming_init(struct naming *naming, const struct profile *from, struct profile *to)
 {
     *naming = (struct naming){.chains = memory_allocate(from->frames.count, sizeof(struct frame_chain))};
-    profile_merge_header(to, from);
     profile_copier_init(&naming->copier, to, from);
 }
 
@@ -90,21 +89,41 @@ void naming_note_problems(struct naming *naming, const struct cached_module *mod
     }
 }
 
+stack_id naming_push(struct naming *naming, stack_id caller, frame_id unnamed)
+{
+    struct stack_trie *stacks = &naming->copier.to->stacks;
+    const struct frame_chain *chain = &naming->chains[unnamed];
+    if (!chain->count)
+        return stack_trie_push(stacks, caller, profile_copy_frame(&naming->copier, unnamed));
+    for (uint32_t link = 0; link < chain->count; link++)
+        caller = stack_trie_push(stacks, caller, naming->links.items[chain->first + link]);
+    return caller;
+}
+
+void naming_count_leaf(struct naming *naming, frame_id unnamed, uint64_t samples)
+{
+    uint32_t reason = naming->chains[unnamed].reason;
+    if (reason)
+        naming->reasons.items[reason - 1].samples += samples;
+}
+
+void naming_note_nameless(struct naming *naming)
+{
+    vector_for_each (reason, &naming->reasons) {
+        naming->copier.to->quality[QUALITY_NAMELESS] += reason->samples;
+        if (reason->samples)
+            profile_add_note(naming->copier.to, QUALITY_NAMELESS, reason->subject, reason->cause,
+                             reason->remedy, reason->samples);
+    }
+}
+
 /* Returns the new id of each stack. The caller frees it. */
 static stack_id *rebuild_stacks(struct naming *naming)
 {
     const struct stack_trie *from = &naming->copier.from->stacks;
-    struct stack_trie *to = &naming->copier.to->stacks;
     stack_id *stacks = memory_allocate(from->nodes.count, sizeof(*stacks));
-    for (size_t i = 1; i < from->nodes.count; i++) {
-        struct stack_node node = from->nodes.items[i];
-        const struct frame_chain *chain = &naming->chains[node.frame];
-        stacks[i] = stacks[node.parent];
-        if (!chain->count)
-            stacks[i] = stack_trie_push(to, stacks[i], profile_copy_frame(&naming->copier, node.frame));
-        for (uint32_t link = 0; link < chain->count; link++)
-            stacks[i] = stack_trie_push(to, stacks[i], naming->links.items[chain->first + link]);
-    }
+    for (size_t i = 1; i < from->nodes.count; i++)
+        stacks[i] = naming_push(naming, stacks[from->nodes.items[i].parent], from->nodes.items[i].frame);
     return stacks;
 }
 
@@ -116,17 +135,12 @@ static void count_nameless(struct naming *naming)
            !text_equals(profile_string(from, from->value_types[samples].name), "samples"))
         samples++;
     for (size_t i = 0; i < from->rows.count; i++) {
-        uint32_t reason = naming->chains[from->stacks.nodes.items[from->rows.items[i].stack].frame].reason;
         double count = samples < from->value_count ? profile_row_values(from, i)[samples] : 1;
-        if (reason && count > 0 && count < 0x1p63)
-            naming->reasons.items[reason - 1].samples += (uint64_t)count;
+        if (count > 0 && count < 0x1p63)
+            naming_count_leaf(naming, from->stacks.nodes.items[from->rows.items[i].stack].frame,
+                              (uint64_t)count);
     }
-    vector_for_each (reason, &naming->reasons) {
-        naming->copier.to->quality[QUALITY_NAMELESS] += reason->samples;
-        if (reason->samples)
-            profile_add_note(naming->copier.to, QUALITY_NAMELESS, reason->subject, reason->cause,
-                             reason->remedy, reason->samples);
-    }
+    naming_note_nameless(naming);
 }
 
 void naming_finish(struct naming *naming)

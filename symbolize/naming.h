@@ -45,5 +45,12 @@ void naming_append_unknown(struct naming *naming, frame_id unnamed, module_id mo
 /* Says why a module lacks detail, if it has files that could not be used. */
 void naming_note_problems(struct naming *naming, const struct cached_module *module, const char *path);
 
-/* Copies the rows and counts the nameless samples. Frames with no chain are copied as they are. */
+/* Returns @caller, a stack of the named profile, plus the chain of @unnamed. A frame with none is copied. */
+stack_id naming_push(struct naming *naming, stack_id caller, frame_id unnamed);
+
+/* Counts @samples that end in @unnamed. The second puts those that are nameless in the quality report. */
+void naming_count_leaf(struct naming *naming, frame_id unnamed, uint64_t samples);
+void naming_note_nameless(struct naming *naming);
+
+/* Does all three for the rows of the unnamed profile, and copies them. */
 void naming_finish(struct naming *naming);

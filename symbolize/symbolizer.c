@@ -148,14 +148,12 @@ static int compare_wanted(const void *left, const void *right)
     return COMPARE(((const struct wanted_frame *)left)->module, ((const struct wanted_frame *)right)->module);
 }
 
-void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
-                             struct profile *named)
+void symbolizer_name_frames(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
+                            struct naming *naming)
 {
     const struct profile *from = unnamed->profile;
-    SCOPED(naming_deinit) struct naming naming;
-    naming_init(&naming, from, named);
     uint32_t no_file = naming_add_reason(
-        &naming, FRAME_NAME_UNKNOWN, "the code belongs to no file",
+        naming, FRAME_NAME_UNKNOWN, "the code belongs to no file",
         "If it is JIT code, have its runtime list it: node --perf-basic-prof, or python -X perf.");
     SCOPED_VECTOR(struct wanted_frame) user = {0};
     SCOPED_VECTOR(frame_id) kernel = {0};
@@ -168,7 +166,7 @@ void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed
         else if (frame->kind == FRAME_USER && frame->module)
             vector_push(&user, (struct wanted_frame){frame->module, id});
         else
-            naming_append_unknown(&naming, id, profile_copy_module(&naming.copier, frame->module), no_file);
+            naming_append_unknown(naming, id, profile_copy_module(&naming->copier, frame->module), no_file);
     }
 
     if (kernel.count)
@@ -177,16 +175,25 @@ void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed
         const struct kernel_symbol *symbol = &unnamed->kernel_symbols[i];
         kallsyms_announce(&symbolizer->kernel.kallsyms, symbol->address, symbol->size, symbol->name);
     }
-    kernel_frames_name(&symbolizer->kernel, &symbolizer->resolver, &naming, kernel.items, kernel.count);
+    kernel_frames_name(&symbolizer->kernel, &symbolizer->resolver, naming, kernel.items, kernel.count);
 
     vector_sort(&user, compare_wanted);
     for (size_t first = 0, end = 0; first < user.count; first = end) {
         module_id module = user.items[first].module;
         while (end < user.count && user.items[end].module == module)
             end++;
-        name_module_frames(&symbolizer->resolver, &naming, &unnamed->files[module], user.items + first,
+        name_module_frames(&symbolizer->resolver, naming, &unnamed->files[module], user.items + first,
                            end - first);
     }
     resolver_trim(&symbolizer->resolver);
+}
+
+void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
+                             struct profile *named)
+{
+    profile_merge_header(named, unnamed->profile);
+    SCOPED(naming_deinit) struct naming naming;
+    naming_init(&naming, unnamed->profile, named);
+    symbolizer_name_frames(symbolizer, unnamed, &naming);
     naming_finish(&naming);
 }

@@ -11,6 +11,7 @@
 #include "lib/base/options.h"
 #include "lib/profile/profile.h"
 
+struct naming;
 struct symbolizer;
 
 struct symbolizer_options {
@@ -63,3 +64,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
  */
 void symbolizer_name_profile(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
                              struct profile *named);
+
+/* Only gives each frame its chain in @naming, for a caller that builds the stacks itself. */
+void symbolizer_name_frames(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
+                            struct naming *naming);

@@ -5,6 +5,7 @@
 
 #include "daemon/log.h"
 #include "daemon/pipeline/spool.h"
+#include "lib/base/hash_map.h"
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/quality.h"

@@ -42,6 +42,11 @@
         struct name##_entry *entry = map->count ? name##_slot(map, key) : NULL;                        \
         return entry && entry->used ? &entry->value : NULL;                                            \
     }                                                                                                  \
+    __attribute__((unused)) static inline void name##_prefetch(const struct name *map, uint64_t key)   \
+    {                                                                                                  \
+        if (map->count)                                                                                \
+            __builtin_prefetch(&map->entries[hash_integer(key) & (map->size - 1)]);                    \
+    }                                                                                                  \
     __attribute__((unused)) static inline value_type *name##_put(struct name *map, uint64_t key)       \
     {                                                                                                  \
         if (map->count >= map->size - map->size / 4) {                                                 \

@@ -1,8 +1,8 @@
 #include "lib/collect/collector.h"
 
 #include "lib/base/clock.h"
-#include "lib/collect/labeller.h"
 #include "lib/collect/shortfall.h"
+#include "lib/collect/window_builder.h"
 
 enum {
     MAX_KERNEL_SYMBOLS = 4096
@@ -11,10 +11,7 @@ enum {
 struct stream {
     struct collector *collector;
     const struct sample_schema *schema;
-    struct labeller labeller;
-    struct window *window;
-    VECTOR(double) row_samples;
-    size_t max_time_bytes;
+    struct window_builder builder;
 };
 
 struct collector {
@@ -25,15 +22,6 @@ struct collector {
     VECTOR(struct stream *) streams;
     VECTOR(struct kernel_symbol) kernel_symbols; /* Oldest first. The names are owned. */
 };
-
-static void open_window(struct stream *stream)
-{
-    stream->window = window_create();
-    const struct sample_schema *schema = stream->schema;
-    for (size_t i = 0; i < ARRAY_LENGTH(schema->values) && schema->values[i].name; i++)
-        profile_add_value_type(&stream->window->profile, schema->values[i].name, schema->values[i].unit);
-    labeller_start(&stream->labeller, &stream->window->profile);
-}
 
 struct collector *collector_create(const struct collector_options *options)
 {
@@ -65,10 +53,8 @@ void collector_destroy(struct collector *collector)
 struct stream *collector_add_stream(struct collector *collector, const struct sample_schema *schema)
 {
     struct stream *stream = memory_allocate(1, sizeof(*stream));
-    *stream = (struct stream){.collector = collector,
-                              .schema = schema,
-                              .labeller = {.cgroups = &collector->cgroups, .own_key = schema->label}};
-    open_window(stream);
+    *stream = (struct stream){.collector = collector, .schema = schema};
+    window_builder_init(&stream->builder, schema);
     vector_push(&collector->streams, stream);
     return stream;
 }
@@ -80,66 +66,23 @@ void collector_remove_stream(struct stream *stream)
     while (collector->streams.items[at] != stream)
         at++;
     collector->streams.items[at] = collector->streams.items[--collector->streams.count];
-    vector_deinit(&stream->row_samples);
-    window_destroy(stream->window);
-    labeller_deinit(&stream->labeller);
+    window_builder_deinit(&stream->builder);
     free(stream);
 }
 
 void collector_keep_times(struct stream *stream, size_t max_bytes)
 {
-    stream->max_time_bytes = max_bytes;
+    stream->builder.max_time_bytes = max_bytes;
 }
 
-static stack_id push_frame(struct profile *profile, stack_id caller, struct frame frame)
+static stack_id walk_user_stack(struct stream *stream, const struct thread *thread, const struct event *event)
 {
-    return stack_trie_push(&profile->stacks, caller, profile_add_frame(profile, &frame));
-}
-
-static stack_id push_truncation(struct window *window, enum stack_end end, struct module *module)
-{
-    struct frame marker = {.name = profile_intern(&window->profile, FRAME_NAME_TRUNCATED),
-                           .line = end,
-                           .module = window_add_module(window, module),
-                           .kind = FRAME_MARKER};
-    return push_frame(&window->profile, STACK_EMPTY, marker);
-}
-
-static stack_id push_user_frames(struct window *window, const struct process *process,
-                                 const struct user_stack *user)
-{
-    struct profile *profile = &window->profile;
+    const struct user_stack *user =
+        unwinder_walk(stream->collector->unwinder, thread, &event->sample, event->time);
     for (size_t i = 0; i < user->notes.count; i++)
-        profile_add_note(profile, QUALITY_SAMPLES, process->comm, user->notes.items[i].cause,
-                         user->notes.items[i].remedy, 1);
-    struct module *module = user->frames[user->count - 1].module;
-    module_id id = window_add_module(window, module);
-    stack_id stack = user->end == STACK_COMPLETE ? STACK_EMPTY : push_truncation(window, user->end, module);
-    for (size_t i = user->count; i-- > 0;) {
-        const struct user_frame *walked = &user->frames[i];
-        if (walked->module != module) {
-            module = walked->module;
-            id = window_add_module(window, module);
-        }
-        /* An address outside every file names nothing, and would only keep equal stacks apart. */
-        struct frame frame = {.address = module ? walked->address : 0,
-                              .name = profile_intern(profile, walked->name),
-                              .file = profile_intern(profile, walked->file),
-                              .line = walked->line,
-                              .flags = walked->is_inlined ? FRAME_INLINED : 0,
-                              .module = id,
-                              .kind = walked->is_generated ? FRAME_JIT : FRAME_USER};
-        stack = push_frame(profile, stack, frame);
-    }
-    return stack;
-}
-
-static stack_id push_kernel_frames(struct profile *profile, stack_id stack, struct call_chain chain)
-{
-    for (size_t i = chain.count; i-- > 0;)
-        stack = push_frame(profile, stack,
-                           (struct frame){.address = chain.addresses[i] - (i > 0), .kind = FRAME_KERNEL});
-    return stack;
+        profile_add_note(collector_header(stream), QUALITY_SAMPLES, thread->process->comm,
+                         user->notes.items[i].cause, user->notes.items[i].remedy, 1);
+    return window_builder_user_stack(&stream->builder, user);
 }
 
 static bool is_wanted(const struct collector *collector, const struct thread *thread)
@@ -159,37 +102,26 @@ bool collector_add_sample(struct stream *stream, const struct event *event, size
     uint64_t pc = sample->registers ? unwinder_sampled_address(sample) : 0;
     bool is_mapped = process_table_prepare(&collector->processes, thread, pc, event->time);
 
-    struct window *window = stream->window;
+    struct window_builder *builder = &stream->builder;
     stack_id stack = STACK_EMPTY;
     if (sample->kernel_chain_cut)
-        stack = push_truncation(window, STACK_KERNEL_TOO_DEEP, NULL);
+        stack = window_builder_truncation(builder, STACK_KERNEL_TOO_DEEP, NULL);
     else if (pc && !is_mapped)
-        stack = push_truncation(window, STACK_MAPPINGS_UNKNOWN, NULL);
+        stack = window_builder_truncation(builder, STACK_MAPPINGS_UNKNOWN, NULL);
     else if (pc)
-        stack = push_user_frames(window, thread->process,
-                                 unwinder_walk(collector->unwinder, thread, sample, event->time));
-    stack = push_kernel_frames(&window->profile, stack, sample->kernel);
-    if (stack == STACK_EMPTY)
-        stack = push_frame(&window->profile, stack, (struct frame){.kind = FRAME_USER});
+        stack = walk_user_stack(stream, thread, event);
+    stack = window_builder_kernel_stack(builder, stack, sample->kernel);
 
-    struct row row = {.stack = stack, .labels = labeller_label(&stream->labeller, thread, event)};
-    size_t at = profile_add_row(&window->profile, row, sample->values);
-    window->profile.quality[QUALITY_SAMPLES] += sample->count;
-    for (size_t i = 0; i < window->profile.value_count; i++)
-        if (stream->schema->values[i].is_audited && (event->pid || sample->registers))
-            window->profile.audit.sampled += (uint64_t)sample->values[i];
-    vector_resize(&stream->row_samples, window->profile.rows.count);
-    stream->row_samples.items[at] += (double)sample->count;
+    labels_id labels = window_builder_labels(builder, &collector->cgroups, thread, event);
+    size_t row = window_builder_add_sample(builder, stack, labels, event);
     if (position)
-        *position = at;
+        *position = row;
     return true;
 }
 
 void collector_add_values(struct stream *stream, size_t position, const double *values)
 {
-    struct profile *profile = &stream->window->profile;
-    for (size_t i = 0; i < profile->value_count; i++)
-        profile_row_values(profile, position)[i] += values[i];
+    window_builder_add_values(&stream->builder, position, values);
 }
 
 void collector_add_loss(struct stream *stream, const struct event *event)
@@ -292,12 +224,12 @@ struct process_table *collector_processes(struct collector *collector)
 
 struct profile *collector_header(struct stream *stream)
 {
-    return &stream->window->profile;
+    return window_builder_header(&stream->builder);
 }
 
 size_t collector_open_bytes(const struct stream *stream)
 {
-    return window_bytes(stream->window);
+    return window_builder_bytes(&stream->builder);
 }
 
 void collector_sweep(struct collector *collector, int64_t now)
@@ -306,25 +238,10 @@ void collector_sweep(struct collector *collector, int64_t now)
     unwinder_sweep(collector->unwinder, now);
 }
 
-/* Added only now, so that no view of the open window can choose it. */
-static void add_sample_counts(struct stream *stream, struct profile *profile)
-{
-    int position = profile_add_value_type(profile, VALUE_SAMPLES, "count");
-    for (size_t row = 0; row < stream->row_samples.count; row++)
-        profile_row_values(profile, row)[position] = stream->row_samples.items[row];
-    stream->row_samples.count = 0;
-}
-
 struct window *collector_seal(struct stream *stream, struct span span)
 {
-    struct window *window = stream->window;
-    add_sample_counts(stream, &window->profile);
-    profile_add_span(&window->profile, span);
-    /* Sealed rows are only ever read in order, so their index may go stale. */
-    vector_for_each (row, &window->profile.rows)
-        row->time = span.start;
     vector_for_each (symbol, &stream->collector->kernel_symbols)
-        window_add_kernel_symbol(window, *symbol);
-    open_window(stream);
-    return window;
+        window_builder_add_kernel_symbol(&stream->builder, *symbol);
+    int64_t clock_offset = stream->collector->options.live ? clock_realtime() - clock_monotonic() : 0;
+    return window_builder_seal(&stream->builder, span, clock_offset);
 }

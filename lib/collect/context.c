@@ -2,8 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "lib/base/scope.h"
-
 enum role {
     ROLE_NONE,
     ROLE_ENTERS_SOFTIRQ,
@@ -91,7 +89,7 @@ static uint8_t role_of(const char *name)
     return ROLE_NONE;
 }
 
-static struct context enter(struct context context, uint8_t role)
+struct context context_enter(struct context context, uint8_t role)
 {
     if (context.kind == CONTEXT_USER)
         context.kind = CONTEXT_KERNEL;
@@ -110,20 +108,13 @@ static struct context enter(struct context context, uint8_t role)
     return context;
 }
 
-struct context *context_classify(const struct profile *profile)
+uint8_t *context_find_roles(const struct profile *profile)
 {
-    SCOPED_FREE uint8_t *frame_roles = memory_allocate(profile->frames.count, 1);
+    uint8_t *frame_roles = memory_allocate(profile->frames.count, 1);
     for (size_t id = 1; id < profile->frames.count; id++)
         if (profile->frames.items[id].kind == FRAME_KERNEL)
             frame_roles[id] = role_of(profile_string(profile, profile->frames.items[id].name));
-
-    struct context *contexts = memory_allocate(profile->stacks.nodes.count, sizeof(*contexts));
-    for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
-        struct stack_node node = profile->stacks.nodes.items[stack];
-        if (profile->frames.items[node.frame].kind == FRAME_KERNEL)
-            contexts[stack] = enter(contexts[node.parent], frame_roles[node.frame]);
-    }
-    return contexts;
+    return frame_roles;
 }
 
 const char *context_name(struct context context)

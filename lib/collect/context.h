@@ -23,8 +23,11 @@ struct context {
     bool user_stack_gone; /* The task is exiting, or exec has replaced its memory. */
 };
 
-/* Returns the context of each stack id of a profile that has names. The caller frees it. */
-struct context *context_classify(const struct profile *profile);
+/* Returns what each frame of @profile means for a context. The caller frees it. */
+uint8_t *context_find_roles(const struct profile *profile);
+
+/* The context after a call to a kernel frame with that @role. A stack starts from a zeroed one. */
+struct context context_enter(struct context context, uint8_t role);
 
 const char *context_name(struct context context);
 

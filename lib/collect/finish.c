@@ -1,122 +1,318 @@
-#include "lib/collect/finish.h"
+/*
+ * The last step of the pipeline. Each of a window's frames is named once, and one pass over its rows then
+ * builds the profile, with whatever can be decided only from names: contexts, and which truncations count.
+ */
+#include <errno.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/hash_map.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/collect/context.h"
-#include "lib/collect/window.h"
-#include "lib/profile/merge.h"
+#include "lib/collect/window_tables.h"
+#include "lib/process/root_file.h"
 #include "lib/unwind/stack_end.h"
+#include "symbolize/naming.h"
 
 DEFINE_HASH_MAP(labels_map, labels_id)
 
-struct finisher {
-    struct profile_copier copier;
-    struct labels_map labels; /* By the original labels and the context. */
-    VECTOR(frame_id) kernel_frames;
+/* What is known of one of the window's frames. */
+struct frame_facts {
+    frame_id bare;      /* Its id for the symbolizer, if it needs one. */
+    frame_id named;     /* Or else its id in the profile. */
+    uint64_t truncated; /* The samples that it cuts short. */
 };
 
-static labels_id label_context(struct finisher *finisher, labels_id original, struct context context)
+/* The same for a stack. */
+struct stack_facts {
+    stack_id named;
+    frame_id marker; /* At its root, or 0. */
+    struct context context;
+};
+
+struct finisher {
+    const struct window *window;
+    struct profile *profile;
+    struct profile bare; /* Only modules, and the frames that need names. */
+    struct naming naming;
+    string_id *strings;
+    struct frame_facts *frames;
+    struct stack_facts *stacks;
+    struct labels_map labels; /* By the window's labels and the context. */
+    VECTOR(stack_id) path;
+};
+
+static string_id copy_text(struct finisher *finisher, text_id text)
 {
-    labels_id *cached =
-        labels_map_put(&finisher->labels, (uint64_t)original << 16 | context.kind << 8 | context.softirq);
-    if (*cached)
-        return *cached;
-    struct profile *profile = finisher->copier.to;
-    struct label labels[PROFILE_MAX_LABELS + 2] = {
-        {profile_intern(profile, "context"), profile_intern(profile, context_name(context))},
-        {profile_intern(profile, "softirq"), profile_intern(profile, context_softirq_name(context))},
-    };
-    size_t count;
-    const struct label *others =
-        profile_labels(profile, profile_copy_labels(&finisher->copier, original), &count);
-    for (size_t i = 0; i < count; i++)
-        labels[2 + i] = others[i];
-    return *cached = profile_add_labels(profile, labels, count + 2);
+    if (text && !finisher->strings[text])
+        finisher->strings[text] = profile_intern(finisher->profile, finisher->window->texts.items[text]);
+    return finisher->strings[text];
 }
 
-static stack_id copy_kernel_part(struct finisher *finisher, stack_id stack)
+static struct module_files lend_files(const struct module *module)
 {
-    const struct profile *named = finisher->copier.from;
-    for (; stack && profile_leaf(named, stack)->kind == FRAME_KERNEL; stack = profile_caller(named, stack))
-        vector_push(&finisher->kernel_frames, named->stacks.nodes.items[stack].frame);
-    stack_id copy = STACK_EMPTY;
-    while (finisher->kernel_frames.count) {
-        frame_id frame = finisher->kernel_frames.items[--finisher->kernel_frames.count];
-        copy =
-            stack_trie_push(&finisher->copier.to->stacks, copy, profile_copy_frame(&finisher->copier, frame));
+    struct module_files files = {.fd = -1, .root_fd = -1};
+    enum module_trouble trouble =
+        module ? module_check(module, DEADLINE_PATIENT, &(struct stat){0}) : MODULE_UNREADABLE;
+    if (trouble == MODULE_UNREADABLE)
+        return files;
+    /* Even a file that cannot be read now says which names are its own. */
+    files.fd = module->file.fd;
+    files.root_fd = module->root_fd;
+    files.find_in_root = root_file_find;
+    files.error = trouble == MODULE_STALLED ? ETIMEDOUT : trouble == MODULE_NO_DESCRIPTORS ? EMFILE : 0;
+    return files;
+}
+
+static void list_bare_frames(struct finisher *finisher)
+{
+    const struct window *window = finisher->window;
+    struct profile *bare = &finisher->bare;
+    /* Not interned: two files without build ids can have had the same path. */
+    for (module_id id = 1; id < window->modules.count; id++) {
+        const struct raw_module *module = &window->modules.items[id];
+        vector_push(&bare->modules,
+                    (struct profile_module){profile_intern(bare, window->texts.items[module->path]),
+                                            profile_intern(bare, window->texts.items[module->build_id])});
+    }
+    for (frame_id id = 1; id < window->frames.count; id++) {
+        const struct raw_frame *frame = &window->frames.items[id];
+        if (frame->name || frame->kind == FRAME_MARKER)
+            continue;
+        finisher->frames[id].bare = (frame_id)bare->frames.count;
+        vector_push(&bare->frames,
+                    (struct frame){.address = frame->address, .module = frame->module, .kind = frame->kind});
+    }
+}
+
+static void name_bare_frames(struct finisher *finisher, struct symbolizer *symbolizer)
+{
+    const struct window *window = finisher->window;
+    SCOPED_FREE struct module_files *files = memory_allocate(window->modules.count, sizeof(*files));
+    for (module_id id = 0; id < window->modules.count; id++)
+        files[id] = lend_files(window->modules.items[id].module);
+    struct unnamed_profile unnamed = {
+        .profile = &finisher->bare,
+        .files = files,
+        .kernel_symbols = window->kernel_symbols.items,
+        .kernel_symbol_count = window->kernel_symbols.count,
+    };
+    naming_init(&finisher->naming, &finisher->bare, finisher->profile);
+    symbolizer_name_frames(symbolizer, &unnamed, &finisher->naming);
+}
+
+/* Only kernel frames decide a context, and they are the innermost. */
+static void study_stacks(struct finisher *finisher)
+{
+    const struct window *window = finisher->window;
+    const struct naming *naming = &finisher->naming;
+    SCOPED_FREE uint8_t *roles = context_find_roles(finisher->profile);
+    for (stack_id id = 1; id < window->stacks.nodes.count; id++) {
+        struct stack_node node = window->stacks.nodes.items[id];
+        enum frame_kind kind = window->frames.items[node.frame].kind;
+        struct stack_facts *facts = &finisher->stacks[id];
+        facts->marker = kind == FRAME_MARKER ? node.frame : finisher->stacks[node.parent].marker;
+        if (kind != FRAME_KERNEL)
+            continue;
+        const struct frame_chain *chain = &naming->chains[finisher->frames[node.frame].bare];
+        facts->context = finisher->stacks[node.parent].context;
+        for (uint32_t link = chain->first; link < chain->first + chain->count; link++)
+            facts->context = context_enter(facts->context, roles[naming->links.items[link]]);
+    }
+}
+
+static frame_id copy_frame(struct finisher *finisher, const struct raw_frame *raw)
+{
+    if (raw->kind == FRAME_MARKER)
+        return profile_add_named_frame(finisher->profile, FRAME_MARKER, FRAME_NAME_TRUNCATED);
+    struct frame frame = {.address = raw->address,
+                          .name = copy_text(finisher, raw->name),
+                          .file = copy_text(finisher, raw->file),
+                          .line = raw->line,
+                          .module =
+                              raw->module ? profile_copy_module(&finisher->naming.copier, raw->module) : 0,
+                          .kind = raw->kind,
+                          .flags = raw->is_inlined ? FRAME_INLINED : 0};
+    return profile_add_frame(finisher->profile, &frame);
+}
+
+static stack_id push_frame(struct finisher *finisher, stack_id caller, frame_id frame)
+{
+    struct frame_facts *facts = &finisher->frames[frame];
+    if (facts->bare)
+        return naming_push(&finisher->naming, caller, facts->bare);
+    if (!facts->named)
+        facts->named = copy_frame(finisher, &finisher->window->frames.items[frame]);
+    return stack_trie_push(&finisher->profile->stacks, caller, facts->named);
+}
+
+static stack_id copy_stack(struct finisher *finisher, stack_id stack)
+{
+    const struct stack_node *nodes = finisher->window->stacks.nodes.items;
+    for (; stack != STACK_EMPTY && !finisher->stacks[stack].named; stack = nodes[stack].parent)
+        vector_push(&finisher->path, stack);
+    stack_id copy = finisher->stacks[stack].named;
+    while (finisher->path.count) {
+        stack = finisher->path.items[--finisher->path.count];
+        copy = finisher->stacks[stack].named = push_frame(finisher, copy, nodes[stack].frame);
     }
     return copy;
 }
 
-static bool is_truncation(const struct frame *frame)
+static stack_id copy_kernel_part(struct finisher *finisher, stack_id stack)
 {
-    return frame->kind == FRAME_MARKER && frame->line > STACK_COMPLETE && frame->line < STACK_END_COUNT;
+    const struct stack_node *nodes = finisher->window->stacks.nodes.items;
+    for (; finisher->window->frames.items[nodes[stack].frame].kind == FRAME_KERNEL;
+         stack = nodes[stack].parent)
+        vector_push(&finisher->path, stack);
+    stack_id copy = STACK_EMPTY;
+    while (finisher->path.count)
+        copy = push_frame(finisher, copy, nodes[finisher->path.items[--finisher->path.count]].frame);
+    return copy;
 }
 
-/* Returns, for each stack, the marker at its root or 0. */
-static frame_id *find_truncations(const struct profile *named)
+static struct label text_label(struct profile *profile, const char *key, const char *value)
 {
-    frame_id *markers = memory_allocate(named->stacks.nodes.count, sizeof(*markers));
-    for (stack_id stack = 1; stack < named->stacks.nodes.count; stack++) {
-        struct stack_node node = named->stacks.nodes.items[stack];
-        markers[stack] = is_truncation(&named->frames.items[node.frame]) ? node.frame : markers[node.parent];
+    return value && *value ? (struct label){profile_intern(profile, key), profile_intern(profile, value)}
+                           : (struct label){0};
+}
+
+static struct label number_label(struct profile *profile, const char *key, int value)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%d", value);
+    return text_label(profile, key, text);
+}
+
+static labels_id copy_labels(struct finisher *finisher, labels_id id, struct context context)
+{
+    labels_id *known =
+        labels_map_put(&finisher->labels, (uint64_t)id << 16 | context.kind << 8 | context.softirq);
+    if (*known)
+        return *known;
+    struct profile *profile = finisher->profile;
+    const char *const *texts = finisher->window->texts.items;
+    const struct raw_labels *raw = &finisher->window->labels.items[id];
+    struct label labels[] = {
+        text_label(profile, "context", context_name(context)),
+        text_label(profile, "softirq", context_softirq_name(context)),
+        text_label(profile, "comm", texts[raw->comm]),
+        number_label(profile, "pid", raw->pid),
+        text_label(profile, "thread", texts[raw->thread]),
+        number_label(profile, "tid", raw->tid),
+        number_label(profile, "cpu", raw->cpu),
+        text_label(profile, "cgroup", texts[raw->cgroup]),
+        text_label(profile, "unit", texts[raw->unit]),
+        text_label(profile, "container", texts[raw->container]),
+        text_label(profile, "pod", texts[raw->pod]),
+        text_label(profile, finisher->window->schema->label, texts[raw->own]),
+    };
+    return *known = profile_add_labels(profile, labels, ARRAY_LENGTH(labels));
+}
+
+/* Returns its position in the profile. */
+static size_t copy_row(struct finisher *finisher, size_t position)
+{
+    const struct window *window = finisher->window;
+    struct profile *profile = finisher->profile;
+    const struct raw_row *raw = &window->rows.items[position];
+    const double *values = window->values.items + position * profile->value_count;
+    struct stack_facts facts = finisher->stacks[raw->stack];
+    struct row row = {.labels = copy_labels(finisher, raw->labels, facts.context),
+                      .time = window->header.spans.items[0].start};
+    /* The registers are then those of a program that is no more, and the kernel part is the whole stack. */
+    if (facts.marker && facts.context.user_stack_gone &&
+        window->frames.items[facts.marker].line != STACK_KERNEL_TOO_DEEP) {
+        row.stack = copy_kernel_part(finisher, raw->stack);
+    } else {
+        row.stack = copy_stack(finisher, raw->stack);
+        finisher->frames[facts.marker].truncated += raw->count;
     }
-    return markers;
+    frame_id leaf = window->stacks.nodes.items[raw->stack].frame;
+    naming_count_leaf(&finisher->naming, finisher->frames[leaf].bare, raw->count);
+    for (size_t i = 0; i < profile->value_count; i++)
+        if (window->schema->values[i].is_audited && facts.context.kind != CONTEXT_IDLE &&
+            window->header.audit.sampled)
+            profile->audit.sampled += (uint64_t)values[i];
+    return profile_add_row(profile, row, values);
 }
 
-static void note_truncations(const struct profile *named, const uint64_t *counts, struct profile *finished)
+static void note_truncations(struct finisher *finisher)
 {
-    for (frame_id id = 1; id < named->frames.count; id++) {
-        const struct frame *marker = &named->frames.items[id];
-        if (!counts[id])
+    const struct window *window = finisher->window;
+    for (frame_id id = 1; id < window->frames.count; id++) {
+        uint64_t count = finisher->frames[id].truncated;
+        if (!count)
             continue;
-        const char *module = path_basename(profile_string(named, named->modules.items[marker->module].path));
-        finished->quality[QUALITY_TRUNCATED] += counts[id];
+        const struct raw_frame *marker = &window->frames.items[id];
+        const char *path = window->texts.items[window->modules.items[marker->module].path];
         struct stack_note note = stack_end_explain(marker->line);
-        profile_add_note(finished, QUALITY_TRUNCATED, module, note.cause, note.remedy, counts[id]);
+        finisher->profile->quality[QUALITY_TRUNCATED] += count;
+        profile_add_note(finisher->profile, QUALITY_TRUNCATED, path ? path_basename(path) : NULL, note.cause,
+                         note.remedy, count);
     }
 }
 
-void profile_finish(const struct profile *named, struct profile *finished)
+/* A span may have been rounded, and a sample may be stamped just before the window opened. */
+static void copy_times(const struct window *window, const uint32_t *positions, struct sample_times *times)
 {
-    profile_merge_header(finished, named);
-    size_t samples = (size_t)profile_add_value_type(finished, VALUE_SAMPLES, "count");
-    if (samples)
-        finished->value_count = samples;
-    struct finisher finisher = {0};
-    profile_copier_init(&finisher.copier, finished, named);
-    for (frame_id id = 1; id < named->frames.count; id++)
-        if (is_truncation(&named->frames.items[id]))
-            finisher.copier.frames[id] =
-                profile_add_named_frame(finished, FRAME_MARKER, FRAME_NAME_TRUNCATED);
-
-    SCOPED_FREE struct context *contexts = context_classify(named);
-    SCOPED_FREE frame_id *markers = find_truncations(named);
-    SCOPED_FREE uint64_t *truncated = memory_allocate(named->frames.count, sizeof(*truncated));
-    double busy_time = 0;
-    for (size_t i = 0; i < named->rows.count; i++) {
-        struct row row = named->rows.items[i];
-        struct context context = contexts[row.stack];
-        frame_id marker = markers[row.stack];
-        /* The registers are then those of a program that is no more, and the kernel part is the whole stack.
-         */
-        if (marker && context.user_stack_gone && named->frames.items[marker].line != STACK_KERNEL_TOO_DEEP) {
-            row.stack = copy_kernel_part(&finisher, row.stack);
-        } else {
-            row.stack = profile_copy_stack(&finisher.copier, row.stack);
-            truncated[marker] += (uint64_t)profile_row_values(named, i)[samples];
-        }
-        if (context.kind != CONTEXT_IDLE && named->audit.sampled)
-            busy_time += profile_row_values(named, i)[samples + 1];
-        row.labels = label_context(&finisher, row.labels, context);
-        profile_add_row(finished, row, profile_row_values(named, i));
+    struct span span = window->header.spans.items[0];
+    /* Rounding to a millisecond must not carry a time past either end. */
+    int64_t earliest = span.start + MILLISECOND / 2, latest = span.end - MILLISECOND / 2 - 1;
+    times->value_count = window->times.value_count;
+    struct sample_times_reader reader = sample_times_read(&window->times);
+    for (const struct timed_sample *sample; (sample = sample_times_next(&reader));) {
+        struct timed_sample copy = *sample;
+        copy.row = positions[sample->row];
+        copy.time = copy.time > latest ? latest : copy.time;
+        copy.time = copy.time < earliest ? earliest : copy.time;
+        sample_times_add(times, &copy, SIZE_MAX);
     }
-    note_truncations(named, truncated, finished);
-    /* Only names tell an idle CPU's interrupts from its idling. */
-    finished->audit.sampled = (uint64_t)busy_time;
+    times->untimed = window->times.untimed;
+}
 
-    profile_copier_deinit(&finisher.copier);
-    labels_map_deinit(&finisher.labels);
-    vector_deinit(&finisher.kernel_frames);
+static void finisher_deinit(struct finisher *finisher)
+{
+    naming_deinit(&finisher->naming);
+    profile_deinit(&finisher->bare);
+    free(finisher->strings);
+    free(finisher->frames);
+    free(finisher->stacks);
+    labels_map_deinit(&finisher->labels);
+    vector_deinit(&finisher->path);
+}
+
+void window_resolve_timed(const struct window *window, struct symbolizer *symbolizer, struct profile *profile,
+                          struct sample_times *times)
+{
+    SCOPED(finisher_deinit)
+    struct finisher finisher = {
+        .window = window,
+        .profile = profile,
+        .strings = memory_allocate(window->texts.count, sizeof(*finisher.strings)),
+        .frames = memory_allocate(window->frames.count, sizeof(*finisher.frames)),
+        .stacks = memory_allocate(window->stacks.nodes.count, sizeof(*finisher.stacks)),
+    };
+    profile_init(&finisher.bare);
+    profile_merge_header(profile, &window->header);
+    /* It is counted again: only names tell an idle CPU's interrupts from its idling. */
+    profile->audit.sampled = 0;
+    vector_reserve(&profile->frames, window->frames.count);
+    vector_reserve(&profile->stacks.nodes, window->stacks.nodes.count);
+
+    list_bare_frames(&finisher);
+    name_bare_frames(&finisher, symbolizer);
+    study_stacks(&finisher);
+    SCOPED_FREE uint32_t *positions = memory_allocate(window->rows.count, sizeof(*positions));
+    for (size_t i = 0; i < window->rows.count; i++)
+        positions[i] = (uint32_t)copy_row(&finisher, i);
+    naming_note_nameless(&finisher.naming);
+    note_truncations(&finisher);
+    if (times)
+        copy_times(window, positions, times);
+}
+
+void window_resolve(const struct window *window, struct symbolizer *symbolizer, struct profile *profile)
+{
+    window_resolve_timed(window, symbolizer, profile, NULL);
 }

@@ -321,6 +321,127 @@ TEST(cgroups_give_units_containers_and_pods)
     assert_folded("only=cgroup=/system*&by=unit", "nginx.service;_start;serve 1\n");
 }
 
+static const struct sample_schema wait_schema = {.values = {{"microseconds", "microseconds"}},
+                                                 .label = "state"};
+
+static void resolve_stream(struct stream *stream, struct span span, struct sample_times *times)
+{
+    struct symbolizer *symbolizer = fixture_symbolizer((struct symbolizer_options){0});
+    struct window *window = collector_seal(stream, span);
+    profile_deinit(&result);
+    profile_init(&result);
+    window_resolve_timed(window, symbolizer, &result, times);
+    window_destroy(window);
+    symbolizer_destroy(symbolizer);
+}
+
+/* Starts a collector that knows two programs, and leaves one sample of each in @events. */
+static struct collector *collect_two_programs(void)
+{
+    build_program("server", "serve", "");
+    build_program("client", "ask", "");
+    exec(10, "server");
+    exec(11, "client");
+    struct collector *collector = collect((struct process_filter){.everything = true});
+    sample(10, 10);
+    sample(11, 11);
+    return collector;
+}
+
+static size_t add_wait(struct stream *stream, size_t program, int64_t time, double length)
+{
+    struct event event = events.events.items[program];
+    event.time = time;
+    event.sample.values = &length;
+    event.sample.count = 1;
+    event.sample.label = "sleeping";
+    size_t position;
+    assert_true(collector_add_sample(stream, &event, &position));
+    return position;
+}
+
+TEST(streams_share_processes_and_are_sealed_apart)
+{
+    struct collector *collector = collect_two_programs();
+    struct stream *waits = collector_add_stream(collector, &wait_schema);
+    struct span span = {SECOND, 2 * SECOND};
+    replay_emit(&events, cpu_time_handler(&ticks));
+    collector_add_values(waits, add_wait(waits, 1, SECOND, 250), (double[]){50});
+    collector_add_loss(waits, &(struct event){.type = EVENT_LOST, .count = 3});
+    resolve_stream(waits, span, NULL);
+    assert_folded("by=state", "sleeping;_start;ask 300\n");
+    assert_memory_equal(result.quality, ((uint64_t[]){1, 3, 0, 0, 0}), 5 * sizeof(uint64_t));
+    assert_int_equal(result.audit.sampled, 0);
+
+    add_wait(waits, 0, SECOND, 70);
+    resolve_stream(waits, span, NULL);
+    assert_folded("", "server;_start;serve 70\n");
+    assert_int_equal(result.quality[QUALITY_LOST], 0);
+    add_wait(waits, 0, SECOND, 1);
+    collector_remove_stream(waits);
+
+    resolve_stream(ticks.stream, span, NULL);
+    assert_folded("", "client;_start;ask 1\nserver;_start;serve 1\n");
+    assert_int_equal(result.audit.sampled, 2 * PERIOD);
+    replay_deinit(&events);
+    collector_destroy(collector);
+}
+
+TEST(samples_keep_their_times_rows_and_values)
+{
+    struct collector *collector = collect_two_programs();
+    struct stream *waits = collector_add_stream(collector, &wait_schema);
+    collector_keep_times(waits, 1 << 10);
+    /* One comes late, and two lie just outside the span. */
+    const struct {
+        int64_t microseconds;
+        double length;
+    } taken[] = {{999000, 5}, {1200300, 5}, {1200900, 0.25}, {1100000, 7}, {1999400, 7}, {2030000, 7}};
+    for (size_t i = 0; i < ARRAY_LENGTH(taken); i++)
+        add_wait(waits, i % 2, taken[i].microseconds * MICROSECOND, taken[i].length);
+    SCOPED(sample_times_deinit) struct sample_times times = {0};
+    resolve_stream(waits, (struct span){SECOND, 2 * SECOND}, &times);
+    struct sample_times_reader reader = sample_times_read(&times);
+    for (size_t i = 0; i < ARRAY_LENGTH(taken); i++) {
+        const struct timed_sample *timed = sample_times_next(&reader);
+        assert_in_range(timed->time, SECOND, 2 * SECOND - 1);
+        int64_t time = taken[i].microseconds * MICROSECOND;
+        if (time > SECOND && time < 2 * SECOND)
+            assert_in_range(timed->time, time - MILLISECOND, time + MILLISECOND);
+        const struct frame *leaf = profile_leaf(&result, result.rows.items[timed->row].stack);
+        assert_string_equal(profile_string(&result, leaf->name), i % 2 ? "ask" : "serve");
+        assert_true(timed->count == 1 && timed->values[0] == taken[i].length);
+    }
+    assert_null(sample_times_next(&reader));
+    assert_int_equal(times.untimed + result.notes.count, 0);
+    replay_deinit(&events);
+    collector_destroy(collector);
+}
+
+TEST(times_are_small_and_bounded_and_say_when_they_run_out)
+{
+    struct collector *collector = collect_two_programs();
+    struct stream *waits = collector_add_stream(collector, &wait_schema);
+    collector_keep_times(waits, 2000);
+    for (int window = 0; window < 2; window++) {
+        for (int i = 0; i < 1500; i++)
+            add_wait(waits, i % 2, SECOND + i * (SECOND / 99), 1);
+        SCOPED(sample_times_deinit) struct sample_times times = {0};
+        resolve_stream(waits, (struct span){0, 20 * SECOND}, &times);
+        assert_folded("", "client;_start;ask 750\nserver;_start;serve 750\n");
+        int64_t kept = 0;
+        struct sample_times_reader reader = sample_times_read(&times);
+        for (const struct timed_sample *timed; (timed = sample_times_next(&reader)); kept++)
+            assert_true(llabs(timed->time - SECOND - kept * (SECOND / 99)) <= MILLISECOND / 2);
+        assert_in_range(kept, 990, 1000);
+        assert_int_equal(times.untimed, 1500 - kept);
+        assert_int_equal(result.notes.items[0].count, times.untimed);
+        assert_contains(profile_string(&result, result.notes.items[0].cause), "no room for the times");
+    }
+    replay_deinit(&events);
+    collector_destroy(collector);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -335,6 +456,9 @@ int main(void)
         SYMBOL_TEST(shortfalls_are_counted_and_explained),
         SYMBOL_TEST(names_choose_processes_that_start_later),
         SYMBOL_TEST(cgroups_give_units_containers_and_pods),
+        SYMBOL_TEST(streams_share_processes_and_are_sealed_apart),
+        SYMBOL_TEST(samples_keep_their_times_rows_and_values),
+        SYMBOL_TEST(times_are_small_and_bounded_and_say_when_they_run_out),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     profile_deinit(&result);
