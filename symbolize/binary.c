@@ -165,25 +165,21 @@ size_t binary_go_frames(struct binary *binary, uint64_t address, struct go_sourc
 static bool search_symbols(const struct elf_sections *file, uint32_t type, const char *name,
                            uint64_t *address)
 {
-    const Elf64_Shdr *table = elf_sections_find_type(file, type);
-    const Elf64_Shdr *strings =
-        table && table->sh_size <= MAX_SEARCHED_BYTES ? elf_sections_at(file, table->sh_link) : NULL;
-    SCOPED_FREE char *names = elf_section_read(file, strings, MAX_SEARCHED_BYTES);
-    Elf64_Sym chunk[1024];
+    SCOPED(elf_symbols_deinit) struct elf_symbols symbols;
+    if (!elf_symbols_init(&symbols, file, type) || symbols.table->sh_size > MAX_SEARCHED_BYTES ||
+        !elf_symbols_load_names(&symbols, MAX_SEARCHED_BYTES))
+        return false;
     bool found = false;
-    for (size_t first = 0, count;
-         names && (count = elf_symbols_read(file, table, first, chunk, ARRAY_LENGTH(chunk))); first += count)
-        for (const Elf64_Sym *symbol = chunk; symbol < chunk + count; symbol++) {
-            const Elf64_Shdr *section = symbol->st_shndx ? elf_sections_at(file, symbol->st_shndx) : NULL;
-            if (!section || symbol->st_name >= strings->sh_size ||
-                !text_equals(names + symbol->st_name, name))
-                continue;
-            uint64_t start = symbol->st_value + (file->type == ET_REL ? section->sh_addr : 0);
-            if (found && *address != start)
-                return false;
-            found = true;
-            *address = start;
-        }
+    for (const Elf64_Sym *symbol; (symbol = elf_symbols_next(&symbols));) {
+        const Elf64_Shdr *section = symbol->st_shndx ? elf_sections_at(file, symbol->st_shndx) : NULL;
+        if (!section || !text_equals(elf_symbol_name(&symbols, symbol), name))
+            continue;
+        uint64_t start = elf_symbol_address(file, section, symbol);
+        if (found && *address != start)
+            return false;
+        found = true;
+        *address = start;
+    }
     return found;
 }
 

@@ -47,22 +47,18 @@ static void read_local_symbols(struct locator *locator)
 {
     const struct binary *binary = &locator->binary;
     const struct elf_sections *file = binary->separate.fd >= 0 ? &binary->separate : &binary->file;
-    const Elf64_Shdr *table = elf_sections_find_type(file, SHT_SYMTAB);
-    const Elf64_Shdr *names = table ? elf_sections_at(file, table->sh_link) : NULL;
     locator->has_read_locals = true;
-    if (!names)
+    SCOPED(elf_symbols_deinit) struct elf_symbols symbols;
+    if (!elf_symbols_init(&symbols, file, SHT_SYMTAB))
         return;
-    locator->local_names = (struct name_source){file->fd, names->sh_offset, names->sh_size};
-    Elf64_Sym chunk[1024];
+    locator->local_names = name_source_of(&symbols);
     uint32_t source = 0;
-    for (size_t first = 0, count; (count = elf_symbols_read(file, table, first, chunk, ARRAY_LENGTH(chunk)));
-         first += count)
-        for (const Elf64_Sym *symbol = chunk; symbol < chunk + count; symbol++) {
-            if (ELF64_ST_TYPE(symbol->st_info) == STT_FILE)
-                source = symbol->st_name;
-            else if (source && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
-                range_map_add(&locator->local_symbols, symbol->st_value, symbol->st_value + 1, source);
-        }
+    for (const Elf64_Sym *symbol; (symbol = elf_symbols_next(&symbols));) {
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_FILE)
+            source = symbol->st_name;
+        else if (source && ELF64_ST_BIND(symbol->st_info) == STB_LOCAL)
+            range_map_add(&locator->local_symbols, symbol->st_value, symbol->st_value + 1, source);
+    }
     range_map_finish(&locator->local_symbols);
 }
 

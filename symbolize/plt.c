@@ -108,12 +108,11 @@ static char *target_name(const struct plt_slot *slot, const struct elf_sections 
         return name;
     }
     Elf64_Sym symbol;
-    const Elf64_Shdr *table = elf_sections_find_type(file, SHT_DYNSYM);
-    const Elf64_Shdr *names = table ? elf_sections_at(file, table->sh_link) : NULL;
-    if (!names || !elf_symbols_read(file, table, slot->symbol, &symbol, 1))
+    SCOPED(elf_symbols_deinit) struct elf_symbols dynamic;
+    if (!elf_symbols_init(&dynamic, file, SHT_DYNSYM) || !elf_symbols_at(&dynamic, slot->symbol, &symbol))
         return NULL;
-    return name_source_read(&(struct name_source){file->fd, names->sh_offset, names->sh_size},
-                            symbol.st_name);
+    struct name_source names = name_source_of(&dynamic);
+    return name_source_read(&names, symbol.st_name);
 }
 
 char *plt_name(struct plt *plt, const struct elf_sections *file, const struct symbol_table *symbols,

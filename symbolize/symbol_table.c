@@ -7,6 +7,7 @@
 
 enum {
     MAX_SYMBOLS = 1 << 22,
+    SYMBOLS_PER_STEP = 1024,
     MAX_SYMBOL_SIZE = (1 << 27) - 1,
     /* How far back to look for aliases, and for a function that holds smaller ones. */
     MAX_NEIGHBOURS = 64
@@ -22,7 +23,7 @@ static void add_symbol(struct symbol_table *table, const struct elf_sections *fi
     /* Arm's $x and $d mark kinds of content, not functions. */
     if (file->machine == EM_AARCH64 && type == STT_NOTYPE && binding == STB_LOCAL && !symbol->st_size)
         return;
-    uint64_t start = symbol->st_value + (file->type == ET_REL ? section->sh_addr : 0);
+    uint64_t start = elf_symbol_address(file, section, symbol);
     if (start - section->sh_addr >= section->sh_size)
         return;
     uint64_t room = section->sh_size - (start - section->sh_addr);
@@ -37,25 +38,27 @@ static void add_symbol(struct symbol_table *table, const struct elf_sections *fi
                                  });
 }
 
+struct name_source name_source_of(const struct elf_symbols *symbols)
+{
+    return (struct name_source){symbols->file->fd, symbols->strings->sh_offset, symbols->strings->sh_size};
+}
+
 bool symbol_table_add(struct symbol_table *table, const struct elf_sections *file, uint32_t type)
 {
-    const Elf64_Shdr *symbols = elf_sections_find_type(file, type);
-    const Elf64_Shdr *names = symbols ? elf_sections_at(file, symbols->sh_link) : NULL;
-    if (!elf_section_is_in_file(file, names) || table->source_count == SYMBOL_TABLE_MAX_SOURCES)
+    SCOPED(elf_symbols_deinit) struct elf_symbols symbols;
+    if (!elf_symbols_init(&symbols, file, type) || table->source_count == SYMBOL_TABLE_MAX_SOURCES)
         return false;
+    if (symbols.count > MAX_SYMBOLS)
+        symbols.count = MAX_SYMBOLS;
     size_t before = table->entries.count;
-    Elf64_Sym chunk[1024];
-    for (size_t first = 0, count; first < MAX_SYMBOLS; first += count) {
-        deadline_extend();
-        count = elf_symbols_read(file, symbols, first, chunk, ARRAY_LENGTH(chunk));
-        if (!count)
-            break;
-        for (size_t i = 0; i < count; i++)
-            add_symbol(table, file, &chunk[i]);
+    for (const Elf64_Sym *symbol; (symbol = elf_symbols_next(&symbols));) {
+        if (symbols.position % SYMBOLS_PER_STEP == 1)
+            deadline_extend();
+        add_symbol(table, file, symbol);
     }
     if (table->entries.count == before)
         return false;
-    table->sources[table->source_count++] = (struct name_source){file->fd, names->sh_offset, names->sh_size};
+    table->sources[table->source_count++] = name_source_of(&symbols);
     return true;
 }
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/elf/sections.h"
+#include "lib/elf/symbols.h"
 
 enum {
     SYMBOL_TABLE_MAX_SOURCES = 4,
@@ -16,6 +16,8 @@ struct name_source {
     int fd; /* Not owned. */
     uint64_t offset, size;
 };
+
+struct name_source name_source_of(const struct elf_symbols *symbols);
 
 struct symbol_entry {
     uint64_t start;

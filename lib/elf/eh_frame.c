@@ -4,6 +4,7 @@
 
 #include "lib/base/cursor.h"
 #include "lib/base/scope.h"
+#include "lib/elf/sections.h"
 
 enum {
     MAX_ROWS = 1 << 22,

@@ -5,6 +5,7 @@
 #include "lib/base/cursor.h"
 #include "lib/base/scope.h"
 #include "lib/elf/go_table.h"
+#include "lib/elf/sections.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1

@@ -1,5 +1,7 @@
 #include "lib/elf/image.h"
 
+#include <sys/stat.h>
+
 #include "lib/base/cursor.h"
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
@@ -7,7 +9,6 @@
 enum {
     MAX_SEGMENTS = 1024,
     MAX_NOTE_BYTES = 4096,
-    MAX_SECTION_NAME_BYTES = 1 << 20
 };
 
 struct build_id_text build_id_format(const struct build_id *id)
@@ -26,34 +27,50 @@ bool build_id_equals(const struct build_id *left, const struct build_id *right)
     return left->size == right->size && memcmp(left->bytes, right->bytes, left->size) == 0;
 }
 
-bool elf_image_read_at(const struct elf_image *image, void *bytes, size_t size, uint64_t offset)
+bool elf_read_at(int fd, struct elf_reader reader, void *bytes, size_t size, uint64_t offset)
 {
-    return image->reader.read ? image->reader.read(image->reader.context, bytes, size, offset)
-                              : file_read_at(image->fd, bytes, size, offset);
+    return reader.read ? reader.read(reader.context, bytes, size, offset)
+                       : file_read_at(fd, bytes, size, offset);
 }
 
-static bool read_header(struct elf_image *image)
+bool elf_image_read_at(const struct elf_image *image, void *bytes, size_t size, uint64_t offset)
 {
-    Elf64_Ehdr *header = &image->header;
-    if (!elf_image_read_at(image, header, sizeof(*header), 0) ||
-        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_DATA] != ELFDATA2LSB)
-        return false;
-    if (elf_image_is_64_bit(image))
-        return header->e_phnum == 0 || header->e_phentsize == sizeof(Elf64_Phdr);
+    return elf_read_at(image->fd, image->reader, bytes, size, offset);
+}
 
+static void widen_header(Elf64_Ehdr *header)
+{
     Elf32_Ehdr narrow;
     memcpy(&narrow, header, sizeof(narrow));
     header->e_entry = narrow.e_entry;
     header->e_phoff = narrow.e_phoff;
+    header->e_shoff = narrow.e_shoff;
+    header->e_flags = narrow.e_flags;
+    header->e_ehsize = narrow.e_ehsize;
+    header->e_phentsize = narrow.e_phentsize;
     header->e_phnum = narrow.e_phnum;
-    header->e_shnum = 0;
-    return header->e_ident[EI_CLASS] == ELFCLASS32 && narrow.e_phentsize == sizeof(Elf32_Phdr);
+    header->e_shentsize = narrow.e_shentsize;
+    header->e_shnum = narrow.e_shnum;
+    header->e_shstrndx = narrow.e_shstrndx;
+}
+
+bool elf_read_header(int fd, Elf64_Ehdr *header, uint64_t *file_size)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !file_read_at(fd, header, sizeof(*header), 0) ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_DATA] != ELFDATA2LSB)
+        return false;
+    *file_size = (uint64_t)status.st_size;
+    if (header->e_ident[EI_CLASS] == ELFCLASS32)
+        widen_header(header);
+    return header->e_ident[EI_CLASS] == ELFCLASS32 || header->e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 static bool read_segments(struct elf_image *image)
 {
     size_t count = image->header.e_phnum;
-    if (count > MAX_SEGMENTS)
+    size_t size = elf_image_is_64_bit(image) ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+    if (count > MAX_SEGMENTS || (count && image->header.e_phentsize != size))
         return false;
     vector_resize(&image->segments, count);
     if (elf_image_is_64_bit(image))
@@ -105,7 +122,7 @@ static void read_build_id(struct elf_image *image, const Elf64_Phdr *segment)
 bool elf_image_init(struct elf_image *image, int fd)
 {
     *image = (struct elf_image){.fd = fd};
-    if (!read_header(image) || !read_segments(image)) {
+    if (!elf_read_header(fd, &image->header, &image->file_size) || !read_segments(image)) {
         elf_image_deinit(image);
         return false;
     }
@@ -150,26 +167,4 @@ size_t elf_image_read(const struct elf_image *image, uint64_t address, void *byt
         return elf_image_read_at(image, bytes, size, segment->p_offset + skipped) ? size : 0;
     }
     return 0;
-}
-
-bool elf_image_section(const struct elf_image *image, const char *name, Elf64_Shdr *section)
-{
-    const Elf64_Ehdr *header = &image->header;
-    if (header->e_shstrndx >= header->e_shnum || header->e_shentsize != sizeof(Elf64_Shdr))
-        return false;
-    SCOPED_FREE Elf64_Shdr *sections = memory_allocate(header->e_shnum, sizeof(*sections));
-    if (!elf_image_read_at(image, sections, header->e_shnum * sizeof(*sections), header->e_shoff))
-        return false;
-    const Elf64_Shdr *table = &sections[header->e_shstrndx];
-    if (table->sh_size > MAX_SECTION_NAME_BYTES)
-        return false;
-    SCOPED_FREE char *names = memory_allocate(table->sh_size + 1, 1);
-    if (!elf_image_read_at(image, names, table->sh_size, table->sh_offset))
-        return false;
-    for (size_t i = 0; i < header->e_shnum; i++)
-        if (sections[i].sh_name < table->sh_size && strcmp(names + sections[i].sh_name, name) == 0) {
-            *section = sections[i];
-            return true;
-        }
-    return false;
 }

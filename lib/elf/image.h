@@ -36,10 +36,17 @@ struct elf_reader {
     void *context;
 };
 
+/* Reads through @reader if it is set, and else from @fd. */
+bool elf_read_at(int fd, struct elf_reader reader, void *bytes, size_t size, uint64_t offset);
+
+/* Returns false unless @fd is a little-endian ELF file. A 32-bit file's header is widened. */
+bool elf_read_header(int fd, Elf64_Ehdr *header, uint64_t *file_size);
+
 struct elf_image {
     int fd;                   /* Not owned. */
     struct elf_reader reader; /* Optional. It takes the place of @fd. */
     Elf64_Ehdr header;        /* A 32-bit file's headers are widened. */
+    uint64_t file_size;
     VECTOR(Elf64_Phdr) segments;
     struct build_id build_id;
 };
@@ -63,6 +70,3 @@ bool elf_image_read_at(const struct elf_image *image, void *bytes, size_t size, 
 
 /* Reads up to @size bytes at an ELF address, stopping where its segment ends. Returns the count. */
 size_t elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
-
-/* Finds a section of a 64-bit file by name. */
-bool elf_image_section(const struct elf_image *image, const char *name, Elf64_Shdr *section);

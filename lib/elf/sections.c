@@ -1,15 +1,14 @@
 #include "lib/elf/sections.h"
 
 #include <ctype.h>
-#include <sys/stat.h>
 
-#include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
 enum {
-    MAX_SECTIONS = 1 << 18,
-    MAX_NAME_BYTES = 16 << 20,
+    /* Of the headers, and of their names. Only object files need the larger. */
+    MAX_TABLE_BYTES = 16 << 20,
+    USUAL_TABLE_BYTES = 1 << 20,
     MAX_NOTE_BYTES = 1 << 16,
     /* DWARF readers take address zero for code that the linker dropped. */
     OBJECT_BASE = 0x10000
@@ -17,14 +16,15 @@ enum {
 
 static bool read_headers(struct elf_sections *sections, uint64_t offset, size_t count)
 {
-    if (count > MAX_SECTIONS || count * sizeof(Elf32_Shdr) > sections->file_size)
+    if (count * sizeof(Elf32_Shdr) > sections->file_size)
         return false;
     vector_resize(&sections->headers, count);
     if (sections->is_64_bit)
-        return file_read_at(sections->fd, sections->headers.items, count * sizeof(Elf64_Shdr), offset);
+        return elf_read_at(sections->fd, sections->reader, sections->headers.items,
+                           count * sizeof(Elf64_Shdr), offset);
 
     SCOPED_FREE Elf32_Shdr *narrow = memory_allocate(count, sizeof(*narrow));
-    if (!file_read_at(sections->fd, narrow, count * sizeof(*narrow), offset))
+    if (!elf_read_at(sections->fd, sections->reader, narrow, count * sizeof(*narrow), offset))
         return false;
     for (size_t i = 0; i < count; i++) {
         const Elf32_Shdr *from = &narrow[i];
@@ -35,16 +35,22 @@ static bool read_headers(struct elf_sections *sections, uint64_t offset, size_t 
     return true;
 }
 
-static bool read_table(struct elf_sections *sections, const Elf64_Ehdr *header)
+static bool read_table(struct elf_sections *sections, const Elf64_Ehdr *header, size_t limit)
 {
-    if (!header->e_shoff || !read_headers(sections, header->e_shoff, 1))
+    if (!header->e_shoff)
         return false;
+    size_t count = header->e_shnum, names = header->e_shstrndx;
     /* Numbers too large for the file header stand in the first section's. */
-    size_t count = header->e_shnum ? header->e_shnum : sections->headers.items[0].sh_size;
-    size_t names = header->e_shstrndx == SHN_XINDEX ? sections->headers.items[0].sh_link : header->e_shstrndx;
-    if (names >= count || !read_headers(sections, header->e_shoff, count))
+    if (!count || names == SHN_XINDEX) {
+        if (!read_headers(sections, header->e_shoff, 1))
+            return false;
+        count = count ? count : sections->headers.items[0].sh_size;
+        names = names == SHN_XINDEX ? sections->headers.items[0].sh_link : names;
+    }
+    if (names >= count || count > limit / sizeof(Elf64_Shdr) ||
+        !read_headers(sections, header->e_shoff, count))
         return false;
-    sections->names = elf_section_read(sections, &sections->headers.items[names], MAX_NAME_BYTES);
+    sections->names = elf_section_read(sections, &sections->headers.items[names], limit);
     sections->names_size = sections->names ? sections->headers.items[names].sh_size : 0;
     return true;
 }
@@ -59,29 +65,24 @@ static void lay_out_object(struct elf_sections *sections)
     }
 }
 
+static void parse(struct elf_sections *sections, const Elf64_Ehdr *header, size_t limit)
+{
+    sections->is_64_bit = header->e_ident[EI_CLASS] == ELFCLASS64;
+    sections->type = header->e_type;
+    sections->machine = header->e_machine;
+    if (!read_table(sections, header, limit))
+        vector_deinit(&sections->headers);
+    if (sections->type == ET_REL)
+        lay_out_object(sections);
+}
+
 bool elf_sections_init(struct elf_sections *sections, int fd)
 {
     *sections = (struct elf_sections){.fd = fd};
     Elf64_Ehdr header;
-    struct stat status;
-    if (fstat(fd, &status) < 0 || !file_read_at(fd, &header, sizeof(header), 0) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_DATA] != ELFDATA2LSB)
+    if (!elf_read_header(fd, &header, &sections->file_size))
         return false;
-    sections->file_size = (uint64_t)status.st_size;
-    sections->is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64;
-    sections->type = header.e_type;
-    sections->machine = header.e_machine;
-    if (!sections->is_64_bit) {
-        Elf32_Ehdr narrow;
-        memcpy(&narrow, &header, sizeof(narrow));
-        header.e_shoff = narrow.e_shoff;
-        header.e_shnum = narrow.e_shnum;
-        header.e_shstrndx = narrow.e_shstrndx;
-    }
-    if (!read_table(sections, &header))
-        vector_deinit(&sections->headers);
-    if (sections->type == ET_REL)
-        lay_out_object(sections);
+    parse(sections, &header, MAX_TABLE_BYTES);
     return true;
 }
 
@@ -120,6 +121,19 @@ const Elf64_Shdr *elf_sections_find_type(const struct elf_sections *sections, ui
     return NULL;
 }
 
+bool elf_image_section(const struct elf_image *image, const char *name, Elf64_Shdr *section)
+{
+    if (!elf_image_is_64_bit(image))
+        return false;
+    SCOPED(elf_sections_deinit)
+    struct elf_sections sections = {.fd = image->fd, .reader = image->reader, .file_size = image->file_size};
+    parse(&sections, &image->header, USUAL_TABLE_BYTES);
+    const Elf64_Shdr *found = elf_sections_find(&sections, name);
+    if (found)
+        *section = *found;
+    return found;
+}
+
 const Elf64_Shdr *elf_sections_at(const struct elf_sections *sections, size_t index)
 {
     return index < sections->headers.count ? &sections->headers.items[index] : NULL;
@@ -130,7 +144,9 @@ void *elf_section_read(const struct elf_sections *sections, const Elf64_Shdr *se
     if (!elf_section_is_in_file(sections, section) || section->sh_size > limit)
         return NULL;
     SCOPED_FREE char *bytes = memory_allocate(section->sh_size + 1, 1);
-    return file_read_at(sections->fd, bytes, section->sh_size, section->sh_offset) ? TAKE(bytes) : NULL;
+    return elf_read_at(sections->fd, sections->reader, bytes, section->sh_size, section->sh_offset)
+               ? TAKE(bytes)
+               : NULL;
 }
 
 struct build_id elf_sections_build_id(const struct elf_sections *sections)
@@ -152,25 +168,4 @@ struct build_id build_id_parse(const char *text)
     for (; id.size < BUILD_ID_MAX && isxdigit((uint8_t)text[0]) && isxdigit((uint8_t)text[1]); text += 2)
         id.bytes[id.size++] = (uint8_t)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
     return *text ? (struct build_id){0} : id;
-}
-
-size_t elf_symbols_read(const struct elf_sections *sections, const Elf64_Shdr *table, size_t first,
-                        Elf64_Sym *symbols, size_t count)
-{
-    size_t size = sections->is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-    size_t total = elf_section_is_in_file(sections, table) ? table->sh_size / size : 0;
-    if (first >= total)
-        return 0;
-    if (count > total - first)
-        count = total - first;
-    if (!file_read_at(sections->fd, symbols, count * size, table->sh_offset + first * size))
-        return 0;
-    /* Widened in place, so from the end. */
-    for (size_t i = sections->is_64_bit ? 0 : count; i--;) {
-        Elf32_Sym narrow;
-        memcpy(&narrow, (const char *)symbols + i * size, size);
-        symbols[i] = (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
-                                 narrow.st_shndx, narrow.st_value, narrow.st_size};
-    }
-    return count;
 }

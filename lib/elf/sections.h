@@ -7,7 +7,8 @@
 #include "lib/elf/image.h"
 
 struct elf_sections {
-    int fd; /* Not owned. */
+    int fd;                   /* Not owned. */
+    struct elf_reader reader; /* Optional. It takes the place of @fd. */
     bool is_64_bit;
     uint16_t type, machine;
     uint64_t file_size;
@@ -27,6 +28,9 @@ const char *elf_section_name(const struct elf_sections *sections, const Elf64_Sh
 const Elf64_Shdr *elf_sections_find(const struct elf_sections *sections, const char *name);
 const Elf64_Shdr *elf_sections_find_type(const struct elf_sections *sections, uint32_t type);
 
+/* As elf_sections_find(), for a 64-bit @image. It keeps nothing, and reads only a table of a usual size. */
+bool elf_image_section(const struct elf_image *image, const char *name, Elf64_Shdr *section);
+
 /* Returns NULL if there is no such index. */
 const Elf64_Shdr *elf_sections_at(const struct elf_sections *sections, size_t index);
 
@@ -43,7 +47,3 @@ struct build_id elf_sections_build_id(const struct elf_sections *sections);
 
 /* The inverse of build_id_format(). Other text gives an empty id. */
 struct build_id build_id_parse(const char *text);
-
-/* Reads up to @count symbols of a symbol table, from index @first. Returns how many it read. */
-size_t elf_symbols_read(const struct elf_sections *sections, const Elf64_Shdr *table, size_t first,
-                        Elf64_Sym *symbols, size_t count);

@@ -3,6 +3,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/text.h"
+#include "lib/elf/sections.h"
 #include "lib/unwind/arch/aarch64_code.h"
 #include "tests/unit/symbol_fixture.h"
 

@@ -97,7 +97,8 @@ static void inflate_symbols(const char *path)
     assert_true(elf_sections_init(&file, fd) && file_read_at(fd, &header, sizeof(header), 0));
     const Elf64_Shdr *table = elf_sections_find_type(&file, SHT_SYMTAB);
     SCOPED_FREE Elf64_Sym *symbols = memory_allocate(MANY_SYMBOLS, sizeof(*symbols));
-    size_t count = elf_symbols_read(&file, table, 0, symbols, table->sh_size / sizeof(*symbols)), work = 0;
+    assert_true(file_read_at(fd, symbols, table->sh_size, table->sh_offset));
+    size_t count = table->sh_size / sizeof(*symbols), work = 0;
     while (ELF64_ST_TYPE(symbols[work].st_info) != STT_FUNC)
         work++;
     while (count < MANY_SYMBOLS)

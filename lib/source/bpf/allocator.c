@@ -2,12 +2,11 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/elf/sections.h"
+#include "lib/elf/symbols.h"
 #include "lib/source/bpf/probe_site.h"
 
 enum {
     MAX_NAME_BYTES = 256 << 20,
-    SYMBOLS_PER_READ = 256,
     MAX_FUNCTIONS = 128,
 };
 
@@ -87,19 +86,13 @@ static void consider(struct search *search, const char *name, uint64_t address)
 
 static void search_table(struct search *search, uint32_t type)
 {
-    const Elf64_Shdr *table = elf_sections_find_type(&search->sections, type);
-    const Elf64_Shdr *strings = table ? elf_sections_at(&search->sections, table->sh_link) : NULL;
-    SCOPED_FREE char *names = elf_section_read(&search->sections, strings, MAX_NAME_BYTES);
-    if (!strings || !names)
+    SCOPED(elf_symbols_deinit) struct elf_symbols symbols;
+    if (!elf_symbols_init(&symbols, &search->sections, type) ||
+        !elf_symbols_load_names(&symbols, MAX_NAME_BYTES))
         return;
-    Elf64_Sym symbols[SYMBOLS_PER_READ];
-    for (size_t first = 0, count;
-         (count = elf_symbols_read(&search->sections, table, first, symbols, SYMBOLS_PER_READ));
-         first += count)
-        for (const Elf64_Sym *symbol = symbols; symbol < symbols + count; symbol++)
-            if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
-                symbol->st_name < strings->sh_size)
-                consider(search, names + symbol->st_name, symbol->st_value);
+    for (const Elf64_Sym *symbol; (symbol = elf_symbols_next(&symbols));)
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF)
+            consider(search, elf_symbol_name(&symbols, symbol), symbol->st_value);
 }
 
 static int compare_roles(const void *left, const void *right)
