@@ -9,6 +9,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/collect/context.h"
+#include "lib/collect/window.h"
 #include "lib/collect/window_tables.h"
 #include "lib/process/root_file.h"
 #include "lib/unwind/stack_end.h"

@@ -1,3 +1,5 @@
+#include "lib/collect/window.h"
+
 #include "lib/collect/window_tables.h"
 
 static void reserve_like(struct window *window, const struct window *previous)

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "lib/base/arena.h"
-#include "lib/collect/window.h"
+#include "lib/collect/schema.h"
 #include "lib/process/module.h"
+#include "lib/profile/sample_times.h"
+#include "symbolize/symbolizer.h"
 
 typedef uint32_t text_id;
 
