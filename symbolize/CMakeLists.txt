@@ -1,4 +1,5 @@
-smolder_module(symbolize USES profile elf PACKAGES libdeflate libdw libelf liblzma)
+smolder_module(symbolize USES profile elf PACKAGES libdeflate libdw libelf liblzma EXCLUDE "\\.bpf\\.c$")
+smolder_bpf_programs(smolder_symbolize)
 
 find_library(IBERTY_LIBRARY iberty)
 if(NOT IBERTY_LIBRARY)

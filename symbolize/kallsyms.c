@@ -86,7 +86,7 @@ static uint32_t add_name(struct kallsyms *kallsyms, const char *name)
     return (uint32_t)offset;
 }
 
-static bool is_linker_mark(const char *name)
+bool kallsyms_is_linker_mark(const char *name)
 {
     static const char *const marks[] = {"_text", "_stext", "_etext", "_sinittext", "_einittext"};
     if (name[0] != '_')
@@ -121,7 +121,7 @@ static void add_line(struct kallsyms *kallsyms, char *line)
     if (!entry.module && text_equals(name, "_stext"))
         kallsyms->text_start = entry.start;
     bool is_code = strchr("tTwW", rest[1]);
-    if (is_code && *name && !is_linker_mark(name))
+    if (is_code && *name && !kallsyms_is_linker_mark(name))
         entry.name = add_name(kallsyms, name);
     else if (is_code && !text_starts_with(name, "_e"))
         return;
@@ -132,13 +132,19 @@ static void add_line(struct kallsyms *kallsyms, char *line)
         vector_push(&kallsyms->entries, entry);
 }
 
-/* Of aliases, the kernel lists the best first. It is put last, where a search ends. */
-static int compare_entries(const void *left_pointer, const void *right_pointer)
+_Static_assert(sizeof(struct kallsyms_entry) == 16, "sort_by_address() takes 16-byte items");
+
+/* Of aliases, the kernel lists the best first. Any of them beats the mark where other code ends. */
+static void keep_best_aliases(struct kallsyms *kallsyms)
 {
-    const struct kallsyms_entry *left = left_pointer, *right = right_pointer;
-    if (left->start != right->start)
-        return COMPARE(left->start, right->start);
-    return COMPARE(right->name - 1, left->name - 1);
+    struct kallsyms_entry *entries = kallsyms->entries.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < kallsyms->entries.count; i++)
+        if (!kept || entries[kept - 1].start != entries[i].start)
+            entries[kept++] = entries[i];
+        else if (!entries[kept - 1].name)
+            entries[kept - 1] = entries[i];
+    kallsyms->entries.count = kept;
 }
 
 static void read_symbols(struct kallsyms *kallsyms, const struct module_list *modules)
@@ -164,7 +170,34 @@ static void read_symbols(struct kallsyms *kallsyms, const struct module_list *mo
     vector_for_each (extent, &modules->extents)
         if (extent->start)
             vector_push(&kallsyms->entries, (struct kallsyms_entry){.start = extent->end});
-    vector_sort(&kallsyms->entries, compare_entries);
+    sort_by_address(kallsyms->entries.items, kallsyms->entries.count);
+    keep_best_aliases(kallsyms);
+}
+
+void kallsyms_add_excerpt(struct kallsyms *kallsyms, struct kernel_place place)
+{
+    if (!kallsyms->names.count)
+        vector_push(&kallsyms->names, '\0');
+    size_t count = kallsyms->entries.count,
+           at = COUNT_UP_TO(kallsyms->entries.items, count, start, place.start);
+    if (at && kallsyms->entries.items[at - 1].start == place.start)
+        return;
+    struct kallsyms_entry entry = {place.start, add_name(kallsyms, place.name), 0};
+    if (!text_equals(place.module, KERNEL_MODULE_NAME))
+        entry.module = string_table_intern(&kallsyms->modules, place.module, strlen(place.module));
+    vector_push(&kallsyms->entries, entry);
+    memmove(kallsyms->entries.items + at + 1, kallsyms->entries.items + at, (count - at) * sizeof(entry));
+    kallsyms->entries.items[at] = entry;
+}
+
+uint64_t kallsyms_text_start(struct kallsyms *kallsyms)
+{
+    SCOPED_FILE FILE *file = kallsyms->text_start || kallsyms->read_time ? NULL : fopen(kallsyms->path, "re");
+    SCOPED_FREE char *line = NULL;
+    for (size_t capacity = 0; file && !kallsyms->text_start && getline(&line, &capacity, file) > 0;)
+        if (text_ends_with(line, " _stext\n"))
+            kallsyms->text_start = strtoull(line, NULL, 16);
+    return kallsyms->text_start;
 }
 
 bool kallsyms_refresh(struct kallsyms *kallsyms)

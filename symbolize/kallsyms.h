@@ -28,9 +28,9 @@ struct kallsyms {
     struct string_table modules;
     VECTOR(struct announced_symbol) announced; /* Sorted, and none overlap. */
     uint64_t modules_hash;
-    uint64_t text_start; /* Where _stext is at run time. */
-    int64_t read_time;   /* 0 until it is read. */
-    int failure;         /* An errno. EPERM when the addresses are hidden. */
+    uint64_t text_start;
+    int64_t read_time; /* 0 until it is read. */
+    int failure;       /* An errno. EPERM when the addresses are hidden. */
 };
 
 struct kernel_place {
@@ -44,6 +44,15 @@ void kallsyms_deinit(struct kallsyms *kallsyms);
 
 /* Reads the symbols if they are missing or out of date. Returns true if it did. */
 bool kallsyms_refresh(struct kallsyms *kallsyms);
+
+/* Until the file is read, the functions that are known to be needed can stand in for it. */
+void kallsyms_add_excerpt(struct kallsyms *kallsyms, struct kernel_place place);
+
+/* Where _stext is at run time, or 0. Beside an excerpt, it reads the file's first lines. */
+uint64_t kallsyms_text_start(struct kallsyms *kallsyms);
+
+/* Whether @name only marks where a section starts or ends. */
+bool kallsyms_is_linker_mark(const char *name);
 
 /* Replaces whatever was at those addresses. */
 void kallsyms_announce(struct kallsyms *kallsyms, uint64_t start, uint64_t size, const char *name);

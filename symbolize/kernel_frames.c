@@ -120,7 +120,7 @@ static void place_in_file(struct kernel_frames *kernel, struct cached_module *mo
         if (address_map_get(&kernel->anchors, frame_key(module, frame->address)))
             continue;
         bool is_whole = is_core(frame->place.module);
-        uint64_t origin = is_whole ? kernel->kallsyms.text_start : frame->place.start;
+        uint64_t origin = is_whole ? kallsyms_text_start(&kernel->kallsyms) : frame->place.start;
         const uint64_t *anchor = address_map_get(&kernel->anchors, symbol_key(module, origin));
         vector_push(&placings->list,
                     (struct placing){.address = frame->address,

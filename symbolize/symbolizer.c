@@ -8,6 +8,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "symbolize/kernel_frames.h"
+#include "symbolize/kernel_lookup.h"
 
 #define DEFAULT_TIME_LIMIT (20 * SECOND)
 #define DEFAULT_HOT_TIME (60 * SECOND)
@@ -15,12 +16,14 @@
 struct symbolizer {
     struct resolver resolver;
     struct kernel_frames kernel;
+    bool may_ask_kernel;
 };
 
 /* A frame that needs a name. */
 struct wanted_frame {
     module_id module;
     frame_id frame;
+    uint64_t address;
 };
 
 const struct option_spec symbolizer_option_specs[] = {
@@ -64,6 +67,7 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
     symbolizer->resolver.cache.hot_time = options->hot_time ? options->hot_time : DEFAULT_HOT_TIME;
     kernel_frames_init(&symbolizer->kernel,
                        options->kallsyms_path ? options->kallsyms_path : "/proc/kallsyms", options->vmlinux);
+    symbolizer->may_ask_kernel = options->is_used_once && !options->kallsyms_path;
     *result = symbolizer;
     return NULL;
 }
@@ -120,7 +124,7 @@ static void name_module_frames(struct resolver *resolver, struct naming *naming,
 
     SCOPED_FREE uint64_t *addresses = memory_allocate(count, sizeof(*addresses));
     for (size_t i = 0; i < count; i++)
-        addresses[i] = from->frames.items[wanted[i].frame].address;
+        addresses[i] = wanted[i].address;
     resolve_addresses(resolver, module, &search, addresses, count);
     naming_note_problems(naming, module, path);
 
@@ -143,9 +147,38 @@ static void name_module_frames(struct resolver *resolver, struct naming *naming,
     }
 }
 
+static bool is_announced(const struct unnamed_profile *unnamed, uint64_t address)
+{
+    for (size_t i = 0; i < unnamed->kernel_symbol_count; i++)
+        if (address - unnamed->kernel_symbols[i].address < unnamed->kernel_symbols[i].size)
+            return true;
+    return false;
+}
+
+/* Returns false if kallsyms has to be read after all. */
+static bool ask_kernel(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
+                       const frame_id *frames, size_t count)
+{
+    struct kernel_lookup *lookup = symbolizer->may_ask_kernel ? kernel_lookup_create() : NULL;
+    symbolizer->may_ask_kernel = false;
+    bool knows_all = lookup != NULL;
+    for (size_t i = 0; i < count && knows_all; i++) {
+        uint64_t address = unnamed->profile->frames.items[frames[i]].address;
+        struct kernel_place place;
+        if (kernel_lookup_find(lookup, address, &place))
+            kallsyms_add_excerpt(&symbolizer->kernel.kallsyms, place);
+        else
+            knows_all = is_announced(unnamed, address);
+    }
+    kernel_lookup_destroy(lookup);
+    return knows_all;
+}
+
 static int compare_wanted(const void *left, const void *right)
 {
-    return COMPARE(((const struct wanted_frame *)left)->module, ((const struct wanted_frame *)right)->module);
+    const struct wanted_frame *first = left, *second = right;
+    int order = COMPARE(first->module, second->module);
+    return order ? order : COMPARE(first->address, second->address);
 }
 
 void symbolizer_name_frames(struct symbolizer *symbolizer, const struct unnamed_profile *unnamed,
@@ -164,12 +197,12 @@ void symbolizer_name_frames(struct symbolizer *symbolizer, const struct unnamed_
         if (frame->kind == FRAME_KERNEL)
             vector_push(&kernel, id);
         else if (frame->kind == FRAME_USER && frame->module)
-            vector_push(&user, (struct wanted_frame){frame->module, id});
+            vector_push(&user, (struct wanted_frame){frame->module, id, frame->address});
         else
             naming_append_unknown(naming, id, profile_copy_module(&naming->copier, frame->module), no_file);
     }
 
-    if (kernel.count)
+    if (kernel.count && !ask_kernel(symbolizer, unnamed, kernel.items, kernel.count))
         kernel_frames_refresh(&symbolizer->kernel);
     for (size_t i = 0; i < unnamed->kernel_symbol_count; i++) {
         const struct kernel_symbol *symbol = &unnamed->kernel_symbols[i];

@@ -18,6 +18,7 @@ struct symbolizer_options {
     struct string_list debug_directories; /* Searched before /usr/lib/debug. */
     const char *vmlinux;
     const char *kallsyms_path; /* NULL for /proc/kallsyms. Replays name their own. */
+    bool is_used_once;         /* It may then load a BPF program, to save reading all of kallsyms. */
     int64_t helper_time_limit; /* For one module of one profile. 0 for the default. */
     int64_t hot_time; /* How long a large symbol table stays after its last use. 0 for the default. */
 };

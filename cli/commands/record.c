@@ -162,6 +162,7 @@ static struct error *write_results(struct recording *recording)
 static struct error *record(struct recording *recording, const struct string_list *command, int *exit_status)
 {
     TRY(output_plan_prepare(&recording->plan, &recording->output, OUTPUT_DEFAULT_FILES));
+    recording->symbols.is_used_once = true;
     TRY(symbolizer_create(&recording->symbols, &recording->symbolizer));
     struct error *error = start(recording, command, exit_status);
     if (error && *exit_status) {

@@ -13,6 +13,11 @@ enum {
     COMPRESSED_ZSTD = 2
 };
 
+/* Pages cost less all at once than fault by fault. */
+enum {
+    MAX_POPULATED = 16 << 20
+};
+
 /* Steps over the compression header, if there is one, and returns the method. */
 static uint32_t read_method(const struct elf_sections *file, const Elf64_Shdr *section, struct cursor *stored,
                             uint64_t *size)
@@ -110,7 +115,8 @@ enum elf_contents_status elf_contents_init(struct elf_contents *contents, const 
         return ELF_CONTENTS_OK;
     }
     /* Not from the allocator: the size is the file's word, and failure must be an answer. */
-    uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (size <= MAX_POPULATED ? MAP_POPULATE : 0);
+    uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (bytes == MAP_FAILED)
         return ELF_CONTENTS_TOO_LARGE;
     *contents = (struct elf_contents){bytes, size, size};

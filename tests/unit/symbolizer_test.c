@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/elf/image.h"
+#include "symbolize/kernel_lookup.h"
 #include "tests/unit/symbol_fixture.h"
 
 static const char library_source[] =
@@ -247,6 +248,39 @@ TEST(unusable_options_are_refused)
     assert_fails_with(symbolizer_create(&options, &symbolizer), "--debug-dir vmlinuz");
 }
 
+TEST(the_kernel_gives_the_same_names_as_kallsyms)
+{
+    SCOPED(kallsyms_deinit) struct kallsyms whole, excerpt;
+    kallsyms_init(&whole, "/proc/kallsyms");
+    kallsyms_init(&excerpt, "/proc/kallsyms");
+    kallsyms_refresh(&whole);
+    struct kernel_lookup *lookup = whole.failure ? NULL : kernel_lookup_create();
+    size_t asked = 0, answered = 0;
+    for (size_t i = whole.entries.count; lookup && i > 7; i -= 7) {
+        uint64_t address = whole.entries.items[i - 1].start + i % 2;
+        struct kernel_place expected, told;
+        if (!kallsyms_find(&whole, address, &expected))
+            continue;
+        asked++;
+        if (!kernel_lookup_find(lookup, address, &told))
+            continue;
+        answered++;
+        kallsyms_add_excerpt(&excerpt, told);
+        assert_true(kallsyms_find(&excerpt, address, &told));
+        assert_string_equal(told.name, expected.name);
+        assert_string_equal(told.module, expected.module);
+        assert_int_equal(told.start, expected.start);
+    }
+    if (lookup) {
+        assert_in_range(answered, asked - asked / 100, asked);
+        assert_false(kernel_lookup_find(lookup, 0x1000, &(struct kernel_place){0}));
+        assert_int_equal(kallsyms_text_start(&excerpt), whole.text_start);
+    }
+    kernel_lookup_destroy(lookup);
+    if (!asked)
+        print_message("not compared: this takes root, and BPF\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -260,6 +294,7 @@ int main(void)
         SYMBOL_TEST(the_vdso_is_named),
         SYMBOL_TEST(kernel_frames_are_named_within_their_symbols),
         SYMBOL_TEST(kernel_code_loaded_later_is_named),
+        SYMBOL_TEST(the_kernel_gives_the_same_names_as_kallsyms),
         SYMBOL_TEST(hidden_kernel_addresses_get_the_remedy),
         SYMBOL_TEST(named_frames_labels_and_times_pass_through),
         SYMBOL_TEST(unusable_options_are_refused),
