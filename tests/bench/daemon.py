@@ -1,9 +1,14 @@
 """What smolderd costs. It samples only the workloads that this starts. Exits with 1 if a target is missed.
 
+perl      two busy perl processes at the default settings: CPU
+memory    the same: summed PSS
 steady    two busy python3 processes at the default settings: CPU, memory, history, complete stacks
 java      one JVM that runs javac over and over in two threads: CPU, complete stacks
 slowdown  what sampling takes from the workload, measured at a high rate and scaled to 99 Hz
 churn     short-lived processes and 20 clients: memory, descriptors and loss
+
+With --beside, perl and java run the other build's daemon at the same time, on the same processes. memory runs
+it afterwards, since two daemons would share their libraries' pages.
 """
 import argparse
 import collections
@@ -18,11 +23,11 @@ import threading
 import time
 from pathlib import Path
 
-from support.daemon import Daemon
+from support.daemon import SMOLDERD, Daemon
 from support.java import java_command, unpack_compiler
 from support.paths import WORKLOADS
 from support.programs import background
-from targets import check, check_flat
+from targets import add_beside_option, check, check_flat
 
 PYTHON = "/usr/bin/python3"
 WARM_UP = 60
@@ -51,21 +56,25 @@ for _ in sys.stdin:
 """
 
 
-def watch(daemon, seconds):
-    """One status for every half minute, after the warm-up."""
+def watch_all(daemons, seconds):
+    """For each daemon, one status for every half minute, after the warm-up."""
     time.sleep(WARM_UP)
-    statuses = [daemon.status()]
+    rounds = [[daemon.status() for daemon in daemons]]
     for _ in range(max(seconds // 30, 1)):
         time.sleep(30)
-        statuses.append(daemon.status())
-    return statuses
+        rounds.append([daemon.status() for daemon in daemons])
+    return list(zip(*rounds))
+
+
+def watch(daemon, seconds):
+    return watch_all([daemon], seconds)[0]
 
 
 def growth(statuses, section, key):
     return statuses[-1][section][key] - statuses[0][section][key]
 
 
-def steady(scratch, seconds):
+def steady(scratch, seconds, _others):
     with contextlib.ExitStack() as stack:
         pids = [stack.enter_context(background(PYTHON, WORKLOADS / "busy.py", stdout=subprocess.DEVNULL)).pid
                 for _ in range(2)]
@@ -76,25 +85,65 @@ def steady(scratch, seconds):
     samples = growth(statuses, "quality", "samples")
     print(f"{samples:,} samples in {elapsed:.0f} s, {sampled / elapsed:.2f} CPUs busy, {used:.2f} s of CPU")
     return [check("CPU, % of the time sampled", 100 * used / sampled, 0.25),
-            check("Peak summed PSS, MB", max(each["cost"]["memory_bytes"] for each in statuses) / 1e6, 64),
+            check("Peak summed PSS, MB", peak_memory(statuses), 64),
             check("History, MB a day", growth(statuses, "history", "bytes") / elapsed * 86400 / 1e6, 100),
             check("Incomplete stacks, %", 100 * growth(statuses, "quality", "truncated") / samples, 5),
             check("Samples lost", growth(statuses, "quality", "lost"), 0)]
 
 
-def java(scratch, seconds):
-    with background(*java_command(17, "Rebuild", *unpack_compiler(17, Path(scratch)))) as jvm, \
-            Daemon(f"{scratch}/state", "-p", jvm.pid) as daemon:
-        statuses = watch(daemon, seconds)
-    used, sampled = (growth(statuses, "cost", key) for key in ["cpu_seconds", "sampled_cpu_seconds"])
-    samples = growth(statuses, "quality", "samples")
-    print(f"{samples:,} samples, {used:.2f} s of CPU, {growth(statuses, 'history', 'bytes'):,} bytes saved,",
-          f"peak summed PSS {max(each['cost']['memory_bytes'] for each in statuses) / 1e6:.0f} MB")
-    return [check("CPU, % of the time sampled", 100 * used / sampled, 0.5),
-            check("Incomplete stacks, %", 100 * growth(statuses, "quality", "truncated") / samples, 10)]
+def peak_memory(statuses):
+    return max(each["cost"]["memory_bytes"] for each in statuses) / 1e6
 
 
-def slowdown(scratch, seconds):
+def cpu_share(statuses):
+    return 100 * growth(statuses, "cost", "cpu_seconds") / growth(statuses, "cost", "sampled_cpu_seconds")
+
+
+def watch_programs(programs, pids, scratch, seconds):
+    """Runs those daemons side by side, prints what each cost, and returns the first one's statuses."""
+    with contextlib.ExitStack() as stack:
+        target = ",".join(map(str, pids))
+        daemons = [stack.enter_context(Daemon(tempfile.mkdtemp(dir=scratch), "-p", target, program=program))
+                   for program in programs]
+        watched = watch_all(daemons, seconds)
+    for program, statuses in zip(programs, watched):
+        print(f"{program}: {cpu_share(statuses):.3f}% of the time sampled,",
+              f"{growth(statuses, 'cost', 'cpu_seconds'):.2f} s of CPU,",
+              *(f"{growth(statuses, 'quality', key):,} {key}," for key in ["samples", "lost", "truncated"]),
+              f"{growth(statuses, 'history', 'bytes'):,} bytes saved,",
+              f"peak summed PSS {peak_memory(statuses):.1f} MB")
+    return watched[0]
+
+
+@contextlib.contextmanager
+def two_perls():
+    command = ["perl", WORKLOADS / "busy.pl"]
+    with background(*command) as first, background(*command) as second:
+        yield [first.pid, second.pid]
+
+
+def perl(scratch, seconds, others):
+    with two_perls() as pids:
+        statuses = watch_programs([SMOLDERD, *others], pids, scratch, seconds)
+    return [check("CPU, % of the time sampled", cpu_share(statuses), 0.08),
+            check("Samples lost", growth(statuses, "quality", "lost"), 0)]
+
+
+def memory(scratch, seconds, others):
+    with two_perls() as pids:
+        watched = [watch_programs([program], pids, scratch, seconds) for program in [SMOLDERD, *others]]
+    return [check("Peak summed PSS, MB", peak_memory(watched[0]), 32)]
+
+
+def java(scratch, seconds, others):
+    with background(*java_command(17, "Rebuild", *unpack_compiler(17, Path(scratch)))) as jvm:
+        statuses = watch_programs([SMOLDERD, *others], [jvm.pid], scratch, seconds)
+    truncated, samples = (growth(statuses, "quality", key) for key in ["truncated", "samples"])
+    return [check("CPU, % of the time sampled", cpu_share(statuses), 0.4),
+            check("Incomplete stacks, %", 100 * truncated / samples, 10)]
+
+
+def slowdown(scratch, seconds, _others):
     """Two equal workers take turns, and only one is sampled, so both see the same noise."""
     def take_turn(worker):
         print(file=worker.stdin, flush=True)
@@ -116,7 +165,7 @@ def slowdown(scratch, seconds):
     return [check("Slowdown at 99 Hz, %", 100 * added * 99 / HIGH_RATE, 0.5)]
 
 
-def churn(scratch, seconds):
+def churn(scratch, seconds, _others):
     answers, done = collections.Counter(), threading.Event()
 
     def keep_asking():
@@ -148,17 +197,19 @@ def churn(scratch, seconds):
 
 
 def main():
-    benchmarks = {"steady": (steady, 600), "java": (java, 300), "slowdown": (slowdown, 40),
-                  "churn": (churn, 600)}
+    benchmarks = {"perl": (perl, 300), "memory": (memory, 120), "steady": (steady, 600), "java": (java, 300),
+                  "slowdown": (slowdown, 40), "churn": (churn, 600)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all of them")
     parser.add_argument("--seconds", type=int)
+    add_beside_option(parser)
     options = parser.parse_args()
+    others = [build / "bin/smolderd" for build in options.beside]
     results = []
     for name in options.names or benchmarks:
         run, seconds = benchmarks[name]
         with tempfile.TemporaryDirectory() as scratch:
-            results += run(scratch, options.seconds or seconds)
+            results += run(scratch, options.seconds or seconds, others)
     return 0 if all(results) else 1
 
 

@@ -16,11 +16,11 @@ from typing import NamedTuple
 from support.paths import SMOLDER, WORKLOADS
 from support.programs import background, run
 from support.recording import OUTPUTS, Recording
-from targets import check
+from targets import add_beside_option, check
 
 RATE = 999
 LONG_RUN = 10
-MOST_CPU_BESIDE_PERF = 1 / 5
+MOST_CPU_BESIDE_PERF = 1 / 10
 MOST_MEMORY_GROWTH = 1.25
 
 
@@ -39,23 +39,27 @@ class Run(NamedTuple):
     written_bytes: int
 
 
-def measure(*command, stdout=None):
+def measure(*command, stdout=None, folder=Path()):
     # A child's peak memory starts at its parent's, so the small `time` program stands between them.
-    errors, peak = (Path(f"{Path(command[0]).name}.{suffix}") for suffix in ("errors", "peak"))
+    errors, peak = (Path(folder, f"{Path(command[0]).name}.{suffix}") for suffix in ("errors", "peak"))
     with open(errors, "w") as stderr:
-        process = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", peak, *map(str, command)],
-                                   stdout=stdout, stderr=stderr)
+        process = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)],
+                                   stdout=stdout, stderr=stderr, cwd=folder)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed:\n{errors.read_text()}")
     return Cost(usage.ru_utime + usage.ru_stime, int(peak.read_text()) / 1024)
 
 
-def run_smolder(pid, seconds):
-    cost = measure(SMOLDER, "record", "-F", RATE, "-p", pid, "-d", seconds, "-o", "out.svg", *OUTPUTS)
-    recording = Recording(Path())
-    return Run(f"smolder, {seconds} s", cost, recording.quality["samples"], recording.quality["lost"],
-               recording.folded.share("_start"), len(recording.folded.stacks), os.path.getsize("out.svg"))
+def run_smolder(pid, seconds, program=SMOLDER):
+    folder = Path(tempfile.mkdtemp(dir="."))
+    cost = measure(program, "record", "-F", RATE, "-p", pid, "-d", seconds, "-o", "out.svg", *OUTPUTS,
+                   folder=folder)
+    recording = Recording(folder)
+    name = "smolder" if program == SMOLDER else program
+    return Run(f"{name}, {seconds} s", cost, recording.quality["samples"], recording.quality["lost"],
+               recording.folded.share("_start"), len(recording.folded.stacks),
+               os.path.getsize(folder / "out.svg"))
 
 
 def run_perf(pid, seconds):
@@ -81,19 +85,26 @@ def print_table(runs):
               f"| {row.lost:,} | {row.complete:.1%} | {row.stacks:,} | {row.written_bytes / 2**20:.1f} MiB |")
 
 
-def main():
+def main(scratch):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--quick", action="store_true", help="leave out the run of ten times the length")
+    add_beside_option(parser)
     options = parser.parse_args()
+    os.chdir(scratch)
 
     with background("python3.11d", WORKLOADS / "busy.py", stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         with ThreadPoolExecutor() as pool:
-            smolder, perf = pool.map(lambda tool: tool(target.pid, options.seconds), [run_smolder, run_perf])
+            runs = [pool.submit(tool, target.pid, options.seconds) for tool in [run_smolder, run_perf]]
+            runs += [pool.submit(run_smolder, target.pid, options.seconds, build / "bin/smolder")
+                     for build in options.beside]
+        smolder, perf, *others = (each.result() for each in runs)
         longer = [] if options.quick else [run_smolder(target.pid, options.seconds * LONG_RUN)]
 
-    print_table([perf, smolder, *longer])
+    print_table([perf, *others, smolder, *longer])
+    for other in others:
+        print(f"{other.name}: {other.cost.seconds / perf.cost.seconds:.3f} of perf's CPU time")
     share = smolder.cost.seconds / perf.cost.seconds
     results = [check("CPU time beside perf", share, MOST_CPU_BESIDE_PERF),
                check("Samples lost", smolder.lost, 0)]
@@ -103,6 +114,5 @@ def main():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)
-        sys.exit(main())
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(folder))

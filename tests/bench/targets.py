@@ -1,7 +1,14 @@
 """Printing a figure beside its target."""
 import statistics
+from pathlib import Path
 
 MOST_GROWTH = 1.15
+
+
+def add_beside_option(parser):
+    parser.add_argument("--beside", metavar="BUILD", action="append", default=[],
+                        type=lambda folder: Path(folder).resolve(),
+                        help="also measure the programs in BUILD/bin, for comparison. Repeatable")
 
 
 def check(name, value, limit):
