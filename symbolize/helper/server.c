@@ -15,7 +15,6 @@
 #include "symbolize/helper/confine.h"
 
 #define NEVER INT64_MAX
-#define TRIM_INTERVAL (5 * SECOND)
 /* Longer than a daemon's window, so that what every window needs is not built again for each. */
 #define BUSY_TIME (15 * SECOND)
 #define MAX_IDLE_TIME (120 * SECOND)
@@ -175,14 +174,25 @@ static bool serve_request(struct server *server)
     return channel_send(HELPER_SOCKET_FD, &reply, NEVER) == CHANNEL_OK;
 }
 
+/* Only requests make indexes grow, so until this time another trim would change nothing. */
+static int64_t next_trim(const struct server *server, int64_t trimmed_at)
+{
+    int64_t last_used = server->indexes.items[0].last_used;
+    return last_used + (trimmed_at - last_used > BUSY_TIME ? MAX_IDLE_TIME : BUSY_TIME) + MILLISECOND;
+}
+
 static void wait_for_request(struct server *server)
 {
     if (channel_wait(HELPER_SOCKET_FD, POLLIN, clock_monotonic() + 200 * MILLISECOND) != CHANNEL_TIMED_OUT)
         return;
     release_pages(server);
-    while (server->indexes.count &&
-           channel_wait(HELPER_SOCKET_FD, POLLIN, clock_monotonic() + TRIM_INTERVAL) == CHANNEL_TIMED_OUT)
+    for (;;) {
+        int64_t now = clock_monotonic();
         trim(server);
+        if (!server->indexes.count ||
+            channel_wait(HELPER_SOCKET_FD, POLLIN, next_trim(server, now)) != CHANNEL_TIMED_OUT)
+            return;
+    }
 }
 
 static int serve(void)
