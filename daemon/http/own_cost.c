@@ -7,10 +7,15 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
+/* Only this process has rings to leave out. For the others, the kernel's sum costs far less than its list. */
 static uint64_t read_memory(pid_t pid)
 {
-    SCOPED_FREE char *path = string_format("/proc/%d/smaps", pid);
+    SCOPED_FREE char *path = string_format("/proc/%d/%s", pid, pid == getpid() ? "smaps" : "smaps_rollup");
+    char buffer[BUFSIZ];
     SCOPED_FILE FILE *file = fopen(path, "re");
+    /* stdio would read a file in /proc 1 KiB at a time. */
+    if (file)
+        setvbuf(file, buffer, _IOFBF, sizeof(buffer));
     SCOPED_FREE char *line = NULL;
     uint64_t kibibytes = 0;
     bool in_ring = false;

@@ -12,6 +12,7 @@
 
 #define REPEAT_WARNINGS_AFTER (600 * SECOND)
 #define RETRY_INTERVAL (5 * SECOND)
+#define TRIM_INTERVAL (60 * SECOND)
 
 enum {
     MAX_OPEN_BYTES = 64 << 20,
@@ -32,7 +33,7 @@ struct writer {
     char *spool, *bookmark_path;
     struct bookmark bookmark; /* Of the latest slice in the open window. */
     struct backlog backlog;
-    int64_t retry_at; /* Monotonic. */
+    int64_t retry_at, trimmed_at; /* Monotonic. */
     VECTOR(struct window_observer) observers;
     struct time_map warned_at; /* By the hash of the message. */
     pthread_t thread;
@@ -188,7 +189,11 @@ static void close_window(struct writer *writer)
     bookmark_write(writer->bookmark_path, writer->bookmark);
     warn_rarely(writer, history_maintain(writer->history, clock_realtime()));
     log_history_warnings(writer);
-    malloc_trim(0);
+    /* Pages that go back after each window only have to be faulted in again for the next. */
+    if (clock_monotonic() - writer->trimmed_at >= TRIM_INTERVAL) {
+        malloc_trim(0);
+        writer->trimmed_at = clock_monotonic();
+    }
 }
 
 static void count_samples(struct writer *writer, const struct profile *named)
