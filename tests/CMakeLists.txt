@@ -23,6 +23,12 @@ foreach(name fill_history replay_collector)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bench)
 endforeach()
 
+# The tool behind tests/samples/regenerate. It is smolder record, with a hook on each walk.
+add_executable(save_sample samples/save_sample.c)
+target_link_libraries(save_sample PRIVATE unit_support)
+target_link_options(save_sample PRIVATE -Wl,--wrap=unwinder_walk)
+set_target_properties(save_sample PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/samples)
+
 # Each fuzz/NAME_fuzz.c is a libFuzzer program in the build of scripts/fuzz. In others it replays saved inputs.
 add_library(fuzz_support STATIC fuzz/support.c)
 target_link_libraries(fuzz_support PUBLIC ${modules})
