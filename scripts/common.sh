@@ -3,17 +3,20 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
 # configure FOLDER [CMAKE OPTION...]: an existing folder keeps its generator.
+# This and compile lock the folder, since .ci/run has two scripts use one at the same time.
 configure() {
     local folder=$1 generator=(-G Ninja)
     shift
     [ ! -e "$folder/CMakeCache.txt" ] || generator=()
-    cmake -B "$folder" "${generator[@]}" --log-level=WARNING -DSMOLDER_TESTS=ON -DSMOLDER_WERROR=ON \
-        -DCMAKE_C_COMPILER_LAUNCHER=ccache "$@" >/dev/null
+    mkdir -p "$folder"
+    flock "$folder" cmake -B "$folder" "${generator[@]}" --log-level=WARNING -DSMOLDER_TESTS=ON \
+        -DSMOLDER_WERROR=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache "$@" >/dev/null
 }
 
-# compile FOLDER: prints only what is not progress.
+# compile FOLDER [TARGET...]: prints only what is not progress.
 compile() {
-    cmake --build "$1" -j "$(nproc)" | { grep -v -E '^\[ *[0-9/%]+\] ' || true; }
+    flock "$1" cmake --build "$1" -j "$(nproc)" ${2:+--target "${@:2}"} |
+        { grep -v -E '^\[ *[0-9/%]+\] ' || true; }
 }
 
 install_node_modules() {

@@ -4,7 +4,7 @@ import { build } from "./support.js";
 
 export default defineConfig({
     outputDir: `${build}/browser-results`,
-    workers: 1,
+    workers: 2,
     timeout: 90_000,
     expect: { timeout: 20_000 },
     forbidOnly: true,
