@@ -1,7 +1,7 @@
 #include "lib/collect/cpu_time.h"
 
-const struct sample_schema cpu_time_schema = {
-    .values = {{VALUE_SAMPLES, "count"}, {"cpu", "nanoseconds", .is_audited = true}}};
+const struct sample_schema cpu_time_schema = {.values = {{VALUE_SAMPLES, "count"}, {"cpu", "nanoseconds"}},
+                                              .is_audited = {false, true}};
 
 struct cpu_time cpu_time_start(struct collector *collector, uint64_t period)
 {

@@ -232,7 +232,7 @@ static size_t copy_row(struct finisher *finisher, size_t position)
     frame_id leaf = window->stacks.nodes.items[raw->stack].frame;
     naming_count_leaf(&finisher->naming, finisher->frames[leaf].bare, raw->count);
     for (size_t i = 0; i < profile->value_count; i++)
-        if (window->schema->values[i].is_audited && facts.context.kind != CONTEXT_IDLE &&
+        if (window->schema->is_audited[i] && facts.context.kind != CONTEXT_IDLE &&
             window->header.audit.sampled)
             profile->audit.sampled += (uint64_t)values[i];
     return profile_add_row(profile, row, values);

@@ -12,8 +12,8 @@ enum {
 struct sample_schema {
     struct {
         const char *name, *unit;
-        bool is_audited; /* It is CPU time in nanoseconds, and its sum outside idling is what was sampled. */
-    } values[SCHEMA_MAX_VALUES]; /* The default first. */
-    const char *label;           /* The key of each sample's own label, or NULL. */
-    const char *loss_remedy;     /* What to do about a full ring, or NULL for the usual advice. */
+    } values[SCHEMA_MAX_VALUES];        /* The default first. */
+    bool is_audited[SCHEMA_MAX_VALUES]; /* It is CPU time in nanoseconds, which an audit counts as sampled. */
+    const char *label;                  /* The key of each sample's own label, or NULL. */
+    const char *loss_remedy;            /* What to do about a full ring, or NULL for the usual advice. */
 };

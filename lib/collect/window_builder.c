@@ -228,7 +228,7 @@ size_t window_builder_add_sample(struct window_builder *builder, stack_id stack,
     window->rows.items[position].count += sample->count;
     window->header.quality[QUALITY_SAMPLES] += sample->count;
     for (size_t i = 0; i < value_count; i++)
-        if (window->schema->values[i].is_audited && (event->pid || sample->registers))
+        if (window->schema->is_audited[i] && (event->pid || sample->registers))
             window->header.audit.sampled += (uint64_t)sample->values[i];
     if (builder->max_time_bytes) {
         struct timed_sample timed = {.time = event->time, .row = position, .count = sample->count};
