@@ -2,6 +2,7 @@
 #include "render/html.h"
 
 #include "lib/base/text.h"
+#include "render/html_data.h"
 
 extern const char viewer_modules[], viewer_style[];
 

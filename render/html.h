@@ -12,6 +12,3 @@ void html_write_style(struct sink *sink);
 
 /* Joins the text of several ES @modules into one scope. */
 void html_write_modules(const char *modules, bool keep_exports, struct sink *sink);
-
-/* The JSON that mountViewer() takes. It is a renderer like the others, and safe inside a script element. */
-void html_write_data(const struct profile *profile, const struct drawing *drawing, struct sink *sink);

@@ -4,7 +4,7 @@
 #include "lib/base/scope.h"
 #include "lib/profile/diff.h"
 #include "render/describe.h"
-#include "render/html.h"
+#include "render/html_data.h"
 #include "render/layout.h"
 #include "render/palette.h"
 #include "render/quality_report.h"

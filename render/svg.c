@@ -1,5 +1,3 @@
-#include "render/svg.h"
-
 #include <math.h>
 #include <strings.h>
 
@@ -9,6 +7,7 @@
 #include "render/describe.h"
 #include "render/quality_report.h"
 #include "render/render.h"
+#include "render/svg_frames.h"
 
 #define LINE_SPACING 1.5
 

@@ -4,7 +4,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "render/describe.h"
-#include "render/svg.h"
+#include "render/svg_frames.h"
 
 #define WAKER_SUFFIX "_[w]"
 

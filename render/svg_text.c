@@ -2,7 +2,7 @@
 #include <strings.h>
 
 #include "lib/base/text.h"
-#include "render/svg.h"
+#include "render/svg_text.h"
 
 /* Only these encodings are sure to give every byte from 0xa0 up a character. */
 static bool passes_bytes(const struct svg *svg)

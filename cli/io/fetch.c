@@ -5,6 +5,7 @@
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
+#include "lib/store/coverage.h"
 
 const struct option_spec fetch_option_specs[] = {
     {"state-dir", 0, "DIR", "Read the history in this folder, with no daemon", option_set_string,

@@ -4,6 +4,7 @@
 #include "daemon/threads.h"
 #include "lib/base/time_range.h"
 #include "lib/export/export.h"
+#include "lib/store/coverage.h"
 
 #define DEFAULT_LIVE_DURATION (30 * SECOND)
 #define LONGEST_LIVE_DURATION (300 * SECOND)

@@ -1,5 +1,7 @@
 #include "daemon/http/status.h"
 
+#include "lib/store/retention.h"
+
 void status_init(struct status *status, const struct status_source *source)
 {
     struct pipeline *pipeline = source->pipeline;

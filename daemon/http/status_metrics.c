@@ -1,6 +1,7 @@
 /* Prometheus's text format. */
 #include "daemon/http/status_formats.h"
 #include "lib/base/text.h"
+#include "lib/store/retention.h"
 
 struct metric {
     const char *name, *help; /* A name that ends in _total is a counter. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/import/importer.h"
-#include "lib/profile/stack_paths.h"
+#include "lib/profile/stack_trie.h"
 
 enum {
     ROW_QUEUE_VALUES = 2

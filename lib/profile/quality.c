@@ -6,7 +6,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/profile/diff.h"
+#include "lib/profile/diff_values.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/quality_parts.h"
 
@@ -19,12 +19,6 @@
 #define UNSEEN_DEVIATIONS 3
 #define UNSEEN_CPUS 0.02
 #define USUAL_FREQUENCY 99
-
-void cpu_audit_add(struct cpu_audit *sum, struct cpu_audit more)
-{
-    sum->sampled += more.sampled;
-    sum->missed += more.missed;
-}
 
 double cpu_audit_coverage(struct cpu_audit audit)
 {

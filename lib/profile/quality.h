@@ -1,9 +1,7 @@
 /* How far a profile can be trusted: what its counters and its audit add up to. */
 #pragma once
 
-#include "lib/profile/profile.h"
-
-void cpu_audit_add(struct cpu_audit *sum, struct cpu_audit more);
+#include "lib/profile/quality_parts.h"
 
 /* The share of the target's CPU time that the samples account for, from 0 to 1, or NAN if it is unknown. */
 double cpu_audit_coverage(struct cpu_audit audit);

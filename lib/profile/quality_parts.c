@@ -1,6 +1,10 @@
 #include "lib/profile/quality_parts.h"
 
-#include "lib/profile/quality.h"
+void cpu_audit_add(struct cpu_audit *sum, struct cpu_audit more)
+{
+    sum->sampled += more.sampled;
+    sum->missed += more.missed;
+}
 
 struct quality_part quality_of_profile(const struct profile *profile)
 {

@@ -15,6 +15,7 @@ struct quality_part quality_in_range(const struct profile *profile, struct span 
 /* The position of the first listed part that starts at or after @time. */
 size_t quality_find_part(const struct profile *profile, int64_t time);
 
+void cpu_audit_add(struct cpu_audit *sum, struct cpu_audit more);
 void quality_part_add(struct quality_part *sum, const struct quality_part *more);
 
 /*

@@ -1,7 +1,5 @@
 #include "lib/profile/stack_trie.h"
 
-#include "lib/profile/stack_paths.h"
-
 void stack_trie_init(struct stack_trie *trie)
 {
     *trie = (struct stack_trie){0};

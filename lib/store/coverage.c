@@ -4,7 +4,6 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
-#include "lib/store/history.h"
 #include "lib/store/segment.h"
 
 /* A daemon's answer may be this much behind the moment when it was asked for. */

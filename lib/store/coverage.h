@@ -2,7 +2,8 @@
 #pragma once
 
 #include "lib/base/clock.h"
-#include "lib/profile/profile.h"
+#include "lib/base/error.h"
+#include "lib/store/history_size.h"
 
 /* Windows that are no further apart than this, either way, follow each other. */
 #define COVERAGE_SLACK (SECOND / 2)
@@ -21,3 +22,10 @@ static inline int64_t span_slot(struct span span, int64_t slot_length)
 {
     return (span.start + (span.end - span.start) / 2) / slot_length;
 }
+
+/*
+ * Returns NULL if the spans of @profile cover @range, as far as @now. Otherwise it says what they do
+ * cover: as a warning, or as an error with the code ENODATA if that is nothing. @survey may be NULL.
+ */
+struct error *history_check_coverage(const struct profile *profile, struct span range, int64_t now,
+                                     const struct history_survey *survey);

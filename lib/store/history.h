@@ -7,18 +7,10 @@
  */
 #pragma once
 
-#include "lib/base/clock.h"
+#include "lib/store/history_size.h"
 #include "lib/store/smol.h"
 
 #define HISTORY_DEFAULT_DIRECTORY "/var/lib/smolder"
-#define HISTORY_DEFAULT_RETAIN (SECOND * 7 * 24 * 3600)
-#define HISTORY_DEFAULT_MAX_DISK (UINT64_C(1) << 30)
-
-/* Zero stands for the default. */
-struct history_limits {
-    int64_t retain;
-    uint64_t max_disk;
-};
 
 struct history;
 
@@ -73,24 +65,6 @@ struct history_mark history_mark(const struct history *history);
 struct error *history_read_to_mark(const char *directory, struct history_mark mark,
                                    const struct smol_selection *selection, struct profile *profile);
 
-struct history_survey {
-    VECTOR(struct span) covered; /* Sorted, with gaps between them. */
-    int64_t recorded;            /* The sum of all segments' lengths. */
-    uint64_t bytes;
-    size_t segments, compacted_segments, damaged_segments;
-    double bytes_per_second; /* Over the latest hour, before compaction. 0 if unknown. */
-};
-
 /* Reads little more than the last block of each segment, so it does not find all damage. */
 struct error *history_survey(const char *directory, struct history_survey *survey);
 void history_survey_deinit(struct history_survey *survey);
-
-/* How far back history will reach if it goes on growing as it does. Compaction can only add to that. */
-int64_t history_projected_retention(const struct history_survey *survey, struct history_limits limits);
-
-/*
- * Returns NULL if the spans of @profile cover @range, as far as @now. Otherwise it says what they do
- * cover: as a warning, or as an error with the code ENODATA if that is nothing. @survey may be NULL.
- */
-struct error *history_check_coverage(const struct profile *profile, struct span range, int64_t now,
-                                     const struct history_survey *survey);

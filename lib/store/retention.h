@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/store/compact.h"
-#include "lib/store/history.h"
+#include "lib/store/history_size.h"
 
 /* The last of @segments is still being written if @writing. Both return NULL if there is nothing to do. */
 struct segment *retention_next_to_delete(const struct segment_list *segments, bool writing,
@@ -17,3 +17,6 @@ struct history_limits retention_fill_in_defaults(struct history_limits limits);
 
 /* The size at which a segment is finished. As much of the budget is kept free, for it and for compaction. */
 uint64_t retention_segment_size(struct history_limits limits);
+
+/* How far back history will reach if it goes on growing as it does. Compaction can only add to that. */
+int64_t history_projected_retention(const struct history_survey *survey, struct history_limits limits);

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "lib/base/hash_map.h"
-#include "symbolize/dwarf/index.h"
 #include "symbolize/dwarf/lines.h"
+#include "symbolize/dwarf/lookup.h"
 #include "symbolize/dwarf/skim.h"
+#include "symbolize/problem.h"
 
 struct function_name {
     const char *text;

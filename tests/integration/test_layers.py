@@ -15,9 +15,10 @@ LAYERS = [
     ["daemon", "cli"],
 ]
 # Some files in these still call each other. Take a module off the list once they no longer do.
-TANGLED = {"lib/profile", "lib/source", "lib/store", "symbolize", "render", "lib/import", "lib/unwind",
-           "lib/collect"}
+TANGLED = {"lib/source", "lib/import", "lib/unwind"}
 LAYER_OF = {module: layer for layer, modules in enumerate(LAYERS) for module in modules}
+DEFINITION = r"^(?!static)(?:\w[\w *]*[ *])?([a-z]\w*)(?:\([^;{]*\)\n\{|(?:\[\w*\])? =)"
+USE = r"(?<![.>\w])(?<!struct )(?<!enum )\w+"
 
 
 def sources(module):
@@ -36,15 +37,13 @@ def dependencies(texts):
     """What each file includes, and where the functions and data that it uses are. NAME.c and .h are one."""
     code = {path: re.sub(r'/\*.*?\*/|"(\\.|[^"\\\n])*"', "", text, flags=re.DOTALL)
             for path, text in texts.items()}
-    definition = r"^(?!static)(?:\w[\w *]*[ *])?([a-z]\w*)(?:\([^;{]*\)\n\{|(?:\[\w*\])? =)"
     homes = {name: path[:-2] for path in code if path.endswith(".c") and not path.endswith(".bpf.c")
-             for name in re.findall(definition, code[path], re.MULTILINE) if name != "main"}
+             for name in re.findall(DEFINITION, code[path], re.MULTILINE) if name != "main"}
     needs = {path[:-2]: set() for path in texts}
     for path, text in texts.items():
         needs[path[:-2]] |= {header[:-2] for header in includes(text) if header in texts}
         if path.endswith(".c"):
-            needs[path[:-2]] |= {homes[name] for name in re.findall(r"(?<![.>\w])\w+", code[path])
-                                 if name in homes}
+            needs[path[:-2]] |= {homes[name] for name in re.findall(USE, code[path]) if name in homes}
     return {file: needed - {file} for file, needed in needs.items()}
 
 

@@ -1,4 +1,4 @@
-/* Shared by the parts of the SVG renderer: svg.c writes the page, and svg_frames.c the graph on it. */
+/* An SVG that is being written, and how text and numbers go into it. */
 #pragma once
 
 #include "render/flame.h"
@@ -25,6 +25,3 @@ void svg_write_text(const struct svg *svg, const char *text);
 /* Writes ` NAME="VALUE"`. */
 void svg_write_attribute(const struct svg *svg, const char *name, const char *value);
 void svg_write_length(const struct svg *svg, const char *name, double pixels);
-
-void svg_write_frames(const struct svg *svg);
-void svg_write_narrow_frames(const struct svg *svg);
