@@ -143,13 +143,17 @@ static bool is_same_function(struct binary *binary, uint64_t start, uint64_t add
     return !find_unwind_entry(binary, start, &entry);
 }
 
-char *binary_function_name(struct binary *binary, uint64_t address)
+char *binary_function_name(struct binary *binary, uint64_t address, uint64_t *same_until)
 {
+    if (same_until)
+        *same_until = address;
     const struct symbol_table *table = binary_symbols(binary);
     SCOPED_FREE char *name = plt_name(&binary->plt, &binary->file, table, address);
     if (name)
         return TAKE(name);
     const struct symbol_entry *symbol = symbol_table_find(table, address, &name);
+    if (symbol && symbol->is_sized && same_until)
+        *same_until = symbol_table_same_until(table, symbol, address);
     return symbol && (symbol->is_sized || is_same_function(binary, symbol->start, address)) ? TAKE(name)
                                                                                             : NULL;
 }

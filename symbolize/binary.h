@@ -41,8 +41,11 @@ const struct elf_sections *binary_dwarf_file(const struct binary *binary);
 
 const struct symbol_table *binary_symbols(struct binary *binary);
 
-/* Returns the raw name of the function at @address, or NULL. The caller frees it. */
-char *binary_function_name(struct binary *binary, uint64_t address);
+/*
+ * Returns the raw name of the function at @address, or NULL. The caller frees it. Unless @same_until is NULL,
+ * it gets an address below which later ones are known to have that name too.
+ */
+char *binary_function_name(struct binary *binary, uint64_t address, uint64_t *same_until);
 
 /* As go_table_describe(). */
 size_t binary_go_frames(struct binary *binary, uint64_t address, struct go_source_frame *frames,

@@ -109,7 +109,7 @@ const struct dwarf_answer *locator_find(struct locator *locator, uint64_t addres
         *outermost = (struct dwarf_frame){0};
 
     if (!outermost->name || !outermost->is_symbol_name)
-        rename_outermost(locator, binary_function_name(&locator->binary, address));
+        rename_outermost(locator, binary_function_name(&locator->binary, address, NULL));
     /* Constructors, and generic functions that were merged, have several equally true names. This is LLVM's.
      */
     if (outermost->name && name_is_mangled(outermost->name))

@@ -49,6 +49,9 @@ static void destroy_findings(void *context)
 static void read_findings(struct binary *binary, void *context)
 {
     struct findings *findings = context;
+    /* Addresses come in order, and each name takes a read of the file for every alias. */
+    const struct finding *named = NULL;
+    uint64_t same_until = 0;
     for (struct finding *item = findings->items; item < findings->items + findings->count; item++) {
         deadline_extend();
         struct go_source_frame frames[MAX_INLINE_DEPTH];
@@ -59,7 +62,10 @@ static void read_findings(struct binary *binary, void *context)
             vector_push(&findings->go_frames, frames[i]);
         if (item->go_frame_count)
             continue;
-        item->symbol = binary_function_name(binary, item->address);
+        bool is_same = named && item->address >= named->address && item->address < same_until;
+        item->symbol =
+            is_same ? string_copy(named->symbol) : binary_function_name(binary, item->address, &same_until);
+        named = item;
         if (!item->symbol)
             item->start = binary_function_start(binary, item->address);
     }

@@ -148,6 +148,16 @@ const struct symbol_entry *symbol_table_find(const struct symbol_table *table, u
     return best;
 }
 
+uint64_t symbol_table_same_until(const struct symbol_table *table, const struct symbol_entry *symbol,
+                                 uint64_t address)
+{
+    size_t after = COUNT_UP_TO(table->entries.items, table->entries.count, start, address);
+    uint64_t end = symbol->start + symbol->size;
+    return after < table->entries.count && table->entries.items[after].start < end
+               ? table->entries.items[after].start
+               : end;
+}
+
 char *symbol_table_last_alias(const struct symbol_table *table, uint64_t address)
 {
     const struct symbol_entry *entries = table->entries.items, *last = NULL;

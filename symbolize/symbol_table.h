@@ -47,6 +47,10 @@ void symbol_table_deinit(struct symbol_table *table);
  */
 const struct symbol_entry *symbol_table_find(const struct symbol_table *table, uint64_t address, char **name);
 
+/* @symbol was found at @address, and would be found at each later one below the result. */
+uint64_t symbol_table_same_until(const struct symbol_table *table, const struct symbol_entry *symbol,
+                                 uint64_t address);
+
 /* If the function at @address has several names, returns the one that its file lists last. Else NULL. */
 char *symbol_table_last_alias(const struct symbol_table *table, uint64_t address);
 

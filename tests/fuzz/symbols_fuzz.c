@@ -11,7 +11,7 @@ enum {
 
 static void look_up(struct locator *locator, uint64_t address, struct sink *text)
 {
-    free(binary_function_name(&locator->binary, address));
+    free(binary_function_name(&locator->binary, address, NULL));
     binary_function_start(&locator->binary, address);
     const struct dwarf_answer *answer = locator_find(locator, address);
     text->length = 0;
