@@ -1,4 +1,5 @@
 #include "lib/unwind/arch/hotspot.h"
+#include "lib/unwind/arch/instruction.h"
 #include "lib/unwind/runtime/hotspot/flow.h"
 #include "lib/unwind/runtime/hotspot/stream.h"
 #include "tests/unit/check.h"
@@ -123,6 +124,40 @@ TEST(an_instruction_is_in_the_methods_that_all_its_paths_share)
     assert_int_equal(innermost(FOLLOW("\x41\x85\x02\xff\xc9\x75\xf9\x75\xf7\xc3", 7, 0, IN_3)), 0);
 }
 
+static bool decoders_agree(const uint8_t *code, size_t *common_count)
+{
+    struct instruction common = instruction_decode_common(code, CODE);
+    if (!common.size)
+        return true;
+    ++*common_count;
+    struct instruction any = instruction_decode_any(code, INSTRUCTION_MAX_BYTES, CODE);
+    bool has_target =
+        any.kind == INSTRUCTION_CALL || any.kind == INSTRUCTION_BRANCH || any.kind == INSTRUCTION_JUMP;
+    return common.size == any.size && common.kind == any.kind && !any.popped &&
+           (!has_target || common.target == any.target);
+}
+
+TEST(the_fast_decoder_agrees_with_zydis_on_every_form)
+{
+    size_t common_count = 0;
+    /* The bits choose the 0x66 prefix, a REX prefix or none, the escape, the opcode, ModRM and two SIBs. */
+    for (unsigned bits = 0; bits < 17U << 19; bits++) {
+        uint8_t code[INSTRUCTION_MAX_BYTES], *next = code;
+        memset(code, bits & 1 ? 0x95 : 0x24, sizeof(code));
+        if (bits & 2)
+            *next++ = 0x66;
+        if (bits >> 19 < 16)
+            *next++ = (uint8_t)(0x40 | bits >> 19);
+        if (bits & 4)
+            *next++ = 0x0f;
+        next[0] = (uint8_t)(bits >> 3);
+        next[1] = (uint8_t)(bits >> 11);
+        if (!decoders_agree(code, &common_count))
+            fail_msg("they differ on %02x %02x %02x %02x %02x", code[0], code[1], code[2], code[3], code[4]);
+    }
+    assert_true(common_count > 1000000);
+}
+
 static void assert_end(struct flow flow, enum frame_base base, unsigned place, int offset)
 {
     assert_int_equal(flow.end.base, base);
@@ -154,6 +189,7 @@ int main(void)
         cmocka_unit_test(a_line_table_may_go_back_and_must_end),
         cmocka_unit_test(each_instruction_of_a_prologue_and_an_epilogue_has_its_frame),
         cmocka_unit_test(an_instruction_is_in_the_methods_that_all_its_paths_share),
+        cmocka_unit_test(the_fast_decoder_agrees_with_zydis_on_every_form),
         cmocka_unit_test(what_is_pushed_between_safepoints_counts_for_the_frame),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -26,9 +26,14 @@ struct instruction {
     enum instruction_kind kind;
     unsigned size;
     unsigned register_number;
-    int32_t popped; /* What it adds to the stack pointer. */
-    uint64_t target;
+    int32_t popped;  /* What it adds to the stack pointer. */
+    uint64_t target; /* Only of a direct call, a branch or a jump. */
 };
 
 /* Decodes the first of the @size bytes of @code, which are from @address. */
 struct instruction instruction_decode(const uint8_t *code, size_t size, uint64_t address);
+
+/* Its two halves. The first reads INSTRUCTION_MAX_BYTES, and gives no size for all but the commonest forms.
+ */
+struct instruction instruction_decode_common(const uint8_t *code, uint64_t address);
+struct instruction instruction_decode_any(const uint8_t *code, size_t size, uint64_t address);

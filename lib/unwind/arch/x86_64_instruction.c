@@ -55,7 +55,7 @@ static void describe_arithmetic(const ZydisDecodedInstruction *decoded, struct i
     }
 }
 
-struct instruction instruction_decode(const uint8_t *code, size_t size, uint64_t address)
+struct instruction instruction_decode_any(const uint8_t *code, size_t size, uint64_t address)
 {
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
@@ -103,6 +103,14 @@ struct instruction instruction_decode(const uint8_t *code, size_t size, uint64_t
             instruction.kind = INSTRUCTION_BRANCH;
     }
     return instruction;
+}
+
+struct instruction instruction_decode(const uint8_t *code, size_t size, uint64_t address)
+{
+    struct instruction common = {0};
+    if (size >= INSTRUCTION_MAX_BYTES)
+        common = instruction_decode_common(code, address);
+    return common.size ? common : instruction_decode_any(code, size, address);
 }
 
 #endif

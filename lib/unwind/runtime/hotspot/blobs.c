@@ -5,6 +5,7 @@
 
 /* Code that ran this lately may well have been running at a sample. */
 #define LATELY (3 * SECOND)
+#define COMPILED_NAME "nmethod"
 
 enum {
     FREE_SEGMENT = 0xff,
@@ -168,13 +169,17 @@ static bool read_blob(struct blob_cache *cache, struct vm *vm, uint64_t address,
     struct vm_object header;
     if (!block || !read_header(vm, start, &header))
         return false;
-    char name[80];
-    target_memory_text(vm->memory, vm_field(vm, &header, VM_BLOB_NAME), name, sizeof(name));
+    char name[80] = COMPILED_NAME;
+    uint64_t name_address = vm_field(vm, &header, VM_BLOB_NAME);
+    if (!name_address || name_address != cache->compiled_name)
+        target_memory_text(vm->memory, name_address, name, sizeof(name));
+    if (text_equals(name, COMPILED_NAME))
+        cache->compiled_name = name_address;
     uint64_t size = vm_field(vm, &header, VM_BLOB_SIZE), words = vm_field(vm, &header, VM_BLOB_FRAME_WORDS);
     *blob = (struct blob){
         .checked_at = now,
         .first_seen = now,
-        .kind = text_equals(name, "nmethod") ? BLOB_COMPILED : BLOB_STUB,
+        .kind = text_equals(name, COMPILED_NAME) ? BLOB_COMPILED : BLOB_STUB,
         .frame_bytes = words < MAX_FRAME_WORDS ? (uint32_t)(words * sizeof(uint64_t)) : 0,
         .code = vm_field(vm, &header, VM_BLOB_CODE) + (vm->version < 25 ? 0 : start),
         .range = {start, start + size},

@@ -30,22 +30,24 @@ static inline bool range_has(struct address_range range, uint64_t address)
     return address >= range.start && address < range.end;
 }
 
+/* What every frame needs comes first, so that it shares a cache line or two. */
 struct blob {
-    int64_t checked_at;
-    int64_t ran_at;      /* The time of the sample that led to that check. */
-    int64_t known_since; /* Before this, other code may have been here. */
+    int64_t ran_at; /* The time of the sample that led to the last check. */
     bool is_gone;
-    enum blob_kind kind;
+    uint8_t kind;         /* enum blob_kind */
     uint32_t frame_bytes; /* With the return address. 0 if it has no fixed size. */
+    const char *name;     /* Of a stub. */
+    uint64_t stubs;       /* Where a compiled method's own code ends. */
+
+    int64_t checked_at;
+    int64_t known_since; /* Before this, other code may have been here. */
     uint64_t code, frame_complete;
     struct address_range range;
     int64_t first_seen;
     uint64_t identity;
-    const char *name; /* Of a stub. */
 
     /* Of a compiled method or a native wrapper. */
     uint64_t method, verified_entry;
-    uint64_t stubs;                /* Where its own code ends. */
     uint32_t original_pc_offset;   /* In a frame that is to be deoptimized, from the stack pointer. */
     struct address_range points;   /* PcDescs: the places for which scopes were recorded. */
     struct address_range metadata; /* The methods that scopes refer to. */
@@ -61,6 +63,7 @@ struct code_heap {
 struct blob_cache {
     struct code_heap heaps[8];
     size_t heap_count;
+    uint64_t compiled_name;      /* The address of the name that all compiled methods have, or 0. */
     VECTOR(struct blob *) blobs; /* Sorted, and never overlapping. */
     struct arena arena;
 };

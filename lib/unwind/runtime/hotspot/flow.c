@@ -5,6 +5,7 @@
 enum {
     WORD = sizeof(uint64_t),
     MAX_PATHS = 512,
+    SEEN_BITS = 4096,
     MAX_POLLS = 4,
     MAX_INSTRUCTIONS = 4096,
     INSTRUCTIONS_FOR_A_READ = 32, /* They take about as long, and come out of the same allowance. */
@@ -30,7 +31,8 @@ struct search {
         uint64_t pc, next;
     } polls[MAX_POLLS];
     size_t path_count;
-    struct path paths[MAX_PATHS];
+    struct path *paths;
+    uint64_t seen[SEEN_BITS / 64]; /* By the low bits of their addresses, so that few need a search. */
 };
 
 /* At the end of @path, the frame takes @size bytes. */
@@ -70,9 +72,11 @@ static void add_path(struct search *search, struct path path, uint64_t pc)
         search->reached_goal = true;
         return;
     }
-    for (size_t i = 0; i < search->path_count; i++)
+    uint64_t *seen = &search->seen[pc % SEEN_BITS / 64], bit = UINT64_C(1) << pc % 64;
+    for (size_t i = *seen & bit ? search->path_count : 0; i-- > 0;)
         if (search->paths[i].pc == pc)
             return;
+    *seen |= bit;
     path.pc = pc;
     if (!range_has(blob->range, pc))
         leave_method(search, &path);
@@ -118,8 +122,10 @@ static struct instruction decode(struct search *search, uint64_t pc)
         target_memory_spend(records->vm->memory);
     if (search->instructions > MAX_INSTRUCTIONS || pc >= records->blob->stubs)
         return (struct instruction){.kind = INSTRUCTION_UNKNOWN};
-    uint8_t code[INSTRUCTION_MAX_BYTES];
-    return instruction_decode(code, records_read(records, pc, code, sizeof(code)), pc);
+    uint8_t spare[INSTRUCTION_MAX_BYTES];
+    size_t size = sizeof(spare);
+    const uint8_t *code = records_peek(records, pc, spare, &size);
+    return instruction_decode(code, size, pc);
 }
 
 /* Goes as far as the next branch. */
@@ -167,9 +173,13 @@ static void follow_path(struct search *search, struct path path)
 
 static void follow_paths(struct search *search, uint64_t pc)
 {
-    search->paths[search->path_count++] = (struct path){.pc = pc, .stack_pointer.base = BASE_STACK_POINTER};
+    struct path paths[MAX_PATHS];
+    search->paths = paths;
+    paths[search->path_count++] = (struct path){.pc = pc, .stack_pointer.base = BASE_STACK_POINTER};
+    search->seen[pc % SEEN_BITS / 64] = UINT64_C(1) << pc % 64;
     for (size_t i = 0; i < search->path_count; i++)
-        follow_path(search, search->paths[i]);
+        follow_path(search, paths[i]);
+    search->paths = NULL;
 }
 
 /* Whether each turn of @poll's loop passes @pc. If it can turn without, @pc may be in a loop around it. */

@@ -39,7 +39,7 @@ static void begin(void *state, struct walk *walk)
 {
     struct jvm *jvm = state;
     jvm->vm.time = walk->time;
-    jvm->sure_frames = 0;
+    jvm->sure_frames = jvm->caller.pc = 0;
     if (state_bytes(jvm) > MEMORY_BUDGET)
         site_cache_clear(&jvm->sites);
 }

@@ -14,6 +14,10 @@ struct jvm {
     /* The walk in progress. */
     struct site site;   /* Of the current frame. */
     size_t sure_frames; /* How many frames came before the first step that was a guess, or 0. */
+    struct {
+        uint64_t pc, stack_pointer;
+        struct site site;
+    } caller; /* The last answer of jvm_caller_site(). */
 };
 
 /* Steps over the current frame, which is in generated code. */

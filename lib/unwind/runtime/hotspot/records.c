@@ -7,20 +7,22 @@ void records_init(struct records *records, struct vm *vm, const struct blob *blo
     records->vm = vm;
     records->blob = blob;
     records->failed = false;
-    records->pages_read = 0;
+    records->pages_read = records->latest = 0;
 }
 
 static const uint8_t *find_page(struct records *records, uint64_t address)
 {
+    if (records->pages_read && records->addresses[records->latest] == address)
+        return records->pages[records->latest];
     for (size_t i = 0; i < records->pages_read && i < RECORD_PAGES; i++)
         if (records->addresses[i] == address)
-            return records->pages[i];
+            return records->pages[records->latest = i];
     size_t oldest = records->pages_read % RECORD_PAGES;
     if (!target_memory_read(records->vm->memory, address, records->pages[oldest], RECORD_PAGE_BYTES))
         return NULL;
     records->pages_read++;
     records->addresses[oldest] = address;
-    return records->pages[oldest];
+    return records->pages[records->latest = oldest];
 }
 
 size_t records_read(struct records *records, uint64_t address, void *bytes, size_t size)
@@ -39,12 +41,23 @@ size_t records_read(struct records *records, uint64_t address, void *bytes, size
     return count;
 }
 
+const uint8_t *records_peek(struct records *records, uint64_t address, uint8_t *spare, size_t *size)
+{
+    size_t offset = address % RECORD_PAGE_BYTES;
+    const uint8_t *page = offset + *size <= RECORD_PAGE_BYTES ? find_page(records, address - offset) : NULL;
+    if (page)
+        return page + offset;
+    *size = records_read(records, address, spare, *size);
+    return spare;
+}
+
 static int32_t point_field(struct records *records, uint64_t index, enum vm_item field)
 {
     const uint64_t *items = records->vm->items;
-    int32_t value = 0;
-    records_read(records, records->blob->points.start + index * items[VM_POINT_BYTES] + items[field], &value,
-                 sizeof(value));
+    uint64_t address = records->blob->points.start + index * items[VM_POINT_BYTES] + items[field];
+    uint8_t spare[sizeof(int32_t)] = {0};
+    int32_t value;
+    memcpy(&value, records_peek(records, address, spare, &(size_t){sizeof(value)}), sizeof(value));
     return value;
 }
 
@@ -71,9 +84,10 @@ bool records_read_chain(struct records *records, uint32_t scope, struct chain *c
     unsigned version = records->vm->version;
     size_t first = MAX_SCOPES;
     while (scope) {
-        uint8_t bytes[15];
-        struct cursor stream =
-            cursor_over(bytes, records_read(records, records->blob->scopes + scope, bytes, sizeof(bytes)));
+        uint8_t spare[15];
+        size_t size = sizeof(spare);
+        const uint8_t *bytes = records_peek(records, records->blob->scopes + scope, spare, &size);
+        struct cursor stream = cursor_over(bytes, size);
         scope = stream_read(&stream, version);
         uint32_t method = stream_read(&stream, version);
         uint32_t index = stream_read(&stream, version);

@@ -17,7 +17,7 @@ struct records {
     struct vm *vm;
     const struct blob *blob;
     bool failed; /* A page could not be read, so what was found may be incomplete. */
-    size_t pages_read;
+    size_t pages_read, latest;
     uint64_t addresses[RECORD_PAGES];
     uint8_t pages[RECORD_PAGES][RECORD_PAGE_BYTES];
 };
@@ -41,6 +41,9 @@ void records_init(struct records *records, struct vm *vm, const struct blob *blo
 
 /* Returns the count of bytes. */
 size_t records_read(struct records *records, uint64_t address, void *bytes, size_t size);
+
+/* As that, but it gives the bytes in place if it can, and else in @spare. They last until the next call. */
+const uint8_t *records_peek(struct records *records, uint64_t address, uint8_t *spare, size_t *size);
 
 /* The first point at or after @pc, or a zeroed one. */
 struct point records_find_point(struct records *records, uint64_t pc);

@@ -79,11 +79,12 @@ static void describe_interrupted_method(struct site_cache *cache, struct records
     name_site(cache, records, &flow.chain, site);
 }
 
-static void read_call(struct vm *vm, uint64_t pc, struct site *site)
+bool site_read_call(struct vm *vm, uint64_t pc, uint64_t *callee)
 {
     uint8_t code[HOTSPOT_CALL_BYTES];
-    site->follows_call = target_memory_read(vm->memory, pc - sizeof(code), code, sizeof(code)) &&
-                         hotspot_call_before(code, pc, &site->callee);
+    *callee = 0;
+    return target_memory_read(vm->memory, pc - sizeof(code), code, sizeof(code)) &&
+           hotspot_call_before(code, pc, callee);
 }
 
 /* Calls that cannot reach a safepoint have no scopes of their own. */
@@ -93,7 +94,7 @@ static void describe_calling_method(struct site_cache *cache, struct records *re
     struct point point = records_find_point(records, pc);
     struct chain chain;
     site->is_recorded = point.pc == pc && point.scope;
-    read_call(records->vm, pc, site);
+    site->follows_call = site->is_recorded || site_read_call(records->vm, pc, &(uint64_t){0});
     if (!site->is_recorded && site->follows_call) {
         describe_interrupted_method(cache, records, pc, site);
         site->frame = HOTSPOT_FRAME_BUILT;
@@ -149,7 +150,7 @@ static bool describe(struct site_cache *cache, struct vm *vm, uint64_t pc, bool 
     if (site->blob->name && interrupted)
         return describe_interrupted_stub(cache, vm, pc, site);
     if (site->blob->name) {
-        read_call(vm, pc, site);
+        site->follows_call = site_read_call(vm, pc, &(uint64_t){0});
         return !target_memory_is_cut_off(vm->memory);
     }
     struct records records;
@@ -180,6 +181,8 @@ struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc
 {
     uint64_t key = pc << 1 | interrupted;
     const struct site *known = site_map_get(&cache->sites, key);
+    if (known)
+        __builtin_prefetch(known->scopes);
     if (known && (is_trusted_call(cache, vm, known) || blob_lasted(known->blob, vm, vm->time)))
         return *known;
     struct site site = {.blob = blob_cache_find(&cache->blobs, vm, pc)};

@@ -23,7 +23,6 @@ struct site {
     bool is_estimate;  /* The scopes are those that the safepoints further on share. */
     bool follows_call; /* Only for return addresses. */
     struct frame_end end;
-    uint64_t callee; /* Of that call, or 0. */
 };
 
 /* A piece of the interpreter that enters methods. Up to @frame_start it has pushed nothing. */
@@ -46,6 +45,9 @@ struct site_cache {
 
 /* @pc is exact if @interrupted, or else a return address. The site has no blob if none holds @pc. */
 struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted);
+
+/* Whether the instruction before @pc is a call. *@callee is then its target, or 0 if it is indirect. */
+bool site_read_call(struct vm *vm, uint64_t pc, uint64_t *callee);
 
 size_t site_cache_memory(const struct site_cache *cache);
 void site_cache_clear(struct site_cache *cache);

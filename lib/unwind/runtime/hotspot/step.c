@@ -40,14 +40,32 @@ bool jvm_read_slot(const struct walk *walk, int slot, uint64_t *value)
     return address >= register_value(walk, ARCH_SP) && stack_copy_read(&walk->stack, address, value);
 }
 
+static uint64_t original_pc(const struct walk *walk, const struct blob *blob, uint64_t pc,
+                            uint64_t stack_pointer)
+{
+    if (!blob || blob->kind != BLOB_COMPILED || pc < blob->stubs)
+        return pc;
+    uint64_t original = word_at(walk, stack_pointer + blob->original_pc_offset);
+    return range_has(blob->range, original) ? original : pc;
+}
+
 struct site jvm_caller_site(struct jvm *jvm, const struct walk *walk, uint64_t pc, uint64_t stack_pointer)
 {
+    /* A step has just looked at the caller, to check it. */
+    if (pc == jvm->caller.pc && stack_pointer == jvm->caller.stack_pointer)
+        return jvm->caller.site;
     struct site site = site_cache_find(&jvm->sites, &jvm->vm, pc, false);
-    if (!site.blob || site.blob->kind != BLOB_COMPILED || pc < site.blob->stubs)
-        return site;
-    uint64_t original = word_at(walk, stack_pointer + site.blob->original_pc_offset);
-    return range_has(site.blob->range, original) ? site_cache_find(&jvm->sites, &jvm->vm, original, false)
-                                                 : site;
+    uint64_t original = original_pc(walk, site.blob, pc, stack_pointer);
+    jvm->caller.pc = pc;
+    jvm->caller.stack_pointer = stack_pointer;
+    return jvm->caller.site = original == pc ? site : site_cache_find(&jvm->sites, &jvm->vm, original, false);
+}
+
+static bool calls_this_blob(struct jvm *jvm, const struct walk *walk, struct caller caller,
+                            const struct blob *blob)
+{
+    uint64_t callee, pc = original_pc(walk, blob, caller.pc, caller.stack_pointer);
+    return site_read_call(&jvm->vm, pc, &callee) && range_has(jvm->site.blob->range, callee);
 }
 
 static bool is_caller(struct jvm *jvm, const struct walk *walk, struct caller caller, enum proof proof)
@@ -60,7 +78,7 @@ static bool is_caller(struct jvm *jvm, const struct walk *walk, struct caller ca
     if (!site.blob)
         return false;
     if (proof == CALLS_THIS_BLOB)
-        return range_has(jvm->site.blob->range, site.callee);
+        return site.follows_call && calls_this_blob(jvm, walk, caller, site.blob);
     /* The interpreter pushes a return address and jumps. */
     if (site.is_recorded || site.blob->kind == BLOB_INTERPRETER)
         return true;
