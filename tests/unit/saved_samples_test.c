@@ -62,6 +62,25 @@ TEST(a_second_jvm_takes_a_fraction_of_the_reads)
     assert_true(reads[2] < 10);
 }
 
+TEST(compiled_java_is_checked_less_often_under_a_known_caller)
+{
+    static const int64_t pauses[] = {0, 0, 10 * SECOND, 100 * SECOND};
+    SCOPED(saved_sample_deinit) struct saved_sample saved = {0};
+    SCOPED_FREE char *expected = NULL;
+    read_fixture("tests/fixtures/samples/java17-compiled.sample", &saved, &expected);
+    SCOPED(sample_replay_deinit) struct sample_replay replay;
+    sample_replay_init(&replay, &saved);
+    size_t reads[ARRAY_LENGTH(pauses)];
+    for (size_t i = 0; i < ARRAY_LENGTH(pauses); i++) {
+        replay.reads = 0;
+        replay.time += pauses[i];
+        assert_walk(&replay, expected);
+        reads[i] = replay.reads;
+    }
+    print_message("%zu reads at once, %zu after 10 s, %zu after 100 s\n", reads[1], reads[2], reads[3]);
+    assert_true(reads[2] < reads[3]);
+}
+
 /* Most bytes are zero because nothing reads them, so it goes for the others. */
 static void damage(struct saved_sample *saved, unsigned *seed)
 {
@@ -107,5 +126,7 @@ int main(void)
         vector_push(&tests, (struct CMUnitTest){"survives_damage", survives_damage, .initial_state = *path});
     }
     vector_push(&tests, (struct CMUnitTest)cmocka_unit_test(a_second_jvm_takes_a_fraction_of_the_reads));
+    vector_push(&tests, (struct CMUnitTest)cmocka_unit_test(
+                            compiled_java_is_checked_less_often_under_a_known_caller));
     return _cmocka_run_group_tests("saved samples", tests.items, tests.count, NULL, NULL);
 }

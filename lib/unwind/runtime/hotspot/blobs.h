@@ -38,6 +38,7 @@ struct blob {
     uint32_t frame_bytes; /* With the return address. 0 if it has no fixed size. */
     const char *name;     /* Of a stub. */
     uint64_t stubs;       /* Where a compiled method's own code ends. */
+    uint32_t callers[4];  /* The low halves of its latest return addresses into compiled code. */
 
     int64_t checked_at;
     int64_t known_since; /* Before this, other code may have been here. */

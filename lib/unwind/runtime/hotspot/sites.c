@@ -4,6 +4,7 @@
 #include "lib/base/text.h"
 
 #define CALL_TRUST_TIME (2 * SECOND)
+#define KNOWN_CALLER_TRUST_TIME (60 * SECOND)
 
 enum {
     MAX_CODELETS = 2048,
@@ -165,30 +166,69 @@ static bool describe(struct site_cache *cache, struct vm *vm, uint64_t pc, bool 
     return !records.failed && site->scope_count;
 }
 
+static bool has_caller(const struct blob *blob, uint64_t pc)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(blob->callers); i++)
+        if (blob->callers[i] == (uint32_t)pc)
+            return blob->callers[i];
+    return false;
+}
+
+void site_note_caller(struct blob *blob, const struct vm *vm, uint64_t pc)
+{
+    if (vm->time - blob->ran_at >= CALL_TRUST_TIME || has_caller(blob, pc))
+        return;
+    memmove(blob->callers + 1, blob->callers, sizeof(blob->callers) - sizeof(*blob->callers));
+    blob->callers[0] = (uint32_t)pc;
+}
+
 /*
  * Checking each caller's blob after each sample would be the largest cost of a walk. To mislead here, code
  * that has just run must be dropped and freed, with no class unloaded, and other code must take its place
- * and make a call that returns to the very same byte.
+ * and make a call that returns to the very same byte. Code that ran longer ago counts only if its frame also
+ * ends in a return address that it is known to have had. Other code would then need a frame of the same size,
+ * and a call from the same instruction.
  */
-static bool is_trusted_call(struct site_cache *cache, struct vm *vm, const struct site *site)
+static bool is_trusted_call(struct site_cache *cache, struct vm *vm, const struct site *site,
+                            const struct stack_copy *stack, uint64_t stack_pointer)
 {
     const struct blob *blob = site->blob;
-    return site->is_recorded && !blob->is_gone && vm->time - blob->ran_at < CALL_TRUST_TIME &&
-           method_cache_is_quiet(&cache->methods, vm, blob->ran_at);
+    int64_t age = vm->time - blob->ran_at;
+    if (!site->is_recorded || blob->is_gone || age >= KNOWN_CALLER_TRUST_TIME)
+        return false;
+    uint64_t caller;
+    if (age >= CALL_TRUST_TIME &&
+        !(stack_copy_read(stack, stack_pointer + blob->frame_bytes - sizeof(caller), &caller) &&
+          has_caller(blob, caller)))
+        return false;
+    return method_cache_is_quiet(&cache->methods, vm, blob->ran_at);
 }
 
-struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted)
+static struct site find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted,
+                        const struct stack_copy *stack, uint64_t stack_pointer)
 {
     uint64_t key = pc << 1 | interrupted;
     const struct site *known = site_map_get(&cache->sites, key);
     if (known)
         __builtin_prefetch(known->scopes);
-    if (known && (is_trusted_call(cache, vm, known) || blob_lasted(known->blob, vm, vm->time)))
+    if (known &&
+        (is_trusted_call(cache, vm, known, stack, stack_pointer) || blob_lasted(known->blob, vm, vm->time)))
         return *known;
     struct site site = {.blob = blob_cache_find(&cache->blobs, vm, pc)};
     if (site.blob && describe(cache, vm, pc, interrupted, &site))
         *site_map_put(&cache->sites, key) = site;
     return site;
+}
+
+struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted)
+{
+    return find(cache, vm, pc, interrupted, &(struct stack_copy){0}, 0);
+}
+
+struct site site_cache_find_call(struct site_cache *cache, struct vm *vm, uint64_t pc,
+                                 const struct stack_copy *stack, uint64_t stack_pointer)
+{
+    return find(cache, vm, pc, false, stack, stack_pointer);
 }
 
 size_t site_cache_memory(const struct site_cache *cache)

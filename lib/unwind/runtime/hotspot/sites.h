@@ -46,6 +46,13 @@ struct site_cache {
 /* @pc is exact if @interrupted, or else a return address. The site has no blob if none holds @pc. */
 struct site site_cache_find(struct site_cache *cache, struct vm *vm, uint64_t pc, bool interrupted);
 
+/* The same for a return address, in a frame that is in @stack from @stack_pointer up. */
+struct site site_cache_find_call(struct site_cache *cache, struct vm *vm, uint64_t pc,
+                                 const struct stack_copy *stack, uint64_t stack_pointer);
+
+/* The compiled method of @blob has been seen to return to @pc, which is a recorded call. */
+void site_note_caller(struct blob *blob, const struct vm *vm, uint64_t pc);
+
 /* Whether the instruction before @pc is a call. *@callee is then its target, or 0 if it is indirect. */
 bool site_read_call(struct vm *vm, uint64_t pc, uint64_t *callee);
 

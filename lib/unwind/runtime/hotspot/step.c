@@ -54,7 +54,7 @@ struct site jvm_caller_site(struct jvm *jvm, const struct walk *walk, uint64_t p
     /* A step has just looked at the caller, to check it. */
     if (pc == jvm->caller.pc && stack_pointer == jvm->caller.stack_pointer)
         return jvm->caller.site;
-    struct site site = site_cache_find(&jvm->sites, &jvm->vm, pc, false);
+    struct site site = site_cache_find_call(&jvm->sites, &jvm->vm, pc, &walk->stack, stack_pointer);
     uint64_t original = original_pc(walk, site.blob, pc, stack_pointer);
     jvm->caller.pc = pc;
     jvm->caller.stack_pointer = stack_pointer;
@@ -150,7 +150,11 @@ static enum step_result step_compiled(struct jvm *jvm, struct walk *walk)
         caller.frame_slot = 0;
     if (!jvm->site.is_recorded)
         note_guess(jvm, walk);
-    return go_to(jvm, walk, caller, CALLS_METHOD) ? STEP_DONE : failure_at(walk, caller);
+    if (!go_to(jvm, walk, caller, CALLS_METHOD))
+        return failure_at(walk, caller);
+    if (jvm->caller.site.is_recorded)
+        site_note_caller(jvm->site.blob, &jvm->vm, caller.pc);
+    return STEP_DONE;
 }
 
 /* Arguments and locals extend the caller's frame, so its own stack pointer is kept apart. */
