@@ -45,14 +45,12 @@ struct writer {
 };
 
 /* Trouble tends to recur with every window, and must not flood the log. */
-static void warn_rarely(struct writer *writer, struct error *warning)
+static void warn_rarely_of(struct writer *writer, const char *topic, struct error *warning)
 {
-    if (!warning)
-        return;
     if (writer->warned_at.count >= MAX_REMEMBERED_WARNINGS)
         time_map_deinit(&writer->warned_at);
     int64_t now = clock_monotonic();
-    int64_t *last = time_map_put(&writer->warned_at, hash_bytes(warning->message, strlen(warning->message)));
+    int64_t *last = time_map_put(&writer->warned_at, hash_bytes(topic, strlen(topic)));
     if (*last && now - *last < REPEAT_WARNINGS_AFTER) {
         error_destroy(warning);
         return;
@@ -61,19 +59,30 @@ static void warn_rarely(struct writer *writer, struct error *warning)
     log_warning(warning);
 }
 
+static void warn_rarely(struct writer *writer, struct error *warning)
+{
+    if (warning)
+        warn_rarely_of(writer, warning->message, warning);
+}
+
 static void log_history_warnings(struct writer *writer)
 {
     for (struct error *warning; (warning = history_take_warning(writer->history));)
         log_warning(warning);
 }
 
+/* One cause may have any number of subjects, and the first stands for them all. */
 static void log_sampling_trouble(struct writer *writer, const struct profile *window)
 {
-    vector_for_each (note, &window->notes)
-        if (note->counter == QUALITY_SAMPLES || note->counter == QUALITY_LOST)
-            warn_rarely(writer, error_remedy(error_create("%s%s", note->counter ? "samples were lost: " : "",
-                                                          profile_string(window, note->cause)),
-                                             "%s", profile_string(window, note->remedy)));
+    vector_for_each (note, &window->notes) {
+        if (note->counter != QUALITY_SAMPLES && note->counter != QUALITY_LOST)
+            continue;
+        const char *cause = profile_string(window, note->cause);
+        const char *lead = note->counter ? "samples were lost" : profile_string(window, note->subject);
+        warn_rarely_of(writer, cause,
+                       error_remedy(error_create("%s%s%s", lead, *lead ? ": " : "", cause), "%s",
+                                    profile_string(window, note->remedy)));
+    }
 }
 
 static void begin_step(struct writer *writer, enum writer_step step)
