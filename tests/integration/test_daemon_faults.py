@@ -20,6 +20,7 @@ from support.recording import work
 from support.stalling_fs import StallingFileSystem
 
 RATE = 499
+FAULT_SECONDS = int(os.environ.get("SMOLDER_FAULT_SECONDS", 600))
 
 
 class Workloads:
@@ -167,8 +168,9 @@ def mix_faults(host, choices, until):
 
 
 @pytest.mark.long
+@pytest.mark.timeout(FAULT_SECONDS + 300)
 def test_ten_minutes_of_faults(tmp_path, workloads, workload, socket_path):
-    seed, seconds = int(os.environ.get("SMOLDER_SEED", 1)), int(os.environ.get("SMOLDER_FAULT_SECONDS", 600))
+    seed, seconds = int(os.environ.get("SMOLDER_SEED", 1)), FAULT_SECONDS
     program = workload("self_timed.c")
     (tmp_path / "remote").mkdir()
     with contextlib.ExitStack() as resources:
