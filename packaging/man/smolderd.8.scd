@@ -66,6 +66,9 @@ _/run/smolder/smolder.sock_
 _/run/smolder/smolder.sock.unsaved_
 	Windows that history has refused, as on a full disk. The next start takes them over.
 
+_/run/smolder/smolder.sock.bookmark_
+	The target's CPU time at the last saved window, from which the next start counts what a crash lost.
+
 # EXIT STATUS
 
 0 after a signal, 1 for failure and 2 for bad settings.
