@@ -312,42 +312,20 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SYMBOL_TEST(a_gap_never_borrows_a_name),
-        SYMBOL_TEST(neighbours_that_are_named_together_keep_their_own_names){SYMBOLIZER();
-    fixture_write("nested.s", ".type a,@function; .type b,@function; .type c,@function\n"
-                              "a: nop; nop; b: nop; nop; .size b, 2; nop; nop; .size a, 6\n"
-                              "nop; c: nop; nop; .size c, 2\n");
-    fixture_run("cc -shared -nostdlib -o nested.so nested.s");
-    const char expected[] = "aabbaa-cc";
-    uint64_t start = fixture_symbol("nested.so", "a");
-    SCOPED(profile_deinit) struct profile bare, named;
-    profile_init(&bare);
-    profile_init(&named);
-    module_id module = profile_add_module(&bare, "nested.so", "");
-    for (size_t i = 0; expected[i]; i++)
-        profile_add_frame(&bare, &(struct frame){.address = start + i, .module = module});
-    SCOPED_FD int fd = open("nested.so", O_RDONLY);
-    struct module_files files[] = {{.fd = -1, .root_fd = -1}, {.fd = fd, .root_fd = -1}};
-    symbolizer_name_profile(symbolizer, &(struct unnamed_profile){.profile = &bare, .files = files}, &named);
-    char found[sizeof(expected)] = {0};
-    for (frame_id id = 1; id < named.frames.count; id++) {
-        const struct frame *frame = &named.frames.items[id];
-        found[frame->address - start] =
-            *(frame->flags & FRAME_NAMELESS ? "-" : profile_string(&named, frame->name));
-    }
-    assert_string_equal(found, expected);
-}
-
-TEST(a_symbol_without_a_size_covers_only_its_own_function),
-    SYMBOL_TEST(names_are_public_unversioned_and_demangled),
-    SYMBOL_TEST(plt_entries_are_named_for_every_linker),
-    SYMBOL_TEST(a_debug_file_of_another_build_is_never_used),
-    SYMBOL_TEST(a_replaced_file_never_lends_its_names),
-    SYMBOL_TEST(a_file_truncated_at_any_point_is_survived), SYMBOL_TEST(the_vdso_is_named),
-    SYMBOL_TEST(kernel_frames_are_named_within_their_symbols), SYMBOL_TEST(kernel_code_loaded_later_is_named),
-    SYMBOL_TEST(the_kernel_gives_the_same_names_as_kallsyms),
-    SYMBOL_TEST(hidden_kernel_addresses_get_the_remedy),
-    SYMBOL_TEST(named_frames_labels_and_times_pass_through), SYMBOL_TEST(unusable_options_are_refused),
-}
-;
-return cmocka_run_group_tests(tests, NULL, NULL);
+        SYMBOL_TEST(neighbours_that_are_named_together_keep_their_own_names),
+        SYMBOL_TEST(a_symbol_without_a_size_covers_only_its_own_function),
+        SYMBOL_TEST(names_are_public_unversioned_and_demangled),
+        SYMBOL_TEST(plt_entries_are_named_for_every_linker),
+        SYMBOL_TEST(a_debug_file_of_another_build_is_never_used),
+        SYMBOL_TEST(a_replaced_file_never_lends_its_names),
+        SYMBOL_TEST(a_file_truncated_at_any_point_is_survived),
+        SYMBOL_TEST(the_vdso_is_named),
+        SYMBOL_TEST(kernel_frames_are_named_within_their_symbols),
+        SYMBOL_TEST(kernel_code_loaded_later_is_named),
+        SYMBOL_TEST(the_kernel_gives_the_same_names_as_kallsyms),
+        SYMBOL_TEST(hidden_kernel_addresses_get_the_remedy),
+        SYMBOL_TEST(named_frames_labels_and_times_pass_through),
+        SYMBOL_TEST(unusable_options_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
