@@ -22,9 +22,10 @@ function(smolder_bpf_programs target)
   set(includes ${PROJECT_SOURCE_DIR} ${libbpf_INCLUDE_DIRS})
   list(TRANSFORM includes PREPEND -I)
   file(GLOB_RECURSE programs CONFIGURE_DEPENDS *.bpf.c)
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
   foreach(program ${programs})
     get_filename_component(name ${program} NAME_WE)
+    get_filename_component(folder ${program} DIRECTORY)
+    file(GLOB headers CONFIGURE_DEPENDS ${folder}/*.h ${PROJECT_SOURCE_DIR}/lib/source/bpf/programs/*.h)
     add_custom_command(OUTPUT ${name}.skel.h DEPENDS ${program} ${headers} VERBATIM
       COMMAND ${SMOLDER_CLANG} -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -Wall
               $<$<BOOL:${SMOLDER_WERROR}>:-Werror> ${includes}

@@ -14,7 +14,8 @@ static struct error *start_sampler(struct service *service, struct settings *set
 {
     struct recorder_options options = {.target = &settings->target,
                                        .sampling = settings->sampling,
-                                       .opener = broker_opener(&service->broker)};
+                                       .kinds = {&cpu_kind},
+                                       .kernel = broker_kernel_access(&service->broker)};
     struct error *error = sampler_start(service->pipeline.sampler, &options);
     if (!error)
         service->sampler_settings = settings;

@@ -333,7 +333,8 @@ bool settings_sample_alike(const struct settings *left, const struct settings *r
 {
     return same_target(&left->target, &right->target) &&
            left->sampling.frequency == right->sampling.frequency &&
-           left->sampling.method == right->sampling.method;
+           left->sampling.method == right->sampling.method &&
+           left->sampling.capture == right->sampling.capture;
 }
 
 const char *settings_need_restart(const struct settings *left, const struct settings *right)

@@ -8,6 +8,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
 #include "lib/collect/recorder.h"
+#include "lib/collect/stack_capture.h"
 #include "lib/source/bpf/access.h"
 #include "lib/source/bpf/kernel_version.h"
 #include "lib/source/perf/attributes.h"
@@ -44,7 +45,7 @@ static struct error *probe_whole_cpu(const struct perf_event_attr *attributes)
     SCOPED(id_list_deinit) struct id_list online = {0};
     TRY(id_list_read_cpus(&online, "online"));
     struct perf_request request = {*attributes, .tid = -1, .cpu = online.items[0], .cgroup_fd = -1};
-    SCOPED_FD int fd = perf_open((struct perf_opener){0}, &request);
+    SCOPED_FD int fd = perf_open((struct kernel_access){0}, &request);
     return fd < 0 ? perf_explain_refusal(&request, -fd) : NULL;
 }
 
@@ -68,7 +69,7 @@ static bool check_events(void)
                                      .register_mask = unwinder_register_mask(),
                                      .copy_stack = true};
     struct perf_event_attr attributes;
-    struct error *error = perf_attributes_negotiate(&sampling, (struct perf_opener){0}, &attributes);
+    struct error *error = perf_attributes_negotiate(&sampling, (struct kernel_access){0}, &attributes);
     SCOPED_FREE char *allowed = string_format("allowed (kernel.perf_event_paranoid is %d)", perf_paranoia());
     bool works = !error;
     report("your own processes", "FAILED", error, allowed);
@@ -118,6 +119,24 @@ static void check_limits(void)
            rate);
 }
 
+/* The program is loaded, but put on no event. */
+static void check_capture(void)
+{
+    struct perf_sampling sampling = {.type = PERF_TYPE_SOFTWARE,
+                                     .config = PERF_COUNT_SW_CPU_CLOCK,
+                                     .rate = DEFAULT_FREQUENCY,
+                                     .copy_stack = true};
+    struct merge *merge = NULL;
+    struct stack_capture capture = {0};
+    struct error *error = merge_create(&merge);
+    if (!error)
+        error = stack_capture_choose(&capture, CAPTURE_BPF, &sampling, (struct kernel_access){0}, merge);
+    report("capture", "limited", error_prefix(error, "perf, which copies 64 KiB of each stack"),
+           "bpf, which is safe and allowed here, and copies up to 1 MiB of each stack");
+    stack_capture_deinit(&capture);
+    merge_destroy(merge);
+}
+
 static void check_files(void)
 {
     bool privileged = has_capability(CAP_SYS_ADMIN) || has_capability(CAP_CHECKPOINT_RESTORE);
@@ -144,6 +163,7 @@ struct error *command_doctor(int argc, char **argv, int *exit_status)
     *exit_status = check_events() ? EXIT_SUCCESS : EXIT_FAILURE;
     check_limits();
     check_files();
+    check_capture();
     report("BPF", "limited", bpf_access_check("--off-cpu"), "built in, and the kernel has BTF");
     report("Lua, --off-cpu and --wall", "limited",
            kernel_version_check_atomic_reads(kernel_version_running(), "their probe"),

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <poll.h>
 #include <sys/signalfd.h>
 
 #include "cli/commands.h"
@@ -33,6 +32,8 @@ struct recording {
     struct launch launch;
     struct recorder *recorder;
     int signal_fd;
+    struct progress progress;
+    int64_t started_at;
 };
 
 static const struct option_spec recording_option_specs[] = {
@@ -98,7 +99,7 @@ static struct error *start(struct recording *recording, const struct string_list
                                        .sampling = recording->sampling,
                                        .command = command_line,
                                        .kind_options = &recording->kind};
-    TRY(kind_choose(&recording->kind, &options.kind));
+    TRY(kind_choose(&recording->kind, &options.kinds[0]));
     TRY(recorder_create(&options, &recording->recorder));
     TRY(view_check(&recording->view, recorder_progress(recording->recorder)));
     struct error *error = command->count ? launch_release(&recording->launch) : NULL;
@@ -116,30 +117,30 @@ static bool was_told_to_stop(struct recording *recording)
     return stop;
 }
 
+static int64_t step(void *context, bool is_signalled)
+{
+    struct recording *recording = context;
+    struct error *warning = recorder_warning(recording->recorder);
+    if (warning)
+        warning_print(warning);
+    int64_t now = clock_monotonic(), end = INT64_MAX;
+    if (recording->duration && recording->duration < end - recording->started_at)
+        end = recording->started_at + recording->duration;
+    if (now >= end || (is_signalled && was_told_to_stop(recording)) ||
+        recorder_target_exited(recording->recorder))
+        return RECORDER_STOP;
+    progress_update(&recording->progress, now - recording->started_at,
+                    recorder_progress(recording->recorder));
+    return end;
+}
+
 static void sample_until_done(struct recording *recording)
 {
-    struct recorder *recorder = recording->recorder;
-    struct progress progress;
-    progress_start(&progress, recorder_description(recorder), recording->duration,
+    progress_start(&recording->progress, recorder_description(recording->recorder), recording->duration,
                    recording->launch.pid != 0);
-    int64_t started_at = clock_monotonic();
-    for (int64_t elapsed = 0; !recording->duration || elapsed < recording->duration;) {
-        int64_t timeout = recorder_timeout(recorder);
-        if (recording->duration && timeout > recording->duration - elapsed)
-            timeout = recording->duration - elapsed;
-        struct pollfd waits[] = {{recording->signal_fd, POLLIN, 0}, {recorder_fd(recorder), POLLIN, 0}};
-        ppoll(waits, ARRAY_LENGTH(waits), &(struct timespec){timeout / SECOND, timeout % SECOND}, NULL);
-        recorder_poll(recorder);
-        struct error *warning = recorder_warning(recorder);
-        if (warning)
-            warning_print(warning);
-        if ((waits[0].revents && was_told_to_stop(recording)) || recorder_target_exited(recorder))
-            break;
-        elapsed = clock_monotonic() - started_at;
-        progress_update(&progress, elapsed, recorder_progress(recorder));
-    }
-    recorder_stop(recorder);
-    progress_finish(&progress);
+    recording->started_at = clock_monotonic();
+    recorder_run(recording->recorder, (struct recorder_client){step, recording, recording->signal_fd});
+    progress_finish(&recording->progress);
 }
 
 static struct error *write_results(struct recording *recording)

@@ -64,7 +64,8 @@ struct error *feed_init(struct feed *feed, const struct feed_options *options, s
         TRY(find_daemon(options, &has_daemon));
     if (!options->file && !has_daemon) {
         TRY(symbolizer_create(&options->input.symbols, &feed->symbolizer));
-        struct recorder_options recorder = {.target = &options->target, .sampling = options->sampling};
+        struct recorder_options recorder = {
+            .target = &options->target, .sampling = options->sampling, .kinds = {&cpu_kind}};
         return live_sampler_create(&recorder, options->interval, &feed->sampler);
     }
     struct itimerspec ticks = {{options->interval / SECOND, options->interval % SECOND}, {0, 1}};

@@ -1,17 +1,13 @@
 #include "cli/top/live_sampler.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/scope.h"
+#include "lib/base/threads.h"
 
 struct live_sampler {
     struct recorder *recorder;
-    int64_t interval;
+    int64_t interval, due;
     pthread_t thread;
     bool started;
     int ready_fd, stop_fd;
@@ -19,27 +15,29 @@ struct live_sampler {
     bool target_exited;
 };
 
+static int64_t step(void *context, bool is_told_to_stop)
+{
+    struct live_sampler *sampler = context;
+    if (is_told_to_stop)
+        return RECORDER_STOP;
+    if (__atomic_load_n(&sampler->sealed, __ATOMIC_ACQUIRE))
+        return clock_monotonic() + sampler->interval;
+    bool exited = recorder_target_exited(sampler->recorder);
+    if (!exited && clock_monotonic() < sampler->due)
+        return sampler->due;
+    __atomic_store_n(&sampler->target_exited, exited, __ATOMIC_RELAXED);
+    __atomic_store_n(&sampler->sealed, recorder_seal(sampler->recorder), __ATOMIC_RELEASE);
+    eventfd_write(sampler->ready_fd, 1);
+    sampler->due = clock_monotonic() + sampler->interval;
+    return exited ? RECORDER_STOP : sampler->due;
+}
+
 static void *run(void *context)
 {
     struct live_sampler *sampler = context;
-    for (int64_t due = clock_monotonic() + sampler->interval;;) {
-        int64_t timeout = recorder_timeout(sampler->recorder), left = due - clock_monotonic();
-        struct pollfd waits[] = {{sampler->stop_fd, POLLIN, 0}, {recorder_fd(sampler->recorder), POLLIN, 0}};
-        poll(waits, ARRAY_LENGTH(waits),
-             (int)((left > 0 && left < timeout ? left : timeout) / MILLISECOND) + 1);
-        if (waits[0].revents)
-            return NULL;
-        recorder_poll(sampler->recorder);
-        bool exited = recorder_target_exited(sampler->recorder);
-        if ((!exited && clock_monotonic() < due) || __atomic_load_n(&sampler->sealed, __ATOMIC_ACQUIRE))
-            continue;
-        __atomic_store_n(&sampler->target_exited, exited, __ATOMIC_RELAXED);
-        __atomic_store_n(&sampler->sealed, recorder_seal(sampler->recorder), __ATOMIC_RELEASE);
-        eventfd_write(sampler->ready_fd, 1);
-        if (exited)
-            return NULL;
-        due = clock_monotonic() + sampler->interval;
-    }
+    sampler->due = clock_monotonic() + sampler->interval;
+    recorder_run(sampler->recorder, (struct recorder_client){step, sampler, sampler->stop_fd});
+    return NULL;
 }
 
 static struct error *start(struct live_sampler *sampler, const struct recorder_options *options)
@@ -47,13 +45,9 @@ static struct error *start(struct live_sampler *sampler, const struct recorder_o
     if (sampler->ready_fd < 0 || sampler->stop_fd < 0)
         return error_from_errno(errno, "cannot start sampling");
     TRY(recorder_create(options, &sampler->recorder));
-    sigset_t all, original;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &original);
-    int code = pthread_create(&sampler->thread, NULL, run, sampler);
-    pthread_sigmask(SIG_SETMASK, &original, NULL);
-    sampler->started = !code;
-    return code ? error_from_errno(code, "cannot start sampling") : NULL;
+    TRY(thread_start(&sampler->thread, "collector", run, sampler));
+    sampler->started = true;
+    return NULL;
 }
 
 struct error *live_sampler_create(const struct recorder_options *options, int64_t interval,

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -11,6 +12,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
+#include "lib/collect/programs.h"
 
 #define ALLOWED_SAMPLE_FIELDS                                                                        \
     (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | \
@@ -20,17 +22,20 @@
 #define CAPABILITY(name) (UINT64_C(1) << (name))
 
 struct broker_request {
-    uint32_t wants_lua; /* Otherwise it wants @event. */
+    uint32_t wants_program; /* Otherwise it wants @event. */
+    uint32_t program;
+    struct bpf_order order;
     struct perf_request event;
 };
 
-/* Unless it has a message, each of the program's descriptors follows. */
-struct lua_answer {
+/* Unless it has a message, it comes with the program's descriptors. */
+struct load_answer {
     char message[256], remedy[256];
+    size_t fd_count;
 };
 
-union one_fd {
-    char bytes[CMSG_SPACE(sizeof(int))];
+union fd_message {
+    char bytes[CMSG_SPACE(sizeof(int) * BPF_MAX_FDS)];
     struct cmsghdr header;
 };
 
@@ -56,31 +61,33 @@ bool broker_allows(const struct perf_request *request)
            (asked->config == PERF_COUNT_SW_DUMMY || asked->sample_period >= SHORTEST_PERIOD);
 }
 
-static bool send_message(int socket, const void *bytes, size_t size, int fd)
+static bool send_message(int socket, const void *bytes, size_t size, const struct bpf_fds *fds)
 {
-    union one_fd control = {
-        .header = {.cmsg_len = CMSG_LEN(sizeof(fd)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(control.bytes + CMSG_LEN(0), &fd, sizeof(fd));
+    size_t fd_bytes = fds->count * sizeof(int);
+    union fd_message control = {.bytes = {0}};
+    control.header =
+        (struct cmsghdr){.cmsg_len = CMSG_LEN(fd_bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(control.bytes + CMSG_LEN(0), fds->items, fd_bytes);
     struct msghdr message = {.msg_iov = &(struct iovec){(void *)bytes, size},
                              .msg_iovlen = 1,
-                             .msg_control = fd >= 0 ? &control : NULL,
-                             .msg_controllen = fd >= 0 ? sizeof(control) : 0};
+                             .msg_control = fd_bytes ? &control : NULL,
+                             .msg_controllen = fd_bytes ? CMSG_SPACE(fd_bytes) : 0};
     return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) == (ssize_t)size;
 }
 
-/* *@fd is -1 if none came. */
-static bool receive_message(int socket, void *bytes, size_t size, int *fd)
+/* The kernel drops descriptors that we have no room for. */
+static bool receive_message(int socket, void *bytes, size_t size, struct bpf_fds *fds)
 {
-    union one_fd control = {0};
+    union fd_message control = {.bytes = {0}};
     struct msghdr message = {.msg_iov = &(struct iovec){bytes, size},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(*fd))};
+                             .msg_controllen = CMSG_LEN(sizeof(fds->items))};
     ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_TRUNC));
-    *fd = -1;
-    if (received > 0 && control.header.cmsg_type == SCM_RIGHTS &&
-        control.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
-        memcpy(fd, control.bytes + CMSG_LEN(0), sizeof(*fd));
+    if (received > 0 && control.header.cmsg_type == SCM_RIGHTS) {
+        fds->count = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(fds->items, control.bytes + CMSG_LEN(0), fds->count * sizeof(int));
+    }
     return received == (ssize_t)size;
 }
 
@@ -99,20 +106,33 @@ static bool keep_capabilities(uint64_t kept)
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && syscall(SYS_capset, &header, sets) == 0;
 }
 
-/* The program is built in, and the request has no say in it. */
-static void serve_lua(int socket)
+/* Every program is built in. */
+static void serve_program(int socket, struct broker_request *asked, const struct bpf_fds *lent)
 {
-    SCOPED(lua_program_close) struct lua_program program = LUA_PROGRAM_NONE;
-    struct lua_answer answer = {0};
-    struct error *error = lua_program_load(&program);
+    const struct bpf_loader *loader = program_by_id(asked->program);
+    SCOPED(bpf_fds_close) struct bpf_fds made = {0};
+    asked->order.lent = *lent;
+    struct error *error = loader ? loader->load(loader, &asked->order, &made)
+                                 : error_create("the broker has no such BPF program");
+    struct load_answer answer = {.fd_count = made.count};
     if (error) {
         snprintf(answer.message, sizeof(answer.message), "%s", error->message);
         snprintf(answer.remedy, sizeof(answer.remedy), "%s", error->remedy ? error->remedy : "");
     }
-    send_message(socket, &answer, sizeof(answer), -1);
-    for (int i = 0; i < LUA_FD_COUNT && !error; i++)
-        send_message(socket, &i, sizeof(i), program.fds[i]);
+    send_message(socket, &answer, sizeof(answer), &made);
     error_destroy(error);
+    /* libbpf has read all the kernel's types. */
+    malloc_trim(0);
+}
+
+static void serve_event(int socket, struct perf_request request, const struct bpf_fds *cgroup)
+{
+    int result = request.cgroup_fd >= 0 && !cgroup->count ? -EMFILE : 0;
+    request.cgroup_fd = cgroup->count ? cgroup->items[0] : -1;
+    if (!result)
+        result = broker_allows(&request) ? perf_open((struct kernel_access){0}, &request) : -EOPNOTSUPP;
+    SCOPED(bpf_fds_close) struct bpf_fds event = {result >= 0, {result}};
+    send_message(socket, &result, sizeof(result), &event);
 }
 
 static _Noreturn void serve(int socket)
@@ -126,51 +146,40 @@ static _Noreturn void serve(int socket)
         !keep_capabilities(CAPABILITY(CAP_SYS_ADMIN) | CAPABILITY(CAP_SYS_PTRACE)))
         _exit(EXIT_FAILURE);
     for (struct broker_request asked;;) {
-        SCOPED_FD int cgroup_fd = -1;
-        if (!receive_message(socket, &asked, sizeof(asked), &cgroup_fd))
+        SCOPED(bpf_fds_close) struct bpf_fds lent = {0};
+        if (!receive_message(socket, &asked, sizeof(asked), &lent))
             _exit(EXIT_SUCCESS);
-        if (asked.wants_lua) {
-            serve_lua(socket);
-            continue;
-        }
-        struct perf_request request = asked.event;
-        int result = request.cgroup_fd >= 0 && cgroup_fd < 0 ? -EMFILE : 0;
-        request.cgroup_fd = cgroup_fd;
-        if (!result)
-            result = broker_allows(&request) ? perf_open((struct perf_opener){0}, &request) : -EOPNOTSUPP;
-        SCOPED_FD int event = result;
-        send_message(socket, &result, sizeof(result), event);
+        if (asked.wants_program)
+            serve_program(socket, &asked, &lent);
+        else
+            serve_event(socket, asked.event, &lent);
     }
 }
 
-static int ask(void *context, const struct perf_request *request)
+static int ask_for_event(void *context, const struct perf_request *request)
 {
     const struct broker *broker = context;
-    int result, fd;
+    int result;
     struct broker_request asked = {.event = *request};
-    if (!send_message(broker->fd, &asked, sizeof(asked), request->cgroup_fd) ||
-        !receive_message(broker->fd, &result, sizeof(result), &fd))
+    struct bpf_fds cgroup = {request->cgroup_fd >= 0, {request->cgroup_fd}}, event = {0};
+    if (!send_message(broker->fd, &asked, sizeof(asked), &cgroup) ||
+        !receive_message(broker->fd, &result, sizeof(result), &event))
         return -EPIPE;
-    /* The kernel drops a descriptor that we have no room for. */
-    return result < 0 ? result : fd >= 0 ? fd : -EMFILE;
+    return result < 0 ? result : event.count ? event.items[0] : -EMFILE;
 }
 
-static struct error *ask_for_lua(void *context, struct lua_program *program)
+static struct error *ask_for_program(void *context, const struct bpf_loader *loader,
+                                     const struct bpf_order *order, struct bpf_fds *made)
 {
     const struct broker *broker = context;
-    struct broker_request asked = {.wants_lua = true};
-    struct lua_answer answer;
-    int unused;
-    if (!send_message(broker->fd, &asked, sizeof(asked), -1) ||
-        !receive_message(broker->fd, &answer, sizeof(answer), &unused))
-        return error_from_errno(EPIPE, "cannot have the Lua probe loaded");
+    struct broker_request asked = {.wants_program = true, .program = program_id(loader), .order = *order};
+    struct load_answer answer;
+    if (!send_message(broker->fd, &asked, sizeof(asked), &order->lent) ||
+        !receive_message(broker->fd, &answer, sizeof(answer), made))
+        return error_from_errno(EPIPE, "cannot have a BPF program loaded");
     if (*answer.message)
         return error_remedy(error_create("%s", answer.message), "%s", answer.remedy);
-    bool is_whole = true;
-    for (size_t i = 0; i < LUA_FD_COUNT; i++)
-        is_whole &=
-            receive_message(broker->fd, &unused, sizeof(unused), &program->fds[i]) && program->fds[i] >= 0;
-    return is_whole ? NULL : error_from_errno(EMFILE, "cannot take over the Lua probe");
+    return made->count == answer.fd_count ? NULL : error_from_errno(EMFILE, "cannot take over a BPF program");
 }
 
 struct error *broker_start(struct broker *broker)
@@ -204,7 +213,8 @@ void broker_stop(struct broker *broker)
     broker->pid = 0;
 }
 
-struct perf_opener broker_opener(struct broker *broker)
+struct kernel_access broker_kernel_access(struct broker *broker)
 {
-    return (struct perf_opener){broker->pid ? ask : NULL, broker, broker->pid ? ask_for_lua : NULL};
+    return broker->pid ? (struct kernel_access){ask_for_event, ask_for_program, broker}
+                       : (struct kernel_access){0};
 }

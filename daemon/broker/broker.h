@@ -1,8 +1,8 @@
 /*
  * Debian's kernels open perf events only for CAP_SYS_ADMIN, which is as good as root. The broker is a
  * child process that keeps that capability and does two things with it: it opens sampling events
- * that it has checked, and loads the Lua probe. The daemon, which serves HTTP and reads other users'
- * files, gives it up.
+ * that it has checked, and loads built-in BPF programs by id. The daemon, which serves HTTP and reads other
+ * users' files, gives it up.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ struct error *broker_start(struct broker *broker);
 void broker_stop(struct broker *broker);
 
 /* One thread may use it at a time. */
-struct perf_opener broker_opener(struct broker *broker);
+struct kernel_access broker_kernel_access(struct broker *broker);
 
 /* Whether the broker would open such an event. */
 bool broker_allows(const struct perf_request *request);

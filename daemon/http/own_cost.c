@@ -24,7 +24,7 @@ static uint64_t read_memory(pid_t pid)
             kibibytes += in_ring ? 0 : strtoull(line + strlen("Pss:"), NULL, 10);
             in_ring = false;
         }
-        in_ring |= text_ends_with(line, "[perf_event]\n");
+        in_ring |= text_ends_with(line, "[perf_event]\n") || text_ends_with(line, "anon_inode:bpf-map\n");
     }
     return kibibytes * 1024;
 }

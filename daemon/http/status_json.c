@@ -111,6 +111,8 @@ void status_write_json(const struct status *status, struct sink *sink)
     write_health(&status->health, &json);
     json_string(&json, "target", status->sampler.target);
     json_bool(&json, "target_exited", status->sampler.target_exited);
+    json_string(&json, "capture", status->sampler.capture);
+    json_string(&json, "capture_reason", status->sampler.capture_reason);
     json_number(&json, "frequency", (double)status->sampler.frequency);
     write_seconds(&json, "window_seconds", status->sampler.window);
     json_string(&json, "socket", status->source->socket_path);

@@ -35,6 +35,9 @@ static void write_sampling(const struct status *status, struct sink *sink)
     sink_printf(sink, "%s, at %lld Hz, saved every %s\n",
                 status->sampler.target_exited ? ", which has exited" : "",
                 (long long)status->sampler.frequency, format_duration(status->sampler.window).text);
+    begin_line(sink, "Capture");
+    sink_printf(sink, "%s: ", status->sampler.capture);
+    end_line_with(sink, status->sampler.capture_reason);
     begin_line(sink, "Serving");
     if (source->tcp_address)
         sink_printf(sink, "%s and ", source->tcp_address);

@@ -1,7 +1,6 @@
 #include "daemon/pipeline/sampler.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
@@ -57,14 +56,14 @@ static void seal(struct sampler *sampler, bool ends_window)
 {
     struct slice slice = {.started_at = sampler->sealed_at, .ends_window = ends_window};
     slice.sealed_at = sampler->sealed_at = clock_monotonic();
-    struct stream *stream = recorder_stream(sampler->recorder);
     struct span span = recorder_end_window(sampler->recorder);
     align_span(sampler, &span, ends_window);
     slice.bookmark = (struct bookmark){span.end, recorder_mark(sampler->recorder)};
     bookmark_book_downtime(sampler->crashed_at, slice.bookmark, sampler->saved_until, &span,
-                           collector_header(stream));
+                           collector_header(recorder_stream(sampler->recorder, 0)));
     sampler->crashed_at = (struct bookmark){0};
-    slice.window = collector_seal(stream, span);
+    for (size_t i = 0; recorder_stream(sampler->recorder, i); i++)
+        slice.windows[i] = collector_seal(recorder_stream(sampler->recorder, i), span);
     slice_queue_add(sampler->queue, slice);
 }
 
@@ -78,14 +77,12 @@ static int64_t next_seal(struct sampler *sampler, int64_t now)
     return cut + SHORTEST_SLICE < sampler->window_ends_at ? cut : sampler->window_ends_at;
 }
 
-static void wait_for_work(struct sampler *sampler)
+static size_t open_bytes(const struct sampler *sampler)
 {
-    int64_t now = clock_monotonic(), left = next_seal(sampler, now) - now;
-    int64_t interval = recorder_timeout(sampler->recorder);
-    struct timespec timeout = timespec_of(left < interval ? left : interval);
-    struct pollfd waits[] = {{sampler->wake_fd, POLLIN, 0}, {recorder_fd(sampler->recorder), POLLIN, 0}};
-    if (ppoll(waits, ARRAY_LENGTH(waits), &timeout, NULL) > 0 && waits[0].revents)
-        eventfd_read(sampler->wake_fd, &(eventfd_t){0});
+    size_t bytes = 0;
+    for (size_t i = 0; recorder_stream(sampler->recorder, i); i++)
+        bytes += collector_open_bytes(recorder_stream(sampler->recorder, i));
+    return bytes;
 }
 
 static void note_progress(struct sampler *sampler, int64_t now, bool check_target)
@@ -100,6 +97,24 @@ static void note_progress(struct sampler *sampler, int64_t now, bool check_targe
     sampler->report.target_exited |= exited;
 }
 
+static int64_t step(void *context, bool is_woken)
+{
+    struct sampler *sampler = context;
+    if (is_woken)
+        eventfd_read(sampler->wake_fd, &(eventfd_t){0});
+    if (sampler->stopping)
+        return RECORDER_STOP;
+    int64_t now = clock_monotonic();
+    bool ends_window = now >= sampler->window_ends_at || open_bytes(sampler) > MAX_OPEN_BYTES;
+    bool due = ends_window || now >= next_seal(sampler, now);
+    note_progress(sampler, now, due);
+    if (due)
+        seal(sampler, ends_window);
+    if (ends_window)
+        plan_window(sampler);
+    return next_seal(sampler, clock_monotonic());
+}
+
 static void *collect(void *context)
 {
     struct sampler *sampler = context;
@@ -107,20 +122,7 @@ static void *collect(void *context)
     if (sampler->crashed_at.time)
         seal(sampler, true);
     plan_window(sampler);
-    while (!sampler->stopping) {
-        wait_for_work(sampler);
-        recorder_poll(sampler->recorder);
-        int64_t now = clock_monotonic();
-        bool ends_window = now >= sampler->window_ends_at ||
-                           collector_open_bytes(recorder_stream(sampler->recorder)) > MAX_OPEN_BYTES;
-        bool due = ends_window || now >= next_seal(sampler, now);
-        note_progress(sampler, now, due);
-        if (due)
-            seal(sampler, ends_window);
-        if (ends_window)
-            plan_window(sampler);
-    }
-    recorder_stop(sampler->recorder);
+    recorder_run(sampler->recorder, (struct recorder_client){step, sampler, sampler->wake_fd});
     seal(sampler, true);
     return NULL;
 }
@@ -163,6 +165,10 @@ struct error *sampler_start(struct sampler *sampler, const struct recorder_optio
                                       .ring_bytes = recorder_ring_bytes(sampler->recorder),
                                       .polled_at = sampler->sealed_at};
     snprintf(report->target, sizeof(report->target), "%s", recorder_description(sampler->recorder));
+    const struct error *fallback = recorder_fallback(sampler->recorder);
+    report->capture = fallback ? "perf" : "bpf";
+    snprintf(report->capture_reason, sizeof(report->capture_reason), "%s",
+             fallback ? fallback->message : "it is safe and allowed here");
     struct error *error = thread_start(&sampler->thread, "collector", collect, sampler);
     if (error)
         recorder_destroy(TAKE(sampler->recorder));

@@ -13,6 +13,8 @@
 struct sampler_report {
     char target[256];
     int64_t frequency, window;
+    const char *capture; /* As --capture names it. */
+    char capture_reason[256];
     size_t ring_bytes;
     int64_t polled_at; /* Monotonic. It moves at least once a second while all is well. */
     struct thread_handle thread;

@@ -11,7 +11,16 @@ static struct slice *newest(struct slice_queue *queue)
 
 static size_t slice_bytes(const struct slice *slice)
 {
-    return slice->window ? window_bytes(slice->window) : 0;
+    size_t bytes = 0;
+    for (size_t i = 0; i < MAX_KINDS && slice->windows[i]; i++)
+        bytes += window_bytes(slice->windows[i]);
+    return bytes;
+}
+
+void slice_destroy_windows(struct slice *slice)
+{
+    for (size_t i = 0; i < MAX_KINDS; i++)
+        window_destroy(TAKE(slice->windows[i]));
 }
 
 static void push(struct slice_queue *queue, struct slice slice)
@@ -29,14 +38,14 @@ static void write_off(struct slice_queue *queue, struct slice slice)
         push(queue, (struct slice){
                         .write_off = profile_create(), .started_at = slice.started_at, .ends_window = true});
     struct profile *record = newest(queue)->write_off;
-    profile_write_off(record, window_header(slice.window),
+    profile_write_off(record, window_header(slice.windows[0]),
                       "windows were sealed faster than they could be saved",
                       "Check the disk under --state-dir, or lower the rate with -F.");
     record->spans.items[0] = profile_extent(record);
     record->spans.count = 1;
     newest(queue)->sealed_at = slice.sealed_at;
     newest(queue)->bookmark = slice.bookmark;
-    window_destroy(slice.window);
+    slice_destroy_windows(&slice);
 }
 
 void slice_queue_add(struct slice_queue *queue, struct slice slice)

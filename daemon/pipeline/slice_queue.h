@@ -10,15 +10,17 @@
 #include <pthread.h>
 
 #include "daemon/pipeline/bookmark.h"
-#include "lib/collect/window.h"
+#include "lib/collect/kind.h"
 
 struct slice {
-    struct window *window;
-    struct profile *write_off;     /* In place of a window. */
-    int64_t started_at, sealed_at; /* Monotonic. */
+    struct window *windows[MAX_KINDS]; /* One for each of the sampler's kinds. Time on the CPU is first. */
+    struct profile *write_off;         /* In place of them. */
+    int64_t started_at, sealed_at;     /* Monotonic. */
     struct bookmark bookmark;
     bool ends_window;
 };
+
+void slice_destroy_windows(struct slice *slice);
 
 enum {
     SLICE_QUEUE_LENGTH = 64,
@@ -34,7 +36,7 @@ struct slice_queue {
     bool closed;
 };
 
-/* Takes over the slice's window. */
+/* Takes over the slice's windows. */
 void slice_queue_add(struct slice_queue *queue, struct slice slice);
 
 /* Waits for a slice. Returns false once the queue is closed and empty. */

@@ -245,10 +245,10 @@ static void *write_slices(void *context)
     }
     for (struct slice slice; take_slice(writer, &slice);) {
         begin_step(writer, WRITER_NAMING);
-        struct profile *named = slice.window ? profile_create() : TAKE(slice.write_off);
-        if (slice.window)
-            window_resolve(slice.window, writer->symbolizer, named);
-        window_destroy(TAKE(slice.window));
+        struct profile *named = slice.windows[0] ? profile_create() : TAKE(slice.write_off);
+        if (slice.windows[0])
+            window_resolve(slice.windows[0], writer->symbolizer, named);
+        slice_destroy_windows(&slice);
         count_samples(writer, named);
         /* The clock was stepped, or a slice was dropped. */
         if (recent->open && profile_extent(recent->open).end != profile_extent(named).start)

@@ -13,6 +13,9 @@
 #define SILENT_SHARE 0.75
 #define SILENT_TIME (300 * MILLISECOND)
 
+#define UNEXPLAINED_REMEDY \
+    "A hypervisor that holds CPUs back, or code that runs with interrupts off, can do that."
+
 /* One stretch of time as it is worked out, in nanoseconds. */
 struct ledger {
     double kept;
@@ -157,5 +160,7 @@ void audit_close_window(struct audit *audit, struct profile *profile)
                    : "CPU time went unsampled in the kernel, or in threads or processes that ran too briefly",
                "Run with sudo, or raise the rate with -F. With --cpu-wide, even the first ones are seen.");
     note_trend(audit, &audit->unexplained, profile, "CPU time went unsampled, and the cause is not known",
-               "A hypervisor that holds CPUs back, or code that runs with interrupts off, can do that.");
+               audit->last.is_by_bpf ? UNEXPLAINED_REMEDY
+                   " So can other BPF work, during which the kernel skips BPF capture. Try --capture perf."
+                                     : UNEXPLAINED_REMEDY);
 }

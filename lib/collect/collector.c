@@ -126,7 +126,7 @@ void collector_add_values(struct stream *stream, size_t position, const double *
 
 void collector_add_loss(struct stream *stream, const struct event *event)
 {
-    if (event->type == EVENT_LOST)
+    if (event->type == EVENT_LOST || event->type == EVENT_DROPPED)
         shortfall_note_full_ring(collector_header(stream), stream->schema->loss_remedy, event->count);
     else if (event->type == EVENT_THROTTLED)
         shortfall_note_throttling(collector_header(stream), event->count);
@@ -170,6 +170,7 @@ static void handle(void *context, const struct event *event)
     struct process_table *processes = &collector->processes;
     switch (event->type) {
     case EVENT_SAMPLE:
+    case EVENT_DROPPED:
     case EVENT_THROTTLED:
         break;
     case EVENT_MMAP:

@@ -50,7 +50,7 @@ bool collector_add_sample(struct stream *stream, const struct event *event, size
 /* Adds @values to a row of the open window, and counts no sample. */
 void collector_add_values(struct stream *stream, size_t position, const double *values);
 
-/* Counts an EVENT_LOST or EVENT_THROTTLED as the stream's. Leave it out where an audit counts them. */
+/* Counts the samples of an event of loss or throttling as the stream's, where no audit does. */
 void collector_add_loss(struct stream *stream, const struct event *event);
 
 /* The open window's notes, attributes, quality counters and audit, to read or add to. A seal replaces it. */

@@ -8,18 +8,22 @@ struct cpu_time cpu_time_start(struct collector *collector, uint64_t period)
     return (struct cpu_time){collector, collector_add_stream(collector, &cpu_time_schema), period};
 }
 
-static void handle(void *context, const struct event *event)
+void cpu_time_add(const struct cpu_time *cpu_time, const struct event *sample)
 {
-    const struct cpu_time *cpu_time = context;
-    if (event->type != EVENT_SAMPLE) {
-        struct event_handler side_band = collector_handler(cpu_time->collector);
-        side_band.handle(side_band.context, event);
-        return;
-    }
-    struct event tick = *event;
+    struct event tick = *sample;
     tick.sample.count = tick.sample.period > cpu_time->period ? tick.sample.period / cpu_time->period : 1;
     tick.sample.values = (double[]){(double)tick.sample.count, (double)tick.sample.period};
     collector_add_sample(cpu_time->stream, &tick, NULL);
+}
+
+static void handle(void *context, const struct event *event)
+{
+    const struct cpu_time *cpu_time = context;
+    struct event_handler side_band = collector_handler(cpu_time->collector);
+    if (event->type == EVENT_SAMPLE)
+        cpu_time_add(cpu_time, event);
+    else
+        side_band.handle(side_band.context, event);
 }
 
 struct event_handler cpu_time_handler(struct cpu_time *cpu_time)

@@ -14,5 +14,7 @@ struct cpu_time {
 /* Adds the stream to @collector. */
 struct cpu_time cpu_time_start(struct collector *collector, uint64_t period);
 
-/* For a source of ticks and their side band. Losses are left to the audit. */
+void cpu_time_add(const struct cpu_time *cpu_time, const struct event *sample);
+
+/* For a replay of ticks and their side band. */
 struct event_handler cpu_time_handler(struct cpu_time *cpu_time);

@@ -16,13 +16,17 @@ enum {
     TRACEPOINT_RATE = 20000, /* To size the rings for. */
 };
 
+static const struct sample_schema schema = {
+    .values = {{"events", "count"}},
+    .loss_remedy = "Take fewer samples with -c N, or smaller ones with --call-graph fp."};
+
 struct counting {
     const struct kind_setting *setting;
     struct event_code code;
     uint64_t period, frequency; /* One of the two is zero. */
-    double value;
     struct bpf_scope scope;
     struct syscall_source *calls; /* In place of perf's samples, or NULL. */
+    uint64_t reported_losses;
 };
 
 static bool is_clock(struct event_code code)
@@ -55,7 +59,7 @@ static struct error *check_available(const char *name, struct event_code code)
         request.attributes.type = PERF_TYPE_SOFTWARE;
         request.attributes.config = PERF_COUNT_SW_DUMMY;
     }
-    SCOPED_FD int fd = perf_open((struct perf_opener){0}, &request);
+    SCOPED_FD int fd = perf_open((struct kernel_access){0}, &request);
     if (in_kernel && (fd == -EACCES || fd == -EPERM))
         return error_remedy(
             error_create("cannot count %s: it happens in the kernel, which you may not sample", name),
@@ -77,7 +81,7 @@ static struct error *create(const struct kind_setting *setting, void **state)
 {
     struct counting counting = {.setting = setting,
                                 .period = (uint64_t)setting->options->event_period,
-                                .frequency = (uint64_t)setting->frequency};
+                                .frequency = (uint64_t)setting->sampling.frequency};
     if (counting.period && counting.frequency)
         return error_remedy(error_usage("-c and -F both say how often to sample"), "Choose one of them.");
     TRY(event_name_resolve(setting->options->event, &counting.code));
@@ -94,9 +98,9 @@ static struct error *create(const struct kind_setting *setting, void **state)
     struct counting *created = *state = memory_allocate(1, sizeof(*created));
     *created = counting;
     bpf_scope_init(&created->scope, setting);
-    if (HAVE_BPF && is_every_call(created))
+    if (HAVE_BPF && is_every_call(created) && setting->sampling.capture != CAPTURE_PERF)
         created->calls = syscall_source_create(counting.code.config, &created->scope.target,
-                                               setting->method != UNWIND_FRAME_POINTERS);
+                                               setting->sampling.method != UNWIND_FRAME_POINTERS);
     return NULL;
 }
 
@@ -109,21 +113,19 @@ static void destroy(void *state)
     free(counting);
 }
 
-static void tune(void *state, struct perf_sampling *sampling)
+static bool tune(void *state, struct perf_sampling *sampling)
 {
     const struct counting *counting = state;
-    if (counting->calls) {
-        sampling->config = PERF_COUNT_SW_DUMMY;
-        sampling->copy_stack = false;
-        return;
-    }
     sampling->type = counting->code.type;
     sampling->config = counting->code.config;
     sampling->user_only = counting->code.user_only;
     sampling->kernel_only = counting->code.kernel_only;
     sampling->period = counting->period;
     sampling->rate = counting->frequency ? counting->frequency : TRACEPOINT_RATE;
+    if (is_clock(counting->code) && counting->period > SECOND / TRACEPOINT_RATE)
+        sampling->rate = SECOND / counting->period + 1;
     sampling->is_bursty = !is_clock(counting->code);
+    return !counting->calls;
 }
 
 static bool is_urgent(const void *state)
@@ -132,54 +134,63 @@ static bool is_urgent(const void *state)
     return counting->period;
 }
 
-static struct error *start(void *state)
+static void add_sample(const struct counting *counting, const struct event *event, uint64_t count)
 {
-    struct counting *counting = state;
-    if (HAVE_BPF && counting->calls)
-        return syscall_source_start(counting->calls, *counting->setting->cgroup, counting->setting->epoll_fd);
-    return NULL;
-}
-
-static void stop(void *state)
-{
-    struct counting *counting = state;
-    if (!(HAVE_BPF && counting->calls))
-        return;
-    struct syscall_losses lost = syscall_source_stop(counting->calls);
-    struct profile *profile = collector_header(counting->setting->stream);
-    profile->quality[QUALITY_LOST] += lost.hits;
-    bpf_scope_note_full_table(lost.threads, profile);
-    if (lost.hits)
-        profile_add_note(profile, QUALITY_LOST, NULL, "calls came faster than their stacks could be read",
-                         event_kind.schema.loss_remedy, lost.hits);
+    struct event counted = *event;
+    counted.sample.values = (double[]){(double)count};
+    counted.sample.count = 1;
+    collector_add_sample(counting->setting->stream, &counted, NULL);
 }
 
 static void add_call(void *state, const struct event *event)
 {
-    struct counting *counting = state;
-    struct event call = *event;
-    call.sample.values = (double[]){1};
-    call.sample.count = 1;
+    const struct counting *counting = state;
     if (bpf_scope_holds(&counting->scope, event))
-        collector_add_sample(counting->setting->stream, &call, NULL);
+        add_sample(counting, event, 1);
 }
 
-static void drain(void *state, int64_t horizon)
+static void follow_cgroup(void *state, int64_t now)
 {
+    (void)now;
     struct counting *counting = state;
     if (HAVE_BPF && counting->calls)
-        syscall_source_drain(counting->calls, horizon, *counting->setting->cgroup,
-                             (struct event_handler){add_call, counting});
+        syscall_source_set_cgroup(counting->calls, counting->setting->reach->cgroup_inode);
 }
 
-static void observe(void *state, struct event *event)
+static struct error *start(void *state)
+{
+    struct counting *counting = state;
+    follow_cgroup(counting, 0);
+    if (HAVE_BPF && counting->calls)
+        return syscall_source_start(counting->calls, counting->setting->merge,
+                                    (struct event_handler){add_call, counting});
+    return NULL;
+}
+
+static void observe(void *state, const struct event *event)
 {
     struct counting *counting = state;
     bpf_scope_observe(&counting->scope, event);
-    if (event->type != EVENT_SAMPLE)
+    if (event->type == EVENT_SAMPLE)
+        add_sample(counting, event, counting->period > 1 ? counting->period : event->sample.period);
+}
+
+static void flush(void *state, bool is_last)
+{
+    struct counting *counting = state;
+    if (!(HAVE_BPF && counting->calls))
         return;
-    counting->value = (double)(counting->period > 1 ? counting->period : event->sample.period);
-    event->sample.values = &counting->value;
+    if (is_last)
+        syscall_source_stop(counting->calls);
+    struct syscall_losses lost = syscall_source_losses(counting->calls);
+    struct profile *profile = collector_header(counting->setting->stream);
+    uint64_t hits = lost.hits - counting->reported_losses;
+    counting->reported_losses = lost.hits;
+    profile->quality[QUALITY_LOST] += hits;
+    bpf_scope_note_full_table(lost.threads, profile);
+    if (hits)
+        profile_add_note(profile, QUALITY_LOST, NULL, "calls came faster than their stacks could be read",
+                         schema.loss_remedy, hits);
 }
 
 static void describe(void *state, struct profile *profile)
@@ -195,15 +206,14 @@ static void describe(void *state, struct profile *profile)
 
 const struct kind event_kind = {
     .name = "event",
-    .schema = {.values = {{"events", "count"}},
-               .loss_remedy = "Take fewer samples with -c N, or smaller ones with --call-graph fp."},
+    .schema = &schema,
     .create = create,
     .destroy = destroy,
-    .drain = drain,
+    .tend = follow_cgroup,
     .tune = tune,
     .start = start,
     .is_urgent = is_urgent,
-    .stop = stop,
+    .flush = flush,
     .observe = observe,
     .describe = describe,
 };

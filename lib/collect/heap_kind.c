@@ -1,4 +1,5 @@
-/* --heap: each sampled block counts as allocated at once, and as in use if it is still there at the end. */
+/* --heap: each sampled block counts as allocated at once, and as in use if it is still there when its window
+ * ends. */
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
@@ -27,6 +28,11 @@ enum {
     VALUE_COUNT,
 };
 
+static const struct sample_schema schema = {.values = {{"inuse_space", "bytes"},
+                                                       {"inuse_objects", "count"},
+                                                       {"alloc_space", "bytes"},
+                                                       {"alloc_objects", "count"}}};
+
 struct block {
     struct heap_key key;
     int64_t time;
@@ -51,23 +57,12 @@ struct heap {
     struct time_map exec_times;
     VECTOR(struct changed_process) changed; /* They may have an allocator without probes. Oldest first. */
     bool probed_late;
-    int64_t stopped_at;
+    int64_t flushed_at;
     int64_t counted_at;
     uint64_t counted_calls, peak_rate; /* Of the allocator. */
     bool has_warned;
+    struct heap_counts reported;
 };
-
-static void remark(const struct heap *heap, const char *cause, const char *remedy)
-{
-    profile_add_note(collector_header(heap->setting->stream), QUALITY_SAMPLES, NULL, cause, remedy, 0);
-}
-
-static void remark_on(const struct heap *heap, struct error *error)
-{
-    if (error)
-        remark(heap, error->message, error->remedy);
-    error_destroy(error);
-}
 
 static struct error *create(const struct kind_setting *setting, void **state)
 {
@@ -76,7 +71,7 @@ static struct error *create(const struct kind_setting *setting, void **state)
         target->unit || target->container || target->cpus.count || target->cpu_wide)
         return error_remedy(error_usage("--heap follows whole processes, and takes no other target"),
                             "Name them with -p PID, or give a command.");
-    if (setting->frequency)
+    if (setting->sampling.frequency)
         return error_remedy(error_usage("-F does not apply to --heap"), "Set the rate with --heap-interval.");
     struct heap *heap = *state = memory_allocate(1, sizeof(*heap));
     heap->setting = setting;
@@ -164,7 +159,7 @@ static struct error *probe_running(struct heap *heap)
         TRY(probe_process(heap, *pid));
     hash_map_for_each (entry, &collector_processes(heap->setting->collector)->processes)
         if (entry->value->selected && !id_list_has(named, entry->value->pid))
-            remark_on(heap, probe_process(heap, entry->value->pid));
+            kind_remark_on(heap->setting, probe_process(heap, entry->value->pid));
     if (heap->probes.probed.count)
         return NULL;
     return error_remedy(
@@ -178,8 +173,8 @@ static struct error *start(void *state)
     const struct kind_setting *setting = heap->setting;
     struct heap_source_options options = {.interval = heap->interval,
                                           .adapts = !setting->options->heap_interval,
-                                          .copy_stack = setting->method != UNWIND_FRAME_POINTERS,
-                                          .epoll_fd = setting->epoll_fd,
+                                          .copy_stack = setting->sampling.method != UNWIND_FRAME_POINTERS,
+                                          .merge = setting->merge,
                                           .handle = add_block,
                                           .context = heap};
     TRY(heap_source_create(&options, &heap->probes.source));
@@ -204,7 +199,7 @@ static bool is_selected(const struct heap *heap, pid_t pid)
     return process && (*process)->selected;
 }
 
-static void observe(void *state, struct event *event)
+static void observe(void *state, const struct event *event)
 {
     struct heap *heap = state;
     bool is_child = event->type == EVENT_FORK && event->pid != event->parent.pid;
@@ -227,13 +222,14 @@ static void observe(void *state, struct event *event)
     vector_push(&heap->changed, (struct changed_process){event->pid, event->time});
 }
 
-static void probe_changed(struct heap *heap, int64_t now)
+static void probe_changed(void *state, int64_t now)
 {
+    struct heap *heap = state;
     size_t done = 0, before = heap->probes.probed.count;
     for (; done < heap->changed.count && now - heap->changed.items[done].time > SETTLING_TIME; done++) {
         pid_t pid = heap->changed.items[done].pid;
         if (is_selected(heap, pid))
-            remark_on(heap, heap_probes_add_process(&heap->probes, pid));
+            kind_remark_on(heap->setting, heap_probes_add_process(&heap->probes, pid));
     }
     if (!done)
         return;
@@ -241,14 +237,6 @@ static void probe_changed(struct heap *heap, int64_t now)
     heap->changed.count -= done;
     memmove(heap->changed.items, heap->changed.items + done,
             heap->changed.count * sizeof(*heap->changed.items));
-}
-
-static void drain(void *state, int64_t horizon)
-{
-    struct heap *heap = state;
-    heap_source_drain(heap->probes.source, horizon);
-    if (!heap->stopped_at)
-        probe_changed(heap, horizon);
 }
 
 /* A spell of less than a second counts as a whole one, so that a brief program is not called costly. */
@@ -284,12 +272,13 @@ static struct error *warn(void *state)
     return warning;
 }
 
-static void stop(void *state)
+static void flush(void *state, bool is_last)
 {
     struct heap *heap = state;
-    heap_source_stop(heap->probes.source);
-    heap->stopped_at = clock_monotonic();
-    measure_rate(heap, heap->stopped_at);
+    if (is_last)
+        heap_source_stop(heap->probes.source);
+    heap->flushed_at = clock_monotonic();
+    measure_rate(heap, heap->flushed_at);
 }
 
 static void note_loss(struct profile *profile, uint64_t count, const char *cause)
@@ -300,30 +289,35 @@ static void note_loss(struct profile *profile, uint64_t count, const char *cause
                          "Those blocks are left out. Take fewer with a larger --heap-interval.", count);
 }
 
-static void add_notes(const struct heap *heap, struct profile *profile)
+static void add_notes(struct heap *heap, struct profile *profile)
 {
     struct heap_counts counts = heap_source_counts(heap->probes.source);
-    note_loss(profile, counts.lost_to_ring, "a ring filled up before it was read");
-    note_loss(profile, counts.lost_to_table, "the table of live blocks was full");
+    note_loss(profile, counts.lost_to_ring - heap->reported.lost_to_ring,
+              "a ring filled up before it was read");
+    note_loss(profile, counts.lost_to_table - heap->reported.lost_to_table,
+              "the table of live blocks was full");
+    heap->reported = counts;
     SCOPED_FREE char *estimate =
         string_format("a sample every %s%s", format_size((double)heap->interval).text,
                       heap->setting->options->heap_interval ? "" : " or less");
     SCOPED_FREE char *sampled = string_format("these figures are estimates, scaled up from %s", estimate);
     if (counts.thinned) {
-        remark(heap, sampled, "--heap-interval 1 records every block.");
+        kind_remark(heap->setting, sampled, "--heap-interval 1 records every block.");
         profile_set_attribute(profile, ATTRIBUTE_ESTIMATE, estimate);
     }
-    remark_on(heap, explain_cost(heap));
+    kind_remark_on(heap->setting, explain_cost(heap));
     if (heap->probed_late)
-        remark(heap, "a child process or an allocator came later, and its first allocations were missed",
-               "Give the program itself as the command, or name it with -p once it runs.");
+        kind_remark(heap->setting,
+                    "a child process or an allocator came later, and its first allocations were missed",
+                    "Give the program itself as the command, or name it with -p once it runs.");
     if (!counts.calls || !profile->quality[QUALITY_SAMPLES])
-        remark(heap, "no allocation was sampled",
-               "Only blocks allocated while recording are seen. A static program needs its symbol table.");
+        kind_remark(
+            heap->setting, "no allocation was sampled",
+            "Only blocks allocated while recording are seen. A static program needs its symbol table.");
     SCOPED_FREE char *cutoff = string_format("blocks younger than %s are not counted as in use",
                                              format_duration(heap->setting->options->older_than).text);
     if (heap->setting->options->older_than) {
-        remark(heap, cutoff, NULL);
+        kind_remark(heap->setting, cutoff, NULL);
         profile_set_attribute(profile, ATTRIBUTE_CUTOFF, cutoff);
     }
 }
@@ -334,7 +328,7 @@ static void describe(void *state, struct profile *profile)
     int64_t age = heap->setting->options->older_than;
     uint64_t unknown = 0;
     vector_for_each (block, &heap->blocks) {
-        if ((age && heap->stopped_at - block->time < age) || !is_live(heap, block))
+        if ((age && heap->flushed_at - block->time < age) || !is_live(heap, block))
             continue;
         if (heap_source_lost_track(heap->probes.source, block->key.process)) {
             unknown++;
@@ -344,6 +338,7 @@ static void describe(void *state, struct profile *profile)
         collector_add_values(heap->setting->stream, block->row, values);
     }
     vector_deinit(&heap->blocks);
+    heap->checked = 0;
     profile->quality[QUALITY_LOST] += unknown;
     if (heap_source_counts(heap->probes.source).lost_processes)
         profile_add_note(profile, QUALITY_LOST, NULL,
@@ -354,18 +349,15 @@ static void describe(void *state, struct profile *profile)
 
 const struct kind heap_kind = {
     .name = "heap",
-    .schema = {.values = {{"inuse_space", "bytes"},
-                          {"inuse_objects", "count"},
-                          {"alloc_space", "bytes"},
-                          {"alloc_objects", "count"}}},
+    .schema = &schema,
     .create = create,
     .destroy = destroy,
     .start = start,
     .is_urgent = is_urgent,
     .observe = observe,
-    .drain = drain,
+    .tend = probe_changed,
     .warn = warn,
-    .stop = stop,
+    .flush = flush,
     .describe = describe,
 };
 

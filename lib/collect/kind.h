@@ -1,12 +1,14 @@
 /*
- * A kind is what a recording measures, if not time on the CPU. The perf source always runs, since
- * it reports mappings, forks and execs. A kind says what that source samples, if anything, and may
- * run a source of its own beside it. The two are merged by time, and share one collector.
+ * A kind is what a recording measures: time on the CPU, waits, memory or an event. Several can run together,
+ * each with a stream of its own in one collector. The perf source always runs, since it reports mappings,
+ * forks and execs. A kind may take its samples from that source, or add sources of its own to the merge.
  */
 #pragma once
 
 #include "lib/collect/collector.h"
-#include "lib/collect/target.h"
+#include "lib/collect/cpu_meter.h"
+#include "lib/collect/reach.h"
+#include "lib/collect/sampling_options.h"
 #include "lib/source/perf/source.h"
 
 /* Zeroed, these ask for time on the CPU. */
@@ -28,28 +30,28 @@ extern const struct option_spec kind_option_specs[];
 struct kind_setting {
     const struct kind_options *options;
     const struct target *target;
-    bool is_command;   /* The target's one pid is held back, and will exec once the kind has started. */
-    int64_t frequency; /* From -F, or 0. */
-    enum unwind_method method;
+    bool is_command; /* The target's one pid is held back, and will exec once the kind has started. */
+    struct sampling_options sampling;
+    struct kernel_access kernel;
+    struct merge *merge;
 
     /* Set before start(). */
     struct collector *collector;
     struct stream *stream;
-    const ino_t *cgroup; /* The id of the target's cgroup, which a restart changes, or 0. */
-    int epoll_fd;        /* Add a descriptor, edge-triggered, to have drain() called early. */
+    const struct reach *reach;
     struct perf_source *perf_source;
 };
 
-/* Each function but the first two may be NULL. */
+/* Each function but the first two may be NULL. All run on the loader thread. */
 struct kind {
     const char *name; /* For ATTRIBUTE_KIND. */
-    struct sample_schema schema;
+    const struct sample_schema *schema;
 
     struct error *(*create)(const struct kind_setting *setting, void **state);
     void (*destroy)(void *state);
 
-    /* Changes what the perf source samples, from cpu-clock. If this is NULL, it samples nothing. */
-    void (*tune)(void *state, struct perf_sampling *sampling);
+    /* Returns whether it wants the perf source's samples. They are of cpu-clock, unless it changes that. */
+    bool (*tune)(void *state, struct perf_sampling *sampling);
 
     /* Perf events are open, and the target's processes are in the collector's table. */
     struct error *(*start)(void *state);
@@ -57,26 +59,50 @@ struct kind {
     /* Whether the target sets the pace of samples, so that a ring may hold only milliseconds of them. */
     bool (*is_urgent)(const void *state);
 
-    /* Sees each of the perf source's events before the collector does. Samples that it gives no values are
-     * dropped. */
-    void (*observe)(void *state, struct event *event);
+    /* Sees the perf source's events before the collector does, and adds to its stream what it wants. */
+    void (*observe)(void *state, const struct event *event);
 
-    /* Emits the kind's own events up to the time @horizon. It is called before each perf event, too. */
-    void (*drain)(void *state, int64_t horizon);
+    /* The merge has emitted. @now is monotonic. */
+    void (*tend)(void *state, int64_t now);
+
+    /* The perf events are about to be replaced. */
+    void (*settle)(void *state);
 
     /* Returns what the user should hear before the recording ends, once, and otherwise NULL. */
     struct error *(*warn)(void *state);
 
-    /* Stops measuring. The perf source is still running, and drain() is called once more. */
-    void (*stop)(void *state);
+    /* A window is about to end, and with @is_last the recording. The merge will emit once more. */
+    void (*flush)(void *state, bool is_last);
 
-    /* Adds attributes, notes and any last samples to the window that is about to be sealed. */
+    /* Adds attributes, notes and any last values to the window that is about to be sealed. */
     void (*describe)(void *state, struct profile *profile);
+
+    /* For a kind that is audited: the target's CPU time at the last seal. It counts its own losses. */
+    struct meter_mark (*mark)(const void *state);
 };
 
-/* Gives NULL for time on the CPU. Refuses options that contradict each other. */
+enum {
+    MAX_KINDS = 4
+};
+
+/* Refuses options that contradict each other. */
 struct error *kind_choose(const struct kind_options *options, const struct kind **kind);
 
+/* A note on the kind's open window. */
+static inline void kind_remark(const struct kind_setting *setting, const char *cause, const char *remedy)
+{
+    profile_add_note(collector_header(setting->stream), QUALITY_SAMPLES, NULL, cause, remedy, 0);
+}
+
+/* Consumes @error, which may be NULL. */
+static inline void kind_remark_on(const struct kind_setting *setting, struct error *error)
+{
+    if (error)
+        kind_remark(setting, error->message, error->remedy);
+    error_destroy(error);
+}
+
+extern const struct kind cpu_kind;
 extern const struct kind off_cpu_kind, wall_kind;
 extern const struct kind event_kind;
 extern const struct kind heap_kind;

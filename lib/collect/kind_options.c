@@ -55,7 +55,7 @@ struct error *kind_choose(const struct kind_options *options, const struct kind 
         {"-e", options->event, &event_kind},
     };
     const char *chosen = NULL;
-    *kind = NULL;
+    *kind = &cpu_kind;
     for (size_t i = 0; i < ARRAY_LENGTH(choices); i++) {
         if (!choices[i].given)
             continue;

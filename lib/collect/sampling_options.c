@@ -1,6 +1,8 @@
+#include "lib/collect/sampling_options.h"
+
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/collect/recorder.h"
+#include "lib/source/perf/access.h"
 
 static struct error *set_frequency(void *field, const char *value)
 {
@@ -43,10 +45,24 @@ static struct error *set_any_method(void *field, const char *value)
     return unwinder_check(UNWIND_LIBUNWIND);
 }
 
+static struct error *set_capture(void *field, const char *value)
+{
+    static const char *const names[] = {
+        [CAPTURE_AUTO] = "auto", [CAPTURE_BPF] = "bpf", [CAPTURE_PERF] = "perf"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (text_equals(value, names[i])) {
+            *(enum capture_choice *)field = (enum capture_choice)i;
+            return NULL;
+        }
+    return error_remedy(error_usage("'%s' is not a way to copy stacks", value), "Choose auto, bpf or perf.");
+}
+
 #define FIELD(name) offsetof(struct sampling_options, name)
 // clang-format off
 #define SHARED_SPECS                                                                                   \
     {"freq", 'F', "HZ", "Samples a second on each CPU (default 99)", set_frequency, FIELD(frequency)}, \
+    {"capture", 0, "auto|bpf|perf", "How stacks are copied. auto takes BPF where that is safe and allowed", \
+     set_capture, FIELD(capture)},                                                                     \
     {NULL, 'g', NULL, "Changes nothing: stacks are always recorded", option_ignore, 0}
 // clang-format on
 

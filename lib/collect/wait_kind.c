@@ -12,6 +12,11 @@
 #include "lib/collect/bpf_scope.h"
 #include "lib/source/bpf/wait_source.h"
 
+static const struct sample_schema off_cpu_schema = {
+    .values = {{"microseconds", "microseconds"}, {"switches", "count"}}, .label = "state"};
+static const struct sample_schema wall_schema = {.values = {{"microseconds", "microseconds"}},
+                                                 .label = "state"};
+
 static const char *const state_names[] = {[WAIT_SLEEPING] = "sleeping",
                                           [WAIT_DISK] = "disk",
                                           [WAIT_STOPPED] = "stopped",
@@ -21,24 +26,24 @@ struct waiting {
     const struct kind_setting *setting;
     struct wait_source *source;
     struct bpf_scope scope;
+    bool is_wall;
     bool is_sampled; /* Some waits stand for others. */
     int64_t started_at, stopped_at;
-    double running_time; /* Of the latest sample on the CPU. */
+    struct wait_losses reported;
     double switch_remainder;
-    struct error *trouble;
 };
 
-static void emit(struct waiting *waiting, struct event *event, enum wait_state state, double time,
+static void emit(const struct waiting *waiting, const struct event *event, const char *state, double time,
                  double switches)
 {
     double values[] = {round(time / MICROSECOND), switches};
     if (values[0] == 0 && switches == 0)
         return;
-    event->sample.values = values;
-    event->sample.label = state_names[state];
-    event->sample.count = 1;
-    collector_add_sample(waiting->setting->stream, event, NULL);
-    event->sample.values = NULL;
+    struct event labelled = *event;
+    labelled.sample.values = values;
+    labelled.sample.label = state;
+    labelled.sample.count = 1;
+    collector_add_sample(waiting->setting->stream, &labelled, NULL);
 }
 
 static void add_wait(void *context, struct event *event, const struct wait *wait)
@@ -48,10 +53,12 @@ static void add_wait(void *context, struct event *event, const struct wait *wait
         return;
     waiting->is_sampled |= wait->weight > 1;
     double switches;
-    waiting->switch_remainder = modf(waiting->switch_remainder + wait->weight, &switches);
+    waiting->switch_remainder =
+        modf(waiting->switch_remainder + (wait->is_continued ? 0 : wait->weight), &switches);
     if (wait->blocked)
-        emit(waiting, event, wait->state, (double)wait->blocked * wait->weight, switches);
-    emit(waiting, event, WAIT_RUNNABLE, (double)wait->queued * wait->weight, wait->blocked ? 0 : switches);
+        emit(waiting, event, state_names[wait->state], (double)wait->blocked * wait->weight, switches);
+    emit(waiting, event, state_names[WAIT_RUNNABLE], (double)wait->queued * wait->weight,
+         wait->blocked ? 0 : switches);
 }
 
 static void destroy(void *state)
@@ -59,19 +66,21 @@ static void destroy(void *state)
     struct waiting *waiting = state;
     wait_source_destroy(waiting->source);
     bpf_target_deinit(&waiting->scope.target);
-    error_destroy(waiting->trouble);
     free(waiting);
 }
 
-static struct error *create(const struct kind_setting *setting, void **state)
+static struct error *create(const struct kind_setting *setting, bool is_wall, void **state)
 {
     struct waiting *waiting = *state = memory_allocate(1, sizeof(*waiting));
     waiting->setting = setting;
+    waiting->is_wall = is_wall;
     bpf_scope_init(&waiting->scope, setting);
     struct wait_source_options options = {
-        .feature = setting->options->wall ? "--wall" : "--off-cpu",
+        .is_for_wall = is_wall,
+        .kernel = setting->kernel,
+        .merge = setting->merge,
         .target = &waiting->scope.target,
-        .copy_stack = setting->method != UNWIND_FRAME_POINTERS,
+        .copy_stack = setting->sampling.method != UNWIND_FRAME_POINTERS,
         .shortest_wait = setting->options->min_block,
         .handle = add_wait,
         .context = waiting,
@@ -79,52 +88,61 @@ static struct error *create(const struct kind_setting *setting, void **state)
     return wait_source_create(&options, &waiting->source);
 }
 
+static struct error *create_off_cpu(const struct kind_setting *setting, void **state)
+{
+    return create(setting, false, state);
+}
+
+static struct error *create_wall(const struct kind_setting *setting, void **state)
+{
+    return create(setting, true, state);
+}
+
+static bool tune(void *state, struct perf_sampling *sampling)
+{
+    (void)sampling;
+    return ((const struct waiting *)state)->is_wall;
+}
+
+static void follow_cgroup(void *state, int64_t now)
+{
+    (void)now;
+    struct waiting *waiting = state;
+    wait_source_set_cgroup(waiting->source, waiting->setting->reach->cgroup_inode);
+}
+
 static struct error *start(void *state)
 {
     struct waiting *waiting = state;
-    wait_source_set_cgroup(waiting->source, *waiting->setting->cgroup);
-    TRY(wait_source_start(waiting->source, waiting->setting->epoll_fd));
+    follow_cgroup(waiting, 0);
+    TRY(wait_source_start(waiting->source));
     waiting->started_at = clock_monotonic();
     return NULL;
 }
 
-static void observe(void *state, struct event *event)
+static void observe(void *state, const struct event *event)
 {
     struct waiting *waiting = state;
     bpf_scope_observe(&waiting->scope, event);
     /* The perf source runs a little longer at both ends. */
-    if (event->type != EVENT_SAMPLE || event->time < waiting->started_at ||
-        (waiting->stopped_at && event->time > waiting->stopped_at))
-        return;
-    waiting->running_time = round((double)event->sample.period / MICROSECOND);
-    event->sample.values = &waiting->running_time;
-    event->sample.label = "running";
+    if (event->type == EVENT_SAMPLE && event->time >= waiting->started_at &&
+        (!waiting->stopped_at || event->time <= waiting->stopped_at))
+        emit(waiting, event, "running", (double)event->sample.period, 0);
 }
 
-static void drain(void *state, int64_t horizon)
+static void flush(void *state, bool is_last)
 {
     struct waiting *waiting = state;
-    wait_source_set_cgroup(waiting->source, *waiting->setting->cgroup);
-    wait_source_drain(waiting->source, horizon);
+    waiting->stopped_at = is_last ? clock_monotonic() : 0;
+    kind_remark_on(waiting->setting, wait_source_flush(waiting->source, is_last));
 }
 
-static void drain_both(void *state)
+static void add_losses(struct waiting *waiting, struct profile *profile)
 {
-    struct waiting *waiting = state;
-    int64_t horizon = clock_monotonic();
-    perf_source_drain(waiting->setting->perf_source);
-    drain(waiting, horizon);
-}
-
-static void stop(void *state)
-{
-    struct waiting *waiting = state;
-    waiting->stopped_at = clock_monotonic();
-    waiting->trouble = wait_source_stop(waiting->source, drain_both);
-}
-
-static void add_losses(struct wait_losses losses, struct profile *profile)
-{
+    struct wait_losses before = waiting->reported,
+                       losses = waiting->reported = wait_source_losses(waiting->source);
+    losses.waits -= before.waits;
+    losses.time -= before.time;
     profile->quality[QUALITY_LOST] += losses.waits;
     SCOPED_FREE char *cause = string_format("a ring filled up, so %s of waiting is missing",
                                             format_duration((int64_t)losses.time).text);
@@ -136,34 +154,29 @@ static void add_losses(struct wait_losses losses, struct profile *profile)
 
 static void describe(void *state, struct profile *profile)
 {
-    const struct waiting *waiting = state;
+    struct waiting *waiting = state;
     const struct kind_options *options = waiting->setting->options;
-    profile_set_attribute(profile, ATTRIBUTE_EVENT, options->wall ? "wall-clock time" : "off-CPU time");
-    add_losses(wait_source_losses(waiting->source), profile);
-    if (waiting->trouble)
-        profile_add_note(profile, QUALITY_SAMPLES, NULL, waiting->trouble->message, waiting->trouble->remedy,
-                         0);
+    profile_set_attribute(profile, ATTRIBUTE_EVENT, waiting->is_wall ? "wall-clock time" : "off-CPU time");
+    add_losses(waiting, profile);
     if (waiting->is_sampled) {
         profile_add_note(profile, QUALITY_SAMPLES, NULL,
                          "short waits were frequent, so a random share of them stands for the rest", NULL, 0);
         profile_set_attribute(profile, ATTRIBUTE_ESTIMATE, "a sample of the short waits");
     }
+    waiting->is_sampled = false;
     SCOPED_FREE char *cutoff =
         string_format("without waits under %s", format_duration(options->min_block).text);
     if (options->min_block)
         profile_set_attribute(profile, ATTRIBUTE_CUTOFF, cutoff);
 }
 
-static void keep_cpu_clock(void *state, struct perf_sampling *sampling)
-{
-    (void)state;
-    (void)sampling;
-}
+#define FUNCTIONS                                                                                \
+    .destroy = destroy, .tune = tune, .start = start, .observe = observe, .tend = follow_cgroup, \
+    .flush = flush, .describe = describe
 
-#define FUNCTIONS                                                                                           \
-    .create = create, .destroy = destroy, .start = start, .observe = observe, .drain = drain, .stop = stop, \
-    .describe = describe
-#define WALL_FUNCTIONS FUNCTIONS, .tune = keep_cpu_clock
+const struct kind off_cpu_kind = {
+    .name = "off-cpu", .schema = &off_cpu_schema, .create = create_off_cpu, FUNCTIONS};
+const struct kind wall_kind = {.name = "wall", .schema = &wall_schema, .create = create_wall, FUNCTIONS};
 
 #else
 
@@ -173,19 +186,7 @@ static struct error *refuse(const struct kind_setting *setting, void **state)
     return bpf_access_check(setting->options->wall ? "--wall" : "--off-cpu");
 }
 
-#define FUNCTIONS .create = refuse, .destroy = free
-#define WALL_FUNCTIONS FUNCTIONS
+const struct kind off_cpu_kind = {.name = "off-cpu", .create = refuse};
+const struct kind wall_kind = {.name = "wall", .create = refuse};
 
 #endif
-
-const struct kind off_cpu_kind = {
-    .name = "off-cpu",
-    .schema = {.values = {{"microseconds", "microseconds"}, {"switches", "count"}}, .label = "state"},
-    FUNCTIONS,
-};
-
-const struct kind wall_kind = {
-    .name = "wall",
-    .schema = {.values = {{"microseconds", "microseconds"}}, .label = "state"},
-    WALL_FUNCTIONS,
-};

@@ -15,10 +15,11 @@ enum event_type {
     EVENT_MMAP, /* Executable memory was mapped. */
     EVENT_EXEC,
     EVENT_RENAME,
-    EVENT_FORK, /* A new process, or a new thread if @pid is the parent's. */
-    EVENT_EXIT, /* Of one thread. */
-    EVENT_LOST,
-    EVENT_GAP, /* A CPU went unwatched until now, so any number of events are missing. */
+    EVENT_FORK,    /* A new process, or a new thread if @pid is the parent's. */
+    EVENT_EXIT,    /* Of one thread. */
+    EVENT_LOST,    /* Records of any type. */
+    EVENT_DROPPED, /* Samples, and nothing else. */
+    EVENT_GAP,     /* A CPU went unwatched until now, so any number of events are missing. */
     EVENT_THROTTLED,
     EVENT_KERNEL_SYMBOL,
     EVENT_CGROUP, /* A cgroup was made. */
@@ -30,7 +31,7 @@ struct call_chain {
     size_t count;
 };
 
-/* The most user stack that the kernel copies. */
+/* The most user stack that perf copies. */
 enum {
     STACK_COPY_LIMIT = 65528
 };
@@ -46,8 +47,16 @@ struct sample {
     bool is_32_bit;
     const uint8_t *stack; /* A copy of user memory, from the stack pointer up. */
     size_t stack_size;
+    size_t red_zone;      /* Bytes before @stack that were copied too. */
+    bool stack_is_cut;    /* The copy ends at its limit, and not at the stack's end or a missing page. */
+    bool stack_has_holes; /* Pages that were not in memory read as zeroes. */
 
-    struct lua_probe *lua_probe; /* What may have read its Lua stack, or NULL. */
+    /* What a runtime's reader noted at the instant of the sample. It begins with the reader's 64-bit tag. */
+    struct {
+        const void *bytes;
+        size_t size;
+    } interpreter;
+    struct readers *readers; /* Where to ask for that, or NULL if this kind of sample cannot have it. */
 
     const double *values; /* One for each of its kind's value types. Its kind sets these three. */
     uint64_t count;       /* How many samples it counts as. */
@@ -74,7 +83,7 @@ struct event {
         struct {
             pid_t pid, tid;
         } parent;       /* EVENT_FORK */
-        uint64_t count; /* EVENT_LOST and EVENT_THROTTLED */
+        uint64_t count; /* Of samples: EVENT_LOST, EVENT_DROPPED and EVENT_THROTTLED */
         struct {
             uint64_t address, size;
             const char *name;

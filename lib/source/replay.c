@@ -15,6 +15,14 @@ static void keep_chain(struct replay *replay, struct call_chain *chain)
     chain->addresses = keep(replay, chain->addresses, chain->count * sizeof(uint64_t));
 }
 
+static void keep_stack(struct replay *replay, struct sample *sample)
+{
+    if (sample->stack)
+        sample->stack = (const uint8_t *)keep(replay, sample->stack - sample->red_zone,
+                                              sample->red_zone + sample->stack_size) +
+                        sample->red_zone;
+}
+
 void replay_add(struct replay *replay, const struct event *event)
 {
     struct event copy = *event;
@@ -24,7 +32,10 @@ void replay_add(struct replay *replay, const struct event *event)
         keep_chain(replay, &copy.sample.user);
         copy.sample.registers =
             keep(replay, copy.sample.registers, replay->register_count * sizeof(uint64_t));
-        copy.sample.stack = keep(replay, copy.sample.stack, copy.sample.stack_size);
+        keep_stack(replay, &copy.sample);
+        copy.sample.interpreter.bytes =
+            keep(replay, copy.sample.interpreter.bytes, copy.sample.interpreter.size);
+        copy.sample.readers = NULL;
         break;
     case EVENT_MMAP:
         keep_string(replay, &copy.mmap.path);

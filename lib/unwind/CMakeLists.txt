@@ -1,8 +1,10 @@
+set(excluded "\\.bpf\\.c$")
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(unported "^runtime/(go|hotspot|luajit)/")
+  string(APPEND excluded "|${unported}")
 endif()
 # The files in arch/ for other processors are empty behind their #if, except for what tests run everywhere.
-smolder_module(unwind USES base elf source process PACKAGES libdw libelf EXCLUDE ${unported})
+smolder_module(unwind USES base elf source process PACKAGES libdw libelf EXCLUDE ${excluded})
 
 # Only libunwind's headers: the library is loaded on first use.
 pkg_check_modules(libunwind QUIET libunwind-generic)
@@ -13,6 +15,7 @@ target_include_directories(smolder_unwind SYSTEM PRIVATE ${libunwind_INCLUDE_DIR
 target_link_libraries(smolder_unwind PUBLIC ${CMAKE_DL_LIBS})
 
 if(NOT unported)
+  smolder_bpf_programs(smolder_unwind)
   find_library(ZYDIS_LIBRARY Zydis)
   if(NOT ZYDIS_LIBRARY)
     message(FATAL_ERROR "The library Zydis is missing. Install it with scripts/install-packages build")

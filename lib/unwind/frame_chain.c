@@ -26,7 +26,7 @@ static void read_trunk(const struct frame_chain *chain, const struct walk *walk,
     uint8_t bytes[TRUNK_BYTES];
     struct user_frame frames[MAX_TRUNK_FRAMES + 1];
     struct walk rest = *walk;
-    rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0};
+    rest.stack = (struct stack_copy){record + sizeof(live), bytes, 0, 0};
     rest.stack.size = target_memory_read_anywhere(walk->memory, rest.stack.address, bytes, sizeof(bytes));
     rest.registers = registers_above_record(record, live.caller, walk->registers.pc);
     rest.runtimes = NULL;

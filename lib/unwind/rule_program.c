@@ -45,7 +45,7 @@ static uint64_t read_register(struct machine *machine, unsigned number)
 static uint64_t read_stack(struct machine *machine, uint64_t address)
 {
     uint64_t value = 0;
-    if (machine->result == STEP_DONE && !stack_copy_read(machine->stack, address, &value))
+    if (machine->result == STEP_DONE && !stack_copy_read_slot(machine->stack, address, &value))
         machine->result = STEP_OUTSIDE_COPY;
     return value;
 }
@@ -144,8 +144,8 @@ static enum step_result restore(struct machine *machine, const struct rule_progr
 {
     uint64_t value = evaluate(machine, program, program->registers[number]);
     if (machine->result == STEP_DONE && !machine->is_value) {
-        /* In an epilogue, the rule still names slots that have been popped. */
-        bool was_popped = value < machine->stack->address && number != ARCH_RA && number != ARCH_SP;
+        bool was_popped =
+            stack_copy_is_below(machine->stack, value) && number != ARCH_RA && number != ARCH_SP;
         value = was_popped ? read_register(machine, number) : read_stack(machine, value);
     }
     if (machine->result == STEP_DONE)

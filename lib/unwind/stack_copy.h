@@ -9,6 +9,7 @@ struct stack_copy {
     uint64_t address;
     const uint8_t *bytes;
     size_t size;
+    size_t red_zone; /* Bytes below @address, where a leaf may have saved registers. */
 };
 
 static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t address, uint64_t *value)
@@ -17,6 +18,22 @@ static inline bool stack_copy_read(const struct stack_copy *stack, uint64_t addr
         return false;
     memcpy(value, stack->bytes + (address - stack->address), sizeof(*value));
     return true;
+}
+
+/* For a slot that a rule names. */
+static inline bool stack_copy_read_slot(const struct stack_copy *stack, uint64_t address, uint64_t *value)
+{
+    struct stack_copy whole = *stack;
+    if (stack->red_zone)
+        whole = (struct stack_copy){stack->address - stack->red_zone, stack->bytes - stack->red_zone,
+                                    stack->size + stack->red_zone, 0};
+    return stack_copy_read(&whole, address, value);
+}
+
+/* In an epilogue, a rule still names slots that have been popped. Without a copy, the register has to do. */
+static inline bool stack_copy_is_below(const struct stack_copy *stack, uint64_t address)
+{
+    return address < stack->address - stack->red_zone;
 }
 
 enum step_result {

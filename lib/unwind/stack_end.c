@@ -2,8 +2,9 @@
 
 static const struct stack_note explanations[STACK_RUNTIME_ENDS] = {
     [STACK_TOO_DEEP] = {"the stack has more than 4,096 frames", "Look for runaway recursion."},
-    [STACK_LARGER_THAN_COPY] = {"the stack is larger than the 64 KiB that the kernel copies",
-                                "Build with -fno-omit-frame-pointer, which carries on for up to 127 frames."},
+    [STACK_LARGER_THAN_COPY] = {"the stack is larger than its copy: 64 KiB, or with BPF capture up to 1 MiB",
+                                "smolder doctor says which capture is in use. Or build with "
+                                "-fno-omit-frame-pointer, which carries on for up to 127 frames."},
     [STACK_NOT_COPIED] = {"the kernel's copy of the stack stopped at a page that is not in memory",
                           "A few are normal. If a large buffer on the stack causes many, build with "
                           "-fno-omit-frame-pointer."},

@@ -105,7 +105,8 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
         .notes = &result->notes,
     };
     arch_load_registers(&walk.registers, sample->registers);
-    walk.stack = (struct stack_copy){walk.registers.values[ARCH_SP], sample->stack, sample->stack_size};
+    walk.stack = (struct stack_copy){walk.registers.values[ARCH_SP], sample->stack, sample->stack_size,
+                                     sample->red_zone};
     result->notes.count = 0;
     begin_runtimes(&walk);
     result->end = walk_sample(unwinder, thread, sample, &walk);
@@ -117,6 +118,8 @@ const struct user_stack *unwinder_walk(struct unwinder *unwinder, const struct t
                   "Check the mounts that it uses. Detail returns by itself once they answer.");
     if (result->end == STACK_INVALID && thread->process->space_is_partial)
         result->end = STACK_MAPPINGS_UNKNOWN;
+    if (result->end == STACK_INVALID && sample->stack_has_holes && !walk.registers.pc)
+        result->end = STACK_NOT_COPIED;
     if (walk.overflowed)
         result->end = STACK_TOO_DEEP;
     if (!walk.count)

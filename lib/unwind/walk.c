@@ -107,11 +107,10 @@ enum step_result walk_step_by_rule(struct walk *walk, const struct rule *rule)
     uint64_t known = 0;
     for (size_t i = SAVED_FP; i < ARCH_SAVED_COUNT; i++) {
         uint64_t slot = cfa + (uint64_t)rule->saved[i], bit = UINT64_C(1) << numbers[i];
-        /* In an epilogue, the rule still names slots that have been popped. */
-        if (rule->saved[i] == SAVED_UNCHANGED || slot < walk->stack.address)
+        if (rule->saved[i] == SAVED_UNCHANGED || stack_copy_is_below(&walk->stack, slot))
             known |= registers->known & bit;
         else if (rule->saved[i] != SAVED_LOST &&
-                 stack_copy_read(&walk->stack, slot, &registers->values[numbers[i]]))
+                 stack_copy_read_slot(&walk->stack, slot, &registers->values[numbers[i]]))
             known |= bit;
     }
     registers->known = known;
@@ -250,8 +249,7 @@ static enum stack_end explain_trouble(enum module_trouble trouble)
 
 static enum stack_end explain_end(const struct walk *walk, enum step_result result)
 {
-    /* The kernel trims the copy a little to fit the rest of the record. */
-    bool copy_was_full = walk->stack.size > STACK_COPY_LIMIT - 2048;
+    bool copy_was_full = walk->sample->stack_is_cut;
     if (walk->owner && walk->failure)
         return walk->failure;
     if (walk->owner && result == STEP_OUTSIDE_COPY)

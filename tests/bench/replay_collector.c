@@ -52,6 +52,8 @@ static void keep_event(void *context, const struct event *event)
 
 static struct error *sample_process(pid_t pid, struct capture *capture)
 {
+    struct merge *merge;
+    TRY(merge_create(&merge));
     struct perf_source_options options = {
         .sampling = {.type = PERF_TYPE_SOFTWARE,
                      .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -64,6 +66,7 @@ static struct error *sample_process(pid_t pid, struct capture *capture)
                      .start_at_exec = true},
         .cpus = &(struct id_list){0},
         .cgroup_fd = -1,
+        .merge = merge,
         .handler = {keep_event, capture},
     };
     capture->replay.register_count = (size_t)__builtin_popcountll(unwinder_register_mask());
@@ -74,10 +77,11 @@ static struct error *sample_process(pid_t pid, struct capture *capture)
     while (!error && capture->samples < WINDOW_SAMPLES) {
         if (waitpid(pid, NULL, WNOHANG) == pid)
             error = error_create("the command ended too soon");
-        poll(&(struct pollfd){.fd = perf_source_fd(source), .events = POLLIN}, 1, 5);
-        perf_source_drain(source);
+        poll(NULL, 0, 5);
+        merge_emit(merge);
     }
     perf_source_destroy(source);
+    merge_destroy(merge);
     return error;
 }
 

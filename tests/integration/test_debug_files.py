@@ -79,8 +79,8 @@ def test_debuginfod(tmp_path, program, address, spawn, record, can_sample):
 
     def is_served():
         try:
-            opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            return opener.open(f"{url}/buildid/{build_id}/debuginfo").read()
+            kernel = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            return kernel.open(f"{url}/buildid/{build_id}/debuginfo").read()
         except (urllib.error.URLError, ConnectionError):
             assert server.poll() is None
 

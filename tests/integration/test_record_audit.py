@@ -9,7 +9,7 @@ import pytest
 from support.cgroups import move, new_cgroup
 from support.paths import SMOLDER
 from support.programs import run, wait_until
-from support.recording import ENDLESS, OUTPUTS, Recording, cpu_seconds, work
+from support.recording import ENDLESS, OUTPUTS, RING_FILLING_KIB, Recording, cpu_seconds, work
 
 
 def job(lives):
@@ -29,13 +29,14 @@ def test_a_target_that_never_runs_has_no_coverage(record, spawn):
     assert record("-p", sleeper, "-d", "100ms").quality["coverage"] is None
 
 
-@pytest.mark.parametrize("by_cgroup", [False, True])
-def test_kept_and_lost_add_up_to_the_cpu_time(as_root, start_recording, spawn, workload, by_cgroup):
+@pytest.mark.parametrize("by_cgroup, capture", [(False, "bpf"), (True, "bpf"), (False, "perf")])
+def test_kept_and_lost_add_up_to_the_cpu_time(as_root, start_recording, spawn, workload, by_cgroup, capture):
     with new_cgroup("stalled") as cgroup:
-        target = spawn(workload("split.c"), ENDLESS)
+        target = spawn(workload("stacks.c"), "padded", ENDLESS, RING_FILLING_KIB)
         target.send_signal(signal.SIGSTOP)
         move(target.pid, cgroup)
-        recorder = start_recording("-F", 999, *(["--cgroup", cgroup] if by_cgroup else ["-p", target.pid]))
+        chosen = ["--cgroup", cgroup] if by_cgroup else ["-p", target.pid]
+        recorder = start_recording("-F", 999, "--capture", capture, *chosen)
         before = cpu_seconds(target.pid)
         target.send_signal(signal.SIGCONT)
         work(target.pid, 0.1)

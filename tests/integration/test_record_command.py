@@ -78,7 +78,7 @@ def test_ends_with_its_target(start_recording, spawn, workload):
 
 def test_a_full_ring_is_counted_and_maps_are_read_again(start_recording, spawn, workload):
     target = spawn(workload("lives.c"), "then_exec", 1500, workload("split.c"), ENDLESS)
-    recorder = start_recording("-F", 999, "-p", target.pid)
+    recorder = start_recording("-F", 999, "--capture", "perf", "-p", target.pid)
     wait_for_work(target.pid, 0.1)
     recorder.send_signal(signal.SIGSTOP)
     wait_until(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "split\n", "exec")
@@ -94,7 +94,7 @@ def test_a_full_ring_is_counted_and_maps_are_read_again(start_recording, spawn, 
 
 def test_loss_at_the_very_end_is_counted(start_recording, spawn, workload):
     target = spawn(workload("split.c"), ENDLESS)
-    recorder = start_recording("-F", 999, "-p", target.pid)
+    recorder = start_recording("-F", 999, "--capture", "perf", "-p", target.pid)
     wait_for_work(target.pid, 0.1)
     recorder.send_signal(signal.SIGSTOP)
     wait_for_work(target.pid, 0.8)

@@ -139,7 +139,8 @@ def test_without_bpf_native_frames_are_whole(can_sample, tmp_path, mode):
     leaf = "[LuaJIT trace]_[j]" if mode == "-jon" else "[LuaJIT interpreter]_[j]"
     assert recording.complete > 0.98
     assert recording.folded.share(*TO_LUA, "[LuaJIT interpreter]_[j]", "qsort_r", leaf) > 0.85
-    assert noted(recording, "showing Lua functions needs") > 0.9 * recording.folded.total
+    cause = "showing Lua functions is turned off: BPF capture needs the kernel's BTF"
+    assert noted(recording, cause) > 0.9 * recording.folded.total
 
 
 def test_an_unknown_build_keeps_its_native_frames(record, tmp_path):
@@ -153,19 +154,19 @@ def test_an_unknown_build_keeps_its_native_frames(record, tmp_path):
     assert noted(recording, "this build of LuaJIT") > 0.85 * recording.folded.total
 
 
-def holds_bpf(pid):
-    return "bpf-map" in Path(f"/proc/{pid}/maps").read_text()
+def shared_maps(pid):
+    return Path(f"/proc/{pid}/maps").read_text().count("bpf-map")
 
 
-def test_the_daemon_loads_bpf_only_when_lua_turns_up(tmp_path, spawn, workload):
+def test_the_daemon_loads_the_reader_only_when_lua_turns_up(tmp_path, spawn, workload):
     script = f"{workload('split.c')} {ENDLESS} & read go; kill $!; exec luajit {SHAPES} plain {ENDLESS}"
     shell = spawn("sh", "-c", script, stdin=subprocess.PIPE)
     with Daemon(tmp_path / "state", "-p", shell.pid, "-F", RATE) as daemon:
         daemon.wait_for_samples(20)
-        assert not holds_bpf(daemon.process.pid)
+        before = shared_maps(daemon.process.pid)
         shell.stdin.close()
         wait_until(lambda: daemon.folded().count(*TO_LUA, CHUNK, frame("work")) > 50, "Lua frames")
-        assert holds_bpf(daemon.process.pid)
+        assert shared_maps(daemon.process.pid) == before + 1
 
 
 def accepts(port):

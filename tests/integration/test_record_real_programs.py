@@ -69,9 +69,16 @@ def test_a_cpp_compile(record, record_property):
     assert recording.folded.share("__libc_start_main", "main") >= 0.9
 
 
-def test_clang_is_cut_short_only_by_the_size_of_the_copy(record, record_property):
-    """Instantiating <regex> takes clang past 64 KiB of stack for about a twentieth of its time."""
+def test_clang_is_whole(as_root, record, record_property):
     recording = record("clang++", "-DSLOW_TO_COMPILE", "-c", WORKLOADS / "templates.cc")
+    record_property("complete", recording.complete)
+    assert recording.complete >= 0.995
+
+
+@pytest.mark.long
+def test_clang_is_cut_short_only_by_the_size_of_perfs_copy(record, record_property):
+    """Instantiating <regex> takes clang past 64 KiB of stack for about a twentieth of its time."""
+    recording = record("--capture", "perf", "clang++", "-DSLOW_TO_COMPILE", "-c", WORKLOADS / "templates.cc")
     record_property("complete", recording.complete)
     too_large = sum(note["count"] for note in recording.quality["notes"] if "64 KiB" in note["cause"])
     assert recording.quality["truncated"] - too_large < 0.02 * recording.folded.total

@@ -52,8 +52,8 @@ def test_keeps_more_than_a_thousand_frames(shape):
 
 
 @pytest.mark.parametrize("name, depth", [("deep", 20000), ("huge", 0)])
-def test_a_stack_beyond_the_copy_hangs_under_truncated(shape, name, depth):
-    recording = shape(name, depth)
+def test_a_stack_beyond_perfs_copy_hangs_under_truncated(shape, name, depth):
+    recording = shape(name, depth, options=["--capture", "perf"])
     folded = recording.folded.through("leaf")
     assert folded.total > 0
     assert folded.under("stacks", "[truncated]").total == folded.total

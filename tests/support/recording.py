@@ -12,6 +12,9 @@ RATE = 499
 # A CPU time for workloads that the test ends, in milliseconds.
 ENDLESS = 600_000
 
+# A stack at which one thread fills BPF capture's rings within half a second, since all CPUs share them.
+RING_FILLING_KIB = min(12 * os.cpu_count(), 900)
+
 
 class Recording:
     def __init__(self, folder, stderr=""):

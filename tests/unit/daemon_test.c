@@ -39,14 +39,14 @@ static void test_a_full_queue_keeps_a_count_and_a_closed_one_drains(void **state
     for (int64_t i = 0; i < SLICE_QUEUE_LENGTH + 9; i++) {
         collector_header(stream)->quality[QUALITY_SAMPLES] = 7;
         struct window *window = collector_seal(stream, (struct span){i + 1, i + 2});
-        slice_queue_add(&queue, (struct slice){.window = window, .sealed_at = i});
+        slice_queue_add(&queue, (struct slice){.windows = {window}, .sealed_at = i});
     }
     collector_destroy(collector);
     struct slice slice;
     slice_queue_close(&queue);
-    for (int64_t i = 0; slice_queue_take(&queue, &slice) && slice.window; i++) {
+    for (int64_t i = 0; slice_queue_take(&queue, &slice) && slice.windows[0]; i++) {
         assert_int_equal(slice.sealed_at, i);
-        window_destroy(slice.window);
+        window_destroy(slice.windows[0]);
     }
     assert_int_equal(slice.write_off->quality[QUALITY_LOST], 10 * 7);
     assert_int_equal(profile_extent(slice.write_off).start, SLICE_QUEUE_LENGTH);

@@ -1,6 +1,6 @@
 /* What kernels put in a ring when several profilers run, and worse. */
 #include "lib/base/clock.h"
-#include "lib/source/perf/record.h"
+#include "lib/source/merge.h"
 #include "lib/source/perf/ring.h"
 #include "tests/unit/check.h"
 
@@ -26,8 +26,9 @@ static struct fixture {
 static void start_at(size_t word)
 {
     fixture = (struct fixture){.control.data_head = word * sizeof(uint64_t)};
-    fixture.ring = (struct perf_ring){&fixture.control, (uint8_t *)fixture.words, sizeof(fixture.words),
-                                      .tail = fixture.control.data_head};
+    static const struct perf_record_layout layout;
+    fixture.control.data_tail = fixture.control.data_head;
+    perf_ring_init(&fixture.ring, &fixture.control, fixture.words, sizeof(fixture.words), &layout);
 }
 
 static void add_word(uint64_t word)
@@ -66,8 +67,12 @@ static void keep_event(void *context, const void *record, size_t size)
 
 static void drain(int64_t horizon)
 {
-    static struct perf_ring_reader reader = {.read = keep_event};
-    perf_rings_drain((struct perf_ring *[]){&fixture.ring}, 1, horizon, &reader);
+    struct merge *merge;
+    assert_succeeds(merge_create(&merge));
+    fixture.ring.source.handler.read = keep_event;
+    merge_add(merge, &fixture.ring.source);
+    merge_emit_until(merge, horizon);
+    merge_destroy(merge);
 }
 
 TEST(an_overlong_symbol_record_has_its_identity_after_the_name)

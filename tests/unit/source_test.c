@@ -4,7 +4,7 @@
 #include "lib/base/scope.h"
 #include "lib/collect/rate_governor.h"
 #include "lib/process/address_space.h"
-#include "lib/source/perf/record.h"
+#include "lib/source/merge.h"
 #include "lib/source/perf/ring.h"
 #include "tests/unit/check.h"
 
@@ -27,7 +27,9 @@ struct fake_ring {
 
 static void fill_ring(struct fake_ring *fake, uint64_t position, const int *times, size_t count)
 {
-    fake->ring = (struct perf_ring){&fake->control, (uint8_t *)fake->data, RING_BYTES, .tail = position};
+    static const struct perf_record_layout layout;
+    fake->control.data_tail = position;
+    perf_ring_init(&fake->ring, &fake->control, fake->data, RING_BYTES, &layout);
     for (size_t i = 0; i < count; i++) {
         struct short_sample record = {{PERF_RECORD_SAMPLE, 0, sizeof(record)}, .time = (uint64_t)times[i]};
         for (size_t byte = 0; byte < sizeof(record); byte++)
@@ -48,15 +50,20 @@ TEST(rings_are_merged_by_time_up_to_the_horizon)
 {
     static struct fake_ring fakes[3];
     char order[16] = "";
-    static struct perf_ring_reader reader = {.read = note_time};
-    reader.context = order;
+    struct merge *merge;
+    assert_succeeds(merge_create(&merge));
     fill_ring(&fakes[0], RING_BYTES - 48, (int[]){3, 4, 9}, 3);
     fill_ring(&fakes[1], RING_BYTES - 8, (int[]){1, 5, 6}, 3);
     fill_ring(&fakes[2], 0, (int[]){2, 7, 8}, 3);
-    perf_rings_drain((struct perf_ring *[]){&fakes[0].ring, &fakes[1].ring, &fakes[2].ring}, 3, 7, &reader);
+    for (size_t i = 0; i < ARRAY_LENGTH(fakes); i++) {
+        fakes[i].ring.source.handler = (struct record_handler){note_time, order};
+        merge_add(merge, &fakes[i].ring.source);
+    }
+    merge_emit_until(merge, 7);
     assert_string_equal(order, "1234567");
-    perf_rings_drain((struct perf_ring *[]){&fakes[0].ring, &fakes[1].ring, &fakes[2].ring}, 3, 9, &reader);
+    merge_emit_until(merge, 9);
     assert_string_equal(order, "123456789");
+    merge_destroy(merge);
     assert_int_equal(fakes[0].control.data_tail, fakes[0].control.data_head);
 }
 

@@ -24,6 +24,8 @@ static void record(const char *command, struct replay *replay)
     sigemptyset(&none);
     assert_succeeds(launch_prepare(&launch, (const char *[]){"sh", "-ec", command, NULL}, &none));
     replay->register_count = ARCH_REGISTER_COUNT;
+    struct merge *merge;
+    assert_succeeds(merge_create(&merge));
     struct perf_source_options options = {
         .sampling = {.type = PERF_TYPE_SOFTWARE,
                      .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -36,6 +38,7 @@ static void record(const char *command, struct replay *replay)
                      .start_at_exec = true},
         .cpus = &(struct id_list){0},
         .cgroup_fd = -1,
+        .merge = merge,
         .handler = replay_handler(replay),
     };
     struct perf_source *source;
@@ -48,10 +51,11 @@ static void record(const char *command, struct replay *replay)
     assert_succeeds(perf_source_add_thread(source, launch.pid, false));
     assert_succeeds(launch_release(&launch));
     while (!launch_has_exited(&launch)) {
-        poll(&(struct pollfd){perf_source_fd(source), POLLIN, 0}, 1, 20);
-        perf_source_drain(source);
+        poll(NULL, 0, 5);
+        merge_emit(merge);
     }
     perf_source_destroy(source);
+    merge_destroy(merge);
     assert_int_equal(launch.exit_status, 0);
 }
 

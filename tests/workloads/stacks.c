@@ -1,6 +1,7 @@
 /* usage: stacks SHAPE MILLISECONDS [DEPTH]. Spins under a stack that is hard to walk or to name. */
 #include <alloca.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,6 +50,60 @@ FRAME void huge(void)
     leaf();
     __asm__ volatile("" : : "r"(buffer) : "memory");
 }
+
+/* DEPTH is in KiB here, and all of it is in use. */
+FRAME void padded(void)
+{
+    char *buffer = memset(alloca((size_t)depth << 10), 1, (size_t)depth << 10);
+    __asm__ volatile("" : : "r"(buffer) : "memory");
+    leaf();
+    KEEP_FRAME();
+}
+
+static void *run_padded(void *unused)
+{
+    padded();
+    return unused;
+}
+
+FRAME void padded_thread(void)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_padded, NULL) == 0)
+        pthread_join(thread, NULL);
+}
+
+/* Not even the page of the stack pointer has been touched. */
+FRAME void spin_above_nothing(long count)
+{
+    char buffer[48 << 10];
+    while (count--)
+        __asm__ volatile("" : : "r"(buffer));
+}
+
+FRAME void untouched(void)
+{
+    FOR_MILLISECONDS (milliseconds) {
+        spin_above_nothing(1000000);
+    }
+}
+
+#ifdef __x86_64__
+/* It keeps its caller's frame pointer below the stack pointer. */
+void borrows_rbp(long count);
+__asm__(".text\n.type borrows_rbp, @function\nborrows_rbp: .cfi_startproc\nmov %rbp, -120(%rsp)\n"
+        ".cfi_offset rbp, -128\nxor %ebp, %ebp\n1: " COUNT_DOWN " 1b\nmov -120(%rsp), %rbp\n"
+        ".cfi_restore rbp\nret\n.cfi_endproc\n.size borrows_rbp, . - borrows_rbp\n");
+
+FRAME void red_zone(void)
+{
+    char *variable = alloca((size_t)depth + 64);
+    FOR_MILLISECONDS (milliseconds) {
+        borrows_rbp(1000000);
+    }
+    __asm__ volatile("" : : "r"(variable) : "memory");
+}
+#endif
 
 /* gcc describes this frame with DWARF expressions, not with an offset from a register. */
 FRAME void realigned(void)
@@ -169,6 +224,11 @@ int main(int argc, char **argv)
         {"faulting", faulting},   {"ends_in_call", ends_in_call},
         {"in_vdso", in_vdso},     {"through_plt", through_plt},
         {"in_kernel", in_kernel}, {"in_gap", in_gap},
+        {"padded", padded},       {"padded_thread", padded_thread},
+        {"untouched", untouched},
+#ifdef __x86_64__
+        {"red_zone", red_zone},
+#endif
     };
     for (size_t i = 0; argc > 2 && i < sizeof(shapes) / sizeof(*shapes); i++)
         if (strcmp(argv[1], shapes[i].name) == 0) {

@@ -10,6 +10,7 @@
 #include <bpf/libbpf.h>
 #endif
 
+#include "lib/source/bpf/kernel_version.h"
 #include "lib/source/perf/access.h"
 
 #define STILL_WORKS "CPU profiling and -e work without BPF."
@@ -29,8 +30,14 @@ struct error *bpf_access_check(const char *feature)
     return NULL;
 #else
     return error_remedy(error_create("%s needs BPF, and this copy of Smolder was built without it", feature),
-                        "Install clang, bpftool and libbpf-dev, and build again on x86-64. " STILL_WORKS);
+                        "Install clang, bpftool and libbpf-dev, and build again. " STILL_WORKS);
 #endif
+}
+
+struct error *bpf_access_check_atomic(const char *feature)
+{
+    TRY(bpf_access_check(feature));
+    return kernel_version_check_atomic_reads(kernel_version_running(), feature);
 }
 
 struct error *bpf_access_explain(const char *feature, int code)

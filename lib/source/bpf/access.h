@@ -11,6 +11,9 @@
 /* Call it before libbpf, which it silences unless SMOLDER_BPF_LOG is set. It fails in a build without BPF. */
 struct error *bpf_access_check(const char *feature);
 
+/* The same, for a program that reads user memory in an interrupt or under a scheduler's lock. */
+struct error *bpf_access_check_atomic(const char *feature);
+
 /* Explains why a program could not be loaded or attached, with the errno @code. */
 struct error *bpf_access_explain(const char *feature, int code);
 

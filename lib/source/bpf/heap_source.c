@@ -59,6 +59,14 @@ static bool has_sessions(void)
     return session < 0 && errno == EBADF;
 }
 
+static void take_sample(void *context, struct event *event, const struct capture_record *record)
+{
+    const struct heap_source *source = context;
+    struct heap_detail block;
+    memcpy(&block, record->detail, sizeof(block));
+    source->options.handle(source->options.context, event, &block);
+}
+
 static struct error *load(struct heap_source *source)
 {
     const struct heap_source_options *options = &source->options;
@@ -82,7 +90,8 @@ static struct error *load(struct heap_source *source)
     int code = heap_bpf__load(programs);
     if (code)
         return bpf_access_explain(FEATURE, -code);
-    return bpf_ring_map(&source->ring, bpf_map__fd(programs->maps.ring), ring_size, options->epoll_fd);
+    return bpf_ring_open(&source->ring, bpf_map__fd(programs->maps.ring), ring_size, options->merge,
+                         (struct capture_record_handler){take_sample, source});
 }
 
 struct error *heap_source_create(const struct heap_source_options *options, struct heap_source **source)
@@ -108,7 +117,7 @@ void heap_source_destroy(struct heap_source *source)
         bpf_link__destroy(*link);
     vector_deinit(&source->sessions);
     vector_deinit(&source->links);
-    bpf_ring_unmap(&source->ring);
+    bpf_ring_close(&source->ring);
     heap_bpf__destroy(source->programs);
     free(source);
 }
@@ -174,22 +183,6 @@ struct error *heap_source_probe(struct heap_source *source, pid_t pid, int fd,
         return NULL;
     return error_remedy(error_from_errno(code, "cannot probe the allocator of process %d", pid),
                         "Run with sudo, on a kernel that has CONFIG_UPROBE_EVENTS.");
-}
-
-static void read_record(void *context, const void *bytes)
-{
-    const struct heap_source *source = context;
-    const struct stack_record *record = bytes;
-    struct heap_detail block;
-    memcpy(&block, record->detail, sizeof(block));
-    struct event event = stack_record_to_event(record);
-    event.cpu = (int)block.cpu;
-    source->options.handle(source->options.context, &event, &block);
-}
-
-void heap_source_drain(struct heap_source *source, int64_t horizon)
-{
-    bpf_ring_drain(&source->ring, horizon, read_record, source);
 }
 
 void heap_source_stop(struct heap_source *source)

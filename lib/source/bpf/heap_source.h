@@ -10,12 +10,13 @@
 #include "lib/base/error.h"
 #include "lib/source/bpf/allocator.h"
 #include "lib/source/event.h"
+#include "lib/source/merge.h"
 
 struct heap_source_options {
     uint64_t interval; /* The mean bytes between samples, below 2^32. 1 takes every block. */
     bool adapts;       /* Take every block while they are few. */
     bool copy_stack;
-    int epoll_fd;
+    struct merge *merge;
     void (*handle)(void *context, struct event *sample, const struct heap_detail *block);
     void *context;
 };
@@ -33,8 +34,6 @@ void heap_source_destroy(struct heap_source *source);
 /* Probes @allocator, from the file @fd, in all threads of @pid, which need not have mapped it yet. */
 struct error *heap_source_probe(struct heap_source *source, pid_t pid, int fd,
                                 const struct allocator *allocator);
-
-void heap_source_drain(struct heap_source *source, int64_t horizon);
 
 /* Freezes the table. */
 void heap_source_stop(struct heap_source *source);

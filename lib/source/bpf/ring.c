@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/bpf.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,10 +11,108 @@ static size_t mapping_size(const struct bpf_ring *ring)
     return (size_t)getpagesize() + 2 * ring->size;
 }
 
-struct error *bpf_ring_map(struct bpf_ring *ring, int fd, size_t size, int epoll_fd)
+static const uint8_t *next_header(const struct bpf_ring *ring)
+{
+    return ring->mapping + getpagesize() + (*ring->tail & (ring->size - 1));
+}
+
+static void skip_record(struct bpf_ring *ring, size_t length)
+{
+    __atomic_store_n(ring->tail, *ring->tail + ((length + BPF_RINGBUF_HDR_SZ + 7) & ~7UL), __ATOMIC_RELEASE);
+}
+
+static enum source_state peek(struct source *source, int64_t horizon)
+{
+    struct bpf_ring *ring = (struct bpf_ring *)source;
+    while (*ring->tail < __atomic_load_n((const uint64_t *)ring->mapping, __ATOMIC_ACQUIRE)) {
+        const uint8_t *header = next_header(ring);
+        uint32_t length = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+        if (length & BPF_RINGBUF_BUSY_BIT)
+            return SOURCE_BUSY;
+        if (!(length & BPF_RINGBUF_DISCARD_BIT)) {
+            source->next_size = length;
+            source->next_time = *(const int64_t *)(header + BPF_RINGBUF_HDR_SZ);
+            return source->next_time <= horizon ? SOURCE_READY : SOURCE_EMPTY;
+        }
+        skip_record(ring, length & ~BPF_RINGBUF_DISCARD_BIT);
+    }
+    return SOURCE_EMPTY;
+}
+
+static size_t take(struct source *source, void *to)
+{
+    struct bpf_ring *ring = (struct bpf_ring *)source;
+    memcpy(to, next_header(ring) + BPF_RINGBUF_HDR_SZ, source->next_size);
+    skip_record(ring, source->next_size);
+    return source->next_size;
+}
+
+static const uint8_t *fill_holes(struct bpf_ring *ring, const struct capture_record *record,
+                                 const uint8_t *from)
+{
+    vector_reserve(&ring->whole_stack, record->stack_span);
+    for (size_t page = 0, done = 0; done < record->stack_span; page++) {
+        size_t size = RECORD_PAGE - (record->stack_address + done) % RECORD_PAGE;
+        size = size < record->stack_span - done ? size : record->stack_span - done;
+        if (record->holes[page / 64] >> page % 64 & 1) {
+            memset(ring->whole_stack.items + done, 0, size);
+        } else {
+            memcpy(ring->whole_stack.items + done, from, size);
+            from += size;
+        }
+        done += size;
+    }
+    return ring->whole_stack.items;
+}
+
+static void add_stack(struct bpf_ring *ring, const struct capture_record *record, struct sample *sample)
+{
+    size_t below = record->registers[RECORD_SP] - record->stack_address;
+    if (below >= record->stack_span)
+        return;
+    const uint8_t *bytes = (const uint8_t *)record + record_stack_offset(record);
+    sample->stack_has_holes = record->flags & RECORD_HAS_HOLES;
+    sample->stack_is_cut = record->flags & RECORD_STACK_IS_CUT;
+    sample->stack = (sample->stack_has_holes ? fill_holes(ring, record, bytes) : bytes) + below;
+    sample->stack_size = record->stack_span - below;
+    sample->red_zone = record->holes[0] & 1 ? 0 : RECORD_RED_ZONE;
+}
+
+static void read_record(void *context, const void *bytes, size_t size)
+{
+    (void)size;
+    struct bpf_ring *ring = context;
+    const struct capture_record *record = bytes;
+    const uint64_t *words = bytes;
+    struct event event = {
+        .type = EVENT_SAMPLE,
+        .cpu = (int)record->cpu,
+        .pid = record->pid,
+        .tid = record->tid,
+        .time = (int64_t)record->time,
+        .sample = {.period = 1,
+                   .cgroup = record->cgroup,
+                   .kernel = {words + sizeof(*record) / sizeof(*words), record->kernel_count},
+                   .user = {words + record_user_offset(record) / sizeof(*words), record->user_count},
+                   .kernel_chain_cut = record->kernel_count && record->kernel_count == record->kernel_room,
+                   .registers =
+                       record->flags & RECORD_HAS_REGISTERS ? (const uint64_t *)record->registers : NULL,
+                   .is_32_bit = record->flags & RECORD_IS_32_BIT,
+                   .interpreter = {words + record_interpreter_offset(record) / sizeof(*words),
+                                   record->interpreter_size}},
+    };
+    add_stack(ring, record, &event.sample);
+    ring->handler.handle(ring->handler.context, &event, record);
+}
+
+struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
+                            struct capture_record_handler handler)
 {
     size_t page = (size_t)getpagesize();
-    ring->size = size;
+    *ring =
+        (struct bpf_ring){.source = {.fd = fd, .peek = peek, .take = take, .handler = {read_record, ring}},
+                          .handler = handler,
+                          .size = size};
     void *mapping = mmap(NULL, mapping_size(ring), PROT_READ, MAP_SHARED, fd, (off_t)page);
     if (mapping == MAP_FAILED)
         return error_from_errno(errno, "cannot map a BPF ring");
@@ -24,55 +121,19 @@ struct error *bpf_ring_map(struct bpf_ring *ring, int fd, size_t size, int epoll
     if (tail == MAP_FAILED)
         return error_from_errno(errno, "cannot map a BPF ring");
     ring->tail = tail;
-    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    ring->merge = merge;
+    merge_add(merge, &ring->source);
     return NULL;
 }
 
-void bpf_ring_unmap(struct bpf_ring *ring)
+void bpf_ring_close(struct bpf_ring *ring)
 {
+    if (ring->merge)
+        merge_remove(ring->merge, &ring->source);
     if (ring->mapping)
         munmap(ring->mapping, mapping_size(ring));
     if (ring->tail)
         munmap(ring->tail, (size_t)getpagesize());
+    vector_deinit(&ring->whole_stack);
     *ring = (struct bpf_ring){0};
-}
-
-void bpf_ring_drain(struct bpf_ring *ring, int64_t horizon, void (*read)(void *context, const void *record),
-                    void *context)
-{
-    const uint8_t *data = ring->mapping + getpagesize();
-    uint64_t head = __atomic_load_n((const uint64_t *)ring->mapping, __ATOMIC_ACQUIRE);
-    for (uint64_t tail = *ring->tail; tail < head;) {
-        const uint8_t *header = data + (tail & (ring->size - 1)), *record = header + BPF_RINGBUF_HDR_SZ;
-        uint32_t length = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
-        if (length & BPF_RINGBUF_BUSY_BIT)
-            return;
-        if (!(length & BPF_RINGBUF_DISCARD_BIT)) {
-            if (*(const int64_t *)record > horizon)
-                return;
-            read(context, record);
-        }
-        tail += ((length & ~BPF_RINGBUF_DISCARD_BIT) + BPF_RINGBUF_HDR_SZ + 7) & ~7U;
-        __atomic_store_n(ring->tail, tail, __ATOMIC_RELEASE);
-    }
-}
-
-struct event stack_record_to_event(const struct stack_record *record)
-{
-    struct sample sample = {
-        .period = 1,
-        .cgroup = record->cgroup,
-        .kernel = {(const uint64_t *)record->kernel, record->kernel_count},
-        .user = {(const uint64_t *)record->user, record->user_count},
-        .kernel_chain_cut = record->kernel_count == RECORD_CHAIN_LENGTH,
-        .registers = record->has_registers ? (const uint64_t *)record->registers : NULL,
-        .is_32_bit = record->is_32_bit,
-        .stack = record->stack + record->stack_start,
-        .stack_size = record->stack_end > record->stack_start ? record->stack_end - record->stack_start : 0,
-    };
-    return (struct event){.type = EVENT_SAMPLE,
-                          .pid = record->pid,
-                          .tid = record->tid,
-                          .time = (int64_t)record->time,
-                          .sample = sample};
 }

@@ -1,26 +1,32 @@
 /*
- * Reads a BPF ring whose records begin with their time. libbpf's own reader cannot stop before
- * a record, which merging with the perf rings needs.
+ * A BPF program's ring of capture records, as a source. libbpf's own reader cannot stop before a record,
+ * which merging needs. Zeroed, a ring is closed.
  */
 #pragma once
 
-#include "lib/base/error.h"
-#include "lib/source/bpf/programs/stack_record.h"
+#include "lib/base/vector.h"
+#include "lib/source/bpf/programs/capture_record.h"
 #include "lib/source/event.h"
+#include "lib/source/merge.h"
 
-struct bpf_ring {
-    uint64_t *tail; /* NULL while unmapped. */
-    uint8_t *mapping;
-    size_t size;
+struct capture_record_handler {
+    void (*handle)(void *context, struct event *sample, const struct capture_record *record);
+    void *context;
 };
 
-/* @fd is the ring's map, and becomes a reason for @epoll_fd to wake. */
-struct error *bpf_ring_map(struct bpf_ring *ring, int fd, size_t size, int epoll_fd);
-void bpf_ring_unmap(struct bpf_ring *ring);
+struct bpf_ring {
+    struct source source;
+    struct merge *merge;
+    struct capture_record_handler handler;
+    uint64_t *tail;
+    uint8_t *mapping;
+    size_t size;
+    VECTOR(uint8_t) whole_stack; /* Of the latest sample that had holes. */
+};
 
-/* Reads records in place, until one is later than @horizon or is still being written. */
-void bpf_ring_drain(struct bpf_ring *ring, int64_t horizon, void (*read)(void *context, const void *record),
-                    void *context);
+/* Adds the ring whose map is @fd, which must stay open, to @merge. Close it even after an error. */
+struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
+                            struct capture_record_handler handler);
 
-/* The sample points into @record. It has no CPU yet. */
-struct event stack_record_to_event(const struct stack_record *record);
+/* Unless the merge is not to emit again, have it emit all that the ring had first. */
+void bpf_ring_close(struct bpf_ring *ring);

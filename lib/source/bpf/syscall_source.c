@@ -13,6 +13,7 @@ struct syscall_source {
     const struct bpf_target *target;
     struct syscall_bpf *programs;
     struct bpf_ring ring;
+    struct event_handler handler;
 };
 
 /* The event is only a handle on the tracepoint: the program runs for every thread's hits. */
@@ -24,7 +25,7 @@ static bool attach(struct syscall_bpf *programs, uint64_t tracepoint)
                                    .tid = getpid(),
                                    .cpu = -1,
                                    .cgroup_fd = -1};
-    SCOPED_FD int fd = perf_open((struct perf_opener){0}, &request);
+    SCOPED_FD int fd = perf_open((struct kernel_access){0}, &request);
     if (fd < 0 || syscall_bpf__attach(programs) != 0)
         return false;
     programs->links.on_hit = bpf_program__attach_perf_event(programs->progs.on_hit, fd);
@@ -41,7 +42,8 @@ struct syscall_source *syscall_source_create(uint64_t tracepoint, const struct b
     error_destroy(refusal);
     if (!programs)
         return NULL;
-    programs->rodata->target = bpf_target_prepare(target, programs->maps.chosen_ids);
+    programs->rodata->target = bpf_target_rules(target);
+    bpf_map__set_max_entries(programs->maps.chosen_ids, bpf_target_size(target));
     programs->rodata->copies_stacks = copy_stack;
     if (syscall_bpf__load(programs) != 0 || !attach(programs, tracepoint)) {
         syscall_bpf__destroy(programs);
@@ -54,40 +56,43 @@ struct syscall_source *syscall_source_create(uint64_t tracepoint, const struct b
 
 void syscall_source_destroy(struct syscall_source *source)
 {
-    bpf_ring_unmap(&source->ring);
+    bpf_ring_close(&source->ring);
     syscall_bpf__destroy(source->programs);
     free(source);
 }
 
-struct error *syscall_source_start(struct syscall_source *source, uint64_t cgroup, int epoll_fd)
+static void take_sample(void *context, struct event *event, const struct capture_record *record)
+{
+    (void)record;
+    const struct syscall_source *source = context;
+    source->handler.handle(source->handler.context, event);
+}
+
+void syscall_source_set_cgroup(struct syscall_source *source, uint64_t id)
+{
+    source->programs->bss->wanted_cgroup = id;
+}
+
+struct error *syscall_source_start(struct syscall_source *source, struct merge *merge,
+                                   struct event_handler handler)
 {
     struct syscall_bpf *programs = source->programs;
     struct bpf_map *ring = programs->maps.ring;
-    TRY(bpf_ring_map(&source->ring, bpf_map__fd(ring), bpf_map__max_entries(ring), epoll_fd));
-    programs->bss->wanted_cgroup = cgroup;
+    source->handler = handler;
+    TRY(bpf_ring_open(&source->ring, bpf_map__fd(ring), bpf_map__max_entries(ring), merge,
+                      (struct capture_record_handler){take_sample, source}));
     programs->bss->started_at = (uint64_t)clock_monotonic();
-    return bpf_target_list(source->target, programs->maps.chosen_ids, programs->links.list_threads);
+    return bpf_target_list(source->target, bpf_map__fd(programs->maps.chosen_ids),
+                           bpf_link__fd(programs->links.list_threads));
 }
 
-static void read_record(void *context, const void *bytes)
-{
-    const struct event_handler *handler = context;
-    const struct stack_record *record = bytes;
-    struct event event = stack_record_to_event(record);
-    event.cpu = (int)record->detail[0];
-    handler->handle(handler->context, &event);
-}
-
-void syscall_source_drain(struct syscall_source *source, int64_t horizon, uint64_t cgroup,
-                          struct event_handler handler)
-{
-    source->programs->bss->wanted_cgroup = cgroup;
-    bpf_ring_drain(&source->ring, horizon, read_record, &handler);
-}
-
-struct syscall_losses syscall_source_stop(struct syscall_source *source)
+void syscall_source_stop(struct syscall_source *source)
 {
     source->programs->bss->ended_at = (uint64_t)clock_monotonic();
+}
+
+struct syscall_losses syscall_source_losses(const struct syscall_source *source)
+{
     return (struct syscall_losses){source->programs->bss->lost_hits, source->programs->bss->lost_threads};
 }
 

@@ -10,6 +10,7 @@
 
 #include "lib/source/bpf/target.h"
 #include "lib/source/event.h"
+#include "lib/source/merge.h"
 
 struct syscall_source;
 
@@ -18,16 +19,17 @@ struct syscall_source *syscall_source_create(uint64_t tracepoint, const struct b
                                              bool copy_stack);
 void syscall_source_destroy(struct syscall_source *source);
 
-/* @cgroup is the id of the one to keep to, or 0. @epoll_fd wakes when the ring starts to fill. */
-struct error *syscall_source_start(struct syscall_source *source, uint64_t cgroup, int epoll_fd);
+/* @id is that of the cgroup to keep to, or 0. */
+void syscall_source_set_cgroup(struct syscall_source *source, uint64_t id);
 
-/* Emits samples up to @horizon, and follows a change of @cgroup. */
-void syscall_source_drain(struct syscall_source *source, int64_t horizon, uint64_t cgroup,
-                          struct event_handler handler);
+struct error *syscall_source_start(struct syscall_source *source, struct merge *merge,
+                                   struct event_handler handler);
+void syscall_source_stop(struct syscall_source *source);
 
+/* Since the start. */
 struct syscall_losses {
     uint64_t hits;    /* That did not fit in the ring. */
     uint64_t threads; /* That did not fit in the table. */
 };
 
-struct syscall_losses syscall_source_stop(struct syscall_source *source);
+struct syscall_losses syscall_source_losses(const struct syscall_source *source);

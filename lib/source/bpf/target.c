@@ -9,7 +9,6 @@ void bpf_target_deinit(struct bpf_target *target)
 #if HAVE_BPF
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 
 #include "lib/base/scope.h"
@@ -19,11 +18,14 @@ enum {
     BYTES_PER_BATCH = 128
 };
 
-struct target_rules bpf_target_prepare(const struct bpf_target *target, struct bpf_map *chosen_ids)
+uint32_t bpf_target_size(const struct bpf_target *target)
 {
-    size_t count = target->pids.count + target->tids.count;
-    bpf_map__set_max_entries(chosen_ids, (uint32_t)count + 1);
-    return (struct target_rules){.everything = !count,
+    return (uint32_t)(target->pids.count + target->tids.count) + 1;
+}
+
+struct target_rules bpf_target_rules(const struct bpf_target *target)
+{
+    return (struct target_rules){.everything = !target->pids.count && !target->tids.count,
                                  .follow_children = target->follow_children,
                                  .pid_namespace = bpf_access_pid_namespace(),
                                  .own_pid = getpid()};
@@ -39,17 +41,16 @@ static void choose_ids(int map, const struct id_list *ids, uint8_t role)
     }
 }
 
-struct error *bpf_target_list(const struct bpf_target *target, struct bpf_map *chosen_ids,
-                              struct bpf_link *list_threads)
+struct error *bpf_target_list(const struct bpf_target *target, int chosen_ids_fd, int list_threads_fd)
 {
-    choose_ids(bpf_map__fd(chosen_ids), &target->pids, CHOSEN_PROCESS);
-    choose_ids(bpf_map__fd(chosen_ids), &target->tids, CHOSEN_THREAD);
-    return bpf_visit_threads(list_threads, NULL, NULL);
+    choose_ids(chosen_ids_fd, &target->pids, CHOSEN_PROCESS);
+    choose_ids(chosen_ids_fd, &target->tids, CHOSEN_THREAD);
+    return bpf_visit_threads(list_threads_fd, NULL, NULL);
 }
 
-struct error *bpf_visit_threads(struct bpf_link *iterator, void (*pause)(void *context), void *context)
+struct error *bpf_visit_threads(int link_fd, void (*pause)(void *context), void *context)
 {
-    SCOPED_FD int fd = bpf_iter_create(bpf_link__fd(iterator));
+    SCOPED_FD int fd = bpf_iter_create(link_fd);
     while (fd >= 0) {
         char output[BYTES_PER_BATCH];
         ssize_t count = read(fd, output, sizeof(output));

@@ -5,13 +5,35 @@
 #if HAVE_BPF
 
 #include <errno.h>
+#include <sys/mman.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/source/bpf/kernel_version.h"
 #include "lib/source/bpf/ring.h"
 #include "wait.skel.h"
+
+enum {
+    FD_RING,
+    FD_GLOBALS,
+    FD_CHOSEN_IDS,
+    FD_LIST_THREADS,
+    FD_FLUSH_THREADS,
+    FD_ON_FORK,
+    FD_ON_LEAVE,
+    FD_ON_RESUME,
+};
+
+enum {
+    MAX_CHOSEN_IDS = 1 << 22
+};
+
+struct settings {
+    struct target_rules target;
+    uint64_t shortest_wait;
+    uint32_t chosen_ids;
+    uint8_t copies_stacks, is_for_wall;
+};
 
 struct scheduler {
     uint64_t start, end;    /* Of the kernel's functions that switch threads. Zero if they are hidden. */
@@ -20,7 +42,8 @@ struct scheduler {
 
 struct wait_source {
     struct wait_source_options options;
-    struct wait_bpf *programs;
+    struct bpf_fds fds;
+    struct wait_bpf__bss *globals;
     struct bpf_ring ring;
     struct scheduler scheduler;
 };
@@ -49,80 +72,102 @@ static bool has_resume_tracepoint(void)
     return libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
 }
 
-static struct error *load(struct wait_source *source)
+static struct error *attach(struct wait_bpf *programs, const char *feature)
 {
-    const struct wait_source_options *options = &source->options;
-    struct wait_bpf *programs = source->programs = wait_bpf__open();
-    if (!programs)
-        return bpf_access_explain(options->feature, errno);
-    programs->rodata->target = bpf_target_prepare(options->target, programs->maps.chosen_ids);
-    programs->rodata->copies_stacks = options->copy_stack;
-    programs->rodata->shortest_wait = (uint64_t)options->shortest_wait;
-    bpf_program__set_autoload(
-        has_resume_tracepoint() ? programs->progs.on_finish_switch : programs->progs.on_resume, false);
-    int code = wait_bpf__load(programs);
-    if (code)
-        return bpf_access_explain(options->feature, -code);
-    find_scheduler(&source->scheduler);
-    return NULL;
-}
-
-static struct error *attach(struct wait_source *source)
-{
-    struct wait_bpf *programs = source->programs;
     int code = wait_bpf__attach(programs);
     if (code)
-        return bpf_access_explain(source->options.feature, -code);
+        return bpf_access_explain(feature, -code);
     if (bpf_program__autoload(programs->progs.on_resume))
         return NULL;
-    programs->links.on_finish_switch =
-        bpf_program__attach_kprobe(programs->progs.on_finish_switch, false, source->scheduler.finish_switch);
-    if (programs->links.on_finish_switch)
+    struct scheduler scheduler = {0};
+    find_scheduler(&scheduler);
+    programs->links.on_resume =
+        bpf_program__attach_kprobe(programs->progs.on_finish_switch, false, scheduler.finish_switch);
+    if (programs->links.on_resume)
         return NULL;
     return error_remedy(
-        error_from_errno(errno, "%s cannot probe the kernel's finish_task_switch", source->options.feature),
+        error_from_errno(errno, "%s cannot probe the kernel's finish_task_switch", feature),
         "Run with sudo, on a kernel that has CONFIG_KPROBE_EVENTS or the tracepoint sched_exit_tp.");
 }
 
+static struct error *load_programs(struct wait_bpf *programs, const struct settings *settings,
+                                   const char *feature, struct bpf_fds *made)
+{
+    programs->rodata->target = settings->target;
+    programs->rodata->copies_stacks = settings->copies_stacks;
+    programs->rodata->shortest_wait = settings->shortest_wait;
+    bpf_map__set_max_entries(programs->maps.chosen_ids, settings->chosen_ids);
+    bpf_program__set_autoload(
+        has_resume_tracepoint() ? programs->progs.on_finish_switch : programs->progs.on_resume, false);
+    int code = settings->chosen_ids > MAX_CHOSEN_IDS ? E2BIG : -wait_bpf__load(programs);
+    if (code)
+        return bpf_access_explain(feature, code);
+    TRY(attach(programs, feature));
+    const int fds[] = {[FD_RING] = bpf_map__fd(programs->maps.ring),
+                       [FD_GLOBALS] = bpf_map__fd(programs->maps.bss),
+                       [FD_CHOSEN_IDS] = bpf_map__fd(programs->maps.chosen_ids),
+                       [FD_LIST_THREADS] = bpf_link__fd(programs->links.list_threads),
+                       [FD_FLUSH_THREADS] = bpf_link__fd(programs->links.flush_threads),
+                       [FD_ON_FORK] = bpf_link__fd(programs->links.on_fork),
+                       [FD_ON_LEAVE] = bpf_link__fd(programs->links.on_leave),
+                       [FD_ON_RESUME] = bpf_link__fd(programs->links.on_resume)};
+    return bpf_fds_keep(made, fds, ARRAY_LENGTH(fds));
+}
+
+static struct error *load(const struct bpf_loader *loader, const struct bpf_order *order,
+                          struct bpf_fds *made)
+{
+    (void)loader;
+    struct settings settings;
+    BPF_READ_SETTINGS(order, settings);
+    const char *feature = settings.is_for_wall ? "--wall" : "--off-cpu";
+    /* Stacks are read while the run queue is locked. */
+    TRY(bpf_access_check_atomic(feature));
+    struct wait_bpf *programs = wait_bpf__open();
+    if (!programs)
+        return bpf_access_explain(feature, errno);
+    struct error *error = load_programs(programs, &settings, feature, made);
+    wait_bpf__destroy(programs);
+    return error;
+}
+
+const struct bpf_loader wait_loader = {load};
+
 struct error *wait_source_create(const struct wait_source_options *options, struct wait_source **source)
 {
-    TRY(bpf_access_check(options->feature));
-    /* Stacks are read while the run queue is locked. */
-    TRY(kernel_version_check_atomic_reads(kernel_version_running(), options->feature));
     struct wait_source *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
-    struct error *error = load(created);
+    struct settings settings = {bpf_target_rules(options->target), (uint64_t)options->shortest_wait,
+                                bpf_target_size(options->target), options->copy_stack, options->is_for_wall};
+    struct bpf_order order = BPF_ORDER(settings);
+    struct error *error = bpf_load(options->kernel, &wait_loader, &order, &created->fds);
     if (!error)
-        error = attach(created);
-    if (error)
+        error = bpf_share_map(created->fds.items[FD_GLOBALS], sizeof(*created->globals),
+                              (void **)&created->globals);
+    if (error) {
         wait_source_destroy(created);
-    else
-        *source = created;
-    return error;
+        return error;
+    }
+    find_scheduler(&created->scheduler);
+    *source = created;
+    return NULL;
 }
 
 void wait_source_destroy(struct wait_source *source)
 {
     if (!source)
         return;
-    bpf_ring_unmap(&source->ring);
-    wait_bpf__destroy(source->programs);
+    bpf_ring_close(&source->ring);
+    if (source->globals)
+        munmap(source->globals, sizeof(*source->globals));
+    bpf_fds_close(&source->fds);
     free(source);
 }
 
 void wait_source_set_cgroup(struct wait_source *source, uint64_t id)
 {
-    if (source->programs->bss->wanted_cgroup != id)
-        source->programs->bss->wanted_cgroup = id;
-}
-
-struct error *wait_source_start(struct wait_source *source, int epoll_fd)
-{
-    struct wait_bpf *programs = source->programs;
-    TRY(bpf_ring_map(&source->ring, bpf_map__fd(programs->maps.ring),
-                     bpf_map__max_entries(programs->maps.ring), epoll_fd));
-    programs->bss->started_at = (uint64_t)clock_monotonic();
-    return bpf_target_list(source->options.target, programs->maps.chosen_ids, programs->links.list_threads);
+    if (source->globals->wanted_cgroup != id)
+        source->globals->wanted_cgroup = id;
 }
 
 /* A stack that was taken as its thread resumed ends in the probe itself, which is no part of the wait. */
@@ -141,18 +186,16 @@ static void drop_probe_frames(const struct scheduler *scheduler, struct event *e
         event->sample.registers = NULL;
 }
 
-static void read_record(void *context, const void *bytes)
+static void take_sample(void *context, struct event *event, const struct capture_record *record)
 {
     struct wait_source *source = context;
-    const struct stack_record *record = bytes;
     struct wait_detail detail;
     _Static_assert(sizeof(detail) <= sizeof(record->detail), "a record has room for the wait");
     memcpy(&detail, record->detail, sizeof(detail));
 
-    struct event event = stack_record_to_event(record);
-    event.cpu = (int)detail.cpu;
+    event->cpu = (int)detail.cpu;
     if (detail.resumed)
-        drop_probe_frames(&source->scheduler, &event);
+        drop_probe_frames(&source->scheduler, event);
     uint64_t queued =
         detail.state == WAIT_RUNNABLE || detail.queued > detail.length ? detail.length : detail.queued;
     struct wait wait = {
@@ -160,25 +203,36 @@ static void read_record(void *context, const void *bytes)
         .blocked = (int64_t)(detail.length - queued),
         .queued = (int64_t)queued,
         .weight = detail.length < detail.threshold ? (double)detail.threshold / (double)detail.length : 1,
+        .is_continued = detail.is_continued,
     };
-    source->options.handle(source->options.context, &event, &wait);
+    source->options.handle(source->options.context, event, &wait);
 }
 
-void wait_source_drain(struct wait_source *source, int64_t horizon)
+struct error *wait_source_start(struct wait_source *source)
 {
-    bpf_ring_drain(&source->ring, horizon, read_record, source);
+    const int *fds = source->fds.items;
+    TRY(bpf_ring_open(&source->ring, fds[FD_RING], WAIT_RING_BYTES, source->options.merge,
+                      (struct capture_record_handler){take_sample, source}));
+    source->globals->started_at = (uint64_t)clock_monotonic();
+    return bpf_target_list(source->options.target, fds[FD_CHOSEN_IDS], fds[FD_LIST_THREADS]);
 }
 
-struct error *wait_source_stop(struct wait_source *source, void (*drain)(void *context))
+static void emit(void *merge)
 {
-    source->programs->bss->ended_at = (uint64_t)clock_monotonic();
-    drain(source->options.context);
-    return bpf_visit_threads(source->programs->links.flush_threads, drain, source->options.context);
+    merge_emit(merge);
+}
+
+struct error *wait_source_flush(struct wait_source *source, bool is_last)
+{
+    source->globals->flushed_at = (uint64_t)clock_monotonic();
+    source->globals->ended_at = is_last ? source->globals->flushed_at : 0;
+    merge_emit(source->options.merge);
+    return bpf_visit_threads(source->fds.items[FD_FLUSH_THREADS], emit, source->options.merge);
 }
 
 struct wait_losses wait_source_losses(const struct wait_source *source)
 {
-    const struct wait_bpf__bss *counters = source->programs->bss;
+    const struct wait_bpf__bss *counters = source->globals;
     return (struct wait_losses){counters->lost_waits, counters->lost_time, counters->lost_threads};
 }
 

@@ -10,10 +10,10 @@
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
 
-int perf_open(struct perf_opener opener, const struct perf_request *request)
+int perf_open(struct kernel_access kernel, const struct perf_request *request)
 {
-    if (opener.open)
-        return opener.open(opener.context, request);
+    if (kernel.open)
+        return kernel.open(kernel.context, request);
     bool by_cgroup = request->cgroup_fd >= 0;
     struct perf_event_attr attributes = request->attributes;
     long fd = syscall(SYS_perf_event_open, &attributes, by_cgroup ? request->cgroup_fd : request->tid,
@@ -37,6 +37,11 @@ int perf_paranoia(void)
 long long perf_highest_rate(void)
 {
     return file_read_number("/proc/sys/kernel/perf_event_max_sample_rate", 100000);
+}
+
+size_t perf_longest_chain(void)
+{
+    return (size_t)file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 }
 
 static uint64_t soft_limit(int resource)

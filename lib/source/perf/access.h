@@ -5,8 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "lib/base/error.h"
-#include "lib/source/bpf/lua_program.h"
+#include "lib/source/kernel_access.h"
 
 struct perf_request {
     struct perf_event_attr attributes;
@@ -15,15 +14,8 @@ struct perf_request {
     int cgroup_fd; /* Or -1. */
 };
 
-/* Lets a program that has given up its privileges have events opened for it. Zeroed, it opens them itself. */
-struct perf_opener {
-    int (*open)(void *context, const struct perf_request *request);
-    void *context;
-    struct error *(*load_lua)(void *context, struct lua_program *program);
-};
-
 /* Returns a file descriptor, or a negative errno. */
-int perf_open(struct perf_opener opener, const struct perf_request *request);
+int perf_open(struct kernel_access kernel, const struct perf_request *request);
 
 /* Explains why @request failed with the errno @code. */
 struct error *perf_explain_refusal(const struct perf_request *request, int code);
@@ -31,6 +23,7 @@ struct error *perf_explain_refusal(const struct perf_request *request, int code)
 bool has_capability(int capability);
 int perf_paranoia(void);
 long long perf_highest_rate(void);
+size_t perf_longest_chain(void);
 
 /* Bytes of ring that this process may map. */
 uint64_t perf_ring_allowance(void);

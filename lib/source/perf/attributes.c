@@ -64,12 +64,12 @@ static bool drop_newest_feature(struct perf_event_attr *attributes)
     return true;
 }
 
-struct error *perf_attributes_negotiate(const struct perf_sampling *sampling, struct perf_opener opener,
+struct error *perf_attributes_negotiate(const struct perf_sampling *sampling, struct kernel_access kernel,
                                         struct perf_event_attr *attributes)
 {
     struct perf_request request = {wanted_attributes(sampling), .tid = getpid(), .cpu = -1, .cgroup_fd = -1};
     for (;;) {
-        int fd = perf_open(opener, &request);
+        int fd = perf_open(kernel, &request);
         if (fd >= 0) {
             close(fd);
             *attributes = request.attributes;
@@ -84,6 +84,12 @@ struct error *perf_attributes_negotiate(const struct perf_sampling *sampling, st
             return perf_explain_refusal(&request, -fd);
         }
     }
+}
+
+void perf_attributes_strip(struct perf_event_attr *attributes)
+{
+    attributes->sample_type &= PERF_RECORD_IDENTITY | PERF_SAMPLE_PERIOD;
+    attributes->sample_regs_user = attributes->sample_stack_user = 0;
 }
 
 void perf_attributes_mute(struct perf_event_attr *attributes)

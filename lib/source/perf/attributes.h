@@ -25,8 +25,11 @@ bool perf_sampling_is_clock(const struct perf_sampling *sampling);
  * Fills in @attributes, leaving out what the kernel is too old for or forbids to this user.
  * It finds out by opening events on this process, which it never enables.
  */
-struct error *perf_attributes_negotiate(const struct perf_sampling *sampling, struct perf_opener opener,
+struct error *perf_attributes_negotiate(const struct perf_sampling *sampling, struct kernel_access kernel,
                                         struct perf_event_attr *attributes);
+
+/* Leaves out of samples all that a BPF program on the event will gather itself. */
+void perf_attributes_strip(struct perf_event_attr *attributes);
 
 /* Turns @attributes into an event that reports on processes and mappings, but takes no samples. */
 void perf_attributes_mute(struct perf_event_attr *attributes);

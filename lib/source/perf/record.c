@@ -7,7 +7,9 @@
 
 enum {
     KSYMBOL_NAME_OFFSET = 24,
-    IDENTITY_BYTES = 32
+    IDENTITY_BYTES = 32,
+    /* The kernel trims the copy a little to fit the rest of the record. */
+    NEARLY_FULL_COPY = STACK_COPY_LIMIT - 2048,
 };
 
 /*
@@ -75,6 +77,7 @@ static void read_stack(struct cursor *cursor, struct sample *sample)
         return;
     sample->stack = cursor_bytes(cursor, room);
     sample->stack_size = cursor_u64(cursor);
+    sample->stack_is_cut = sample->stack_size > NEARLY_FULL_COPY;
     if (sample->stack_size > room)
         cursor_fail(cursor);
 }
@@ -98,7 +101,6 @@ static void read_sample(struct cursor *cursor, const struct perf_record_layout *
         sample->cgroup = cursor_u64(cursor);
 }
 
-/* The header may claim a build id, but that is another profiler's flag: the body is as we asked for it. */
 /* The header's build-id flag may have leaked from another profiler's record. The body is always our own. */
 static void read_mmap(struct cursor *cursor, struct mapped_file *file)
 {
@@ -182,4 +184,30 @@ bool perf_record_parse(const struct perf_record_layout *layout, const void *reco
     struct cursor body = cursor_slice(&cursor, identity_offset(record, header) - sizeof(header));
     read_identity(&cursor, event, sender);
     return read_body(&body, header, event) && !body.failed;
+}
+
+size_t perf_record_compact(const struct perf_record_layout *layout, const void *record, void *to)
+{
+    struct perf_event_header header;
+    struct event event;
+    uint64_t sender, room;
+    memcpy(&header, record, sizeof(header));
+    if (header.type != PERF_RECORD_SAMPLE ||
+        !perf_record_parse(layout, record, header.size, &event, &sender) || !event.sample.stack) {
+        memmove(to, record, header.size);
+        return header.size;
+    }
+    const uint8_t *from = record;
+    size_t start = (size_t)(event.sample.stack - from);
+    memcpy(&room, from + start - sizeof(room), sizeof(room));
+    /* No room at all would mean that no size follows. */
+    uint64_t spare =
+        room > event.sample.stack_size ? (room - event.sample.stack_size - 1) & ~(sizeof(room) - 1) : 0;
+    uint64_t kept = room - spare;
+    memmove(to, from, start + kept);
+    memmove((char *)to + start + kept, from + start + room, header.size - start - room);
+    memcpy((char *)to + start - sizeof(kept), &kept, sizeof(kept));
+    header.size -= spare;
+    memcpy(to, &header, sizeof(header));
+    return header.size;
 }

@@ -18,6 +18,12 @@ struct perf_record_layout {
 size_t perf_record_time_offset(const void *record);
 
 /*
+ * Copies a whole record, but for the room that its stack did not use, and returns its new size.
+ * @to has room for all of it, and may be @record itself.
+ */
+size_t perf_record_compact(const struct perf_record_layout *layout, const void *record, void *to);
+
+/*
  * Returns false for a record that is malformed or of no interest. @record is aligned to 8.
  * @sender is the id of the perf event that wrote it.
  */

@@ -1,49 +1,40 @@
 /*
- * The kernel writes records into one ring for each CPU. A process may exec on one CPU and
- * be sampled on another, so the rings are always read together, merged by time.
+ * perf's ring on one CPU, as a source. A record from the future, or from long before the one that it
+ * follows, is given the earliest time that it can have had. So none can hold up its ring, and no handler
+ * sees such a time.
  */
 #pragma once
 
-#include <linux/perf_event.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <stdatomic.h>
 
-#include "lib/base/vector.h"
+#include "lib/source/perf/record.h"
+#include "lib/source/source.h"
 
 struct perf_ring {
-    struct perf_event_mmap_page *control; /* NULL while unmapped. */
+    struct source source;
+    const struct perf_record_layout *layout;
+    struct perf_event_mmap_page *control;
     const uint8_t *data;
     size_t size; /* A power of two. */
-    uint64_t head, tail;
-    int64_t next_time;
-    bool is_next_time_odd; /* Then @next_time stands in for it. */
-    int64_t last_time;     /* Of the latest record whose time was believed. */
+    uint64_t tail;
+    bool is_next_time_odd;
+    int64_t last_time; /* Of the latest record whose time was believed. */
     int64_t last_horizon;
+    int64_t latest_time;        /* That any record in sight can have. */
+    _Atomic uint64_t overflows; /* Grows whenever it is found full. */
 };
 
-/* Returns 0 or an errno. */
-int perf_ring_map(struct perf_ring *ring, int fd, size_t size);
+/* Reads @size bytes at @data, from where @control says that its last reader stopped. */
+void perf_ring_init(struct perf_ring *ring, struct perf_event_mmap_page *control, const void *data,
+                    size_t size, const struct perf_record_layout *layout);
+
+/* Does that for the event @fd. Returns 0 or an errno. */
+int perf_ring_map(struct perf_ring *ring, int fd, size_t size, const struct perf_record_layout *layout);
 void perf_ring_unmap(struct perf_ring *ring);
 
 /* Bytes for each of @count rings: enough for @bytes_per_second, within @allowance and the budget. */
 size_t perf_ring_choose_size(size_t count, uint64_t bytes_per_second, uint64_t allowance);
 
 enum {
-    PERF_RING_SMALLEST = 512 * 1024
+    PERF_RING_SMALLEST = 512 * 1024 /* For samples. */
 };
-
-struct perf_ring_reader {
-    void (*read)(void *context, const void *record, size_t size);
-    void *context;
-    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* For a record that wraps around. */
-};
-
-/*
- * Reads every record up to @horizon, oldest first. Take the horizon from the clock just before:
- * whatever led up to an earlier record is then sure to be in its own ring already. Reorders @rings.
- *
- * A record from the future, or from long before the one that it follows, is given the earliest time that
- * it can have had. So none can hold up its ring, and no reader sees such a time.
- */
-void perf_rings_drain(struct perf_ring **rings, size_t count, int64_t horizon,
-                      struct perf_ring_reader *reader);

@@ -2,33 +2,32 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/hash_map.h"
 #include "lib/base/scope.h"
-#include "lib/source/bpf/lua_probe.h"
 #include "lib/source/perf/record.h"
 #include "lib/source/perf/ring.h"
-#include "lib/source/perf/stand_ins.h"
 #include "lib/source/perf/throttle.h"
 
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 #define LONGEST_INTERVAL (300 * MILLISECOND)
 
 enum {
-    SAMPLE_BYTES_WITHOUT_STACK = 1024
+    SAMPLE_BYTES_WITHOUT_STACK = 1024,
+    SIDE_BAND_RING = 128 << 10,
+    USUAL_RATE = 128,
+    CAPTURED_SAMPLES_PER_INTERVAL = 50,
 };
 
 struct cpu {
     int number;
-    int ring_fd; /* The event that owns the ring, or -1. */
-    struct perf_ring ring;
-    int wide_fd;       /* Its CPU-wide event, or -1. */
-    ino_t incarnation; /* When that was opened, or -1 if it has to be replaced. */
+    int ring_fd;            /* The event that owns the ring, or -1. */
+    struct perf_ring *ring; /* Or NULL. */
+    int wide_fd;            /* Its CPU-wide event, or -1. */
+    ino_t incarnation;      /* When that was opened, or -1 if it has to be replaced. */
     struct throttle throttle;
 };
 
@@ -44,23 +43,17 @@ struct perf_source {
     struct perf_event_attr attributes;
     struct perf_record_layout layout;
     size_t ring_size;
-    int epoll_fd;
     VECTOR(struct cpu) cpus;
     VECTOR(struct thread_event) thread_events;
 
     struct perf_totals totals;
     struct perf_totals closed; /* The share of the events that are no more. */
-    uint64_t announced_losses;
+    uint64_t announced_losses; /* By the kernel, in records. */
+    uint64_t emitted_losses;
     int64_t tick;
 
     bool may_sample_twice;
     struct sender_map senders; /* For each thread and CPU, the one event whose samples count. */
-    struct perf_ring_reader reader;
-
-    struct lua_probe *lua_probe;
-    int program_fd; /* The probe's, once a thread has needed it. Or -1. */
-    struct stand_ins stand_ins;
-    bool stopped;
 };
 
 static bool samples_cpu(const struct perf_source *source, int cpu)
@@ -73,7 +66,9 @@ static struct perf_request request_for(const struct perf_source *source, pid_t t
 {
     struct perf_request request = {source->attributes, tid, cpu, source->options.cgroup_fd};
     request.attributes.wakeup_watermark =
-        (uint32_t)(source->ring_size / (source->options.sampling.is_bursty ? 16 : 2));
+        (uint32_t)(source->ring_size / (source->options.sampling.is_bursty ? 16
+                                        : source->options.capture          ? 4
+                                                                           : 2));
     if (!samples_cpu(source, cpu))
         perf_attributes_mute(&request.attributes);
     return request;
@@ -114,9 +109,11 @@ static void close_wide_event(struct perf_source *source, struct cpu *cpu)
 
 static void close_ring(struct perf_source *source, struct cpu *cpu)
 {
-    if (cpu->ring_fd >= 0)
-        epoll_ctl(source->epoll_fd, EPOLL_CTL_DEL, cpu->ring_fd, NULL);
-    perf_ring_unmap(&cpu->ring);
+    if (cpu->ring) {
+        merge_remove(source->options.merge, &cpu->ring->source);
+        perf_ring_unmap(cpu->ring);
+    }
+    free(TAKE(cpu->ring));
     scope_close(&cpu->ring_fd);
 }
 
@@ -125,23 +122,28 @@ static void stop_inheritance(struct perf_event_attr *attributes)
     attributes->inherit = attributes->inherit_thread = attributes->enable_on_exec = 0;
 }
 
+static void read_record(void *context, const void *record, size_t size);
+
 static struct error *open_ring(struct perf_source *source, struct cpu *cpu, bool *ring_refused)
 {
     struct perf_request request = request_for(source, getpid(), cpu->number);
     request.cgroup_fd = -1;
     stop_inheritance(&request.attributes);
     perf_attributes_mute(&request.attributes);
-    int fd = perf_open(source->options.opener, &request);
+    int fd = perf_open(source->options.kernel, &request);
     if (fd < 0)
         return fd == -ENODEV ? NULL : perf_explain_refusal(&request, -fd);
     cpu->ring_fd = fd;
-    int code = perf_ring_map(&cpu->ring, fd, source->ring_size);
+    SCOPED_FREE struct perf_ring *ring = memory_allocate(1, sizeof(*ring));
+    int code = perf_ring_map(ring, fd, source->ring_size, &source->layout);
     if (code) {
         close_ring(source, cpu);
         *ring_refused = true;
         return perf_explain_ring_refusal(source->cpus.count, source->ring_size, code);
     }
-    epoll_ctl(source->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    cpu->ring = TAKE(ring);
+    cpu->ring->source.handler = (struct record_handler){read_record, source};
+    merge_add(source->options.merge, &cpu->ring->source);
     return NULL;
 }
 
@@ -163,19 +165,28 @@ static struct error *open_all_rings(struct perf_source *source)
     return NULL;
 }
 
+/* Do it before the event is enabled. Threads that inherit the event get the program with it. */
+static struct error *connect_event(const struct perf_source *source, const struct perf_request *request,
+                                   int fd, const struct cpu *cpu)
+{
+    const struct capture *capture =
+        request->attributes.config == PERF_COUNT_SW_DUMMY ? NULL : source->options.capture;
+    if ((capture && ioctl(fd, PERF_EVENT_IOC_SET_BPF, capture_program_fd(capture)) != 0) ||
+        ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd) != 0)
+        return perf_explain_refusal(request, errno);
+    return NULL;
+}
+
 /* The new event is disabled. A CPU that is offline gets none. */
 static struct error *replace_wide_event(struct perf_source *source, struct cpu *cpu)
 {
     struct perf_request request = request_for(source, -1, cpu->number);
     stop_inheritance(&request.attributes);
     ino_t incarnation = read_incarnation(cpu->number);
-    SCOPED_FD int fd = cpu->ring_fd < 0 ? -ENODEV : perf_open(source->options.opener, &request);
+    SCOPED_FD int fd = cpu->ring_fd < 0 ? -ENODEV : perf_open(source->options.kernel, &request);
     if (fd < 0)
         return fd == -ENODEV ? NULL : perf_explain_refusal(&request, -fd);
-    if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd) != 0)
-        return perf_explain_refusal(&request, errno);
-    if (source->program_fd >= 0)
-        ioctl(fd, PERF_EVENT_IOC_SET_BPF, source->program_fd);
+    TRY(connect_event(source, &request, fd, cpu));
     close_wide_event(source, cpu);
     cpu->wide_fd = take_fd(&fd);
     cpu->incarnation = incarnation;
@@ -253,82 +264,70 @@ static void count_losses(struct perf_source *source, uint64_t in_all)
         source->totals.lost = in_all;
 }
 
-static void read_record(void *context, const void *record, size_t size)
+static uint64_t take_new_losses(struct perf_source *source)
+{
+    uint64_t count = perf_source_totals(source)->lost - source->emitted_losses;
+    source->emitted_losses += count;
+    return count;
+}
+
+static void take_event(void *context, struct event *event, uint64_t sender)
 {
     struct perf_source *source = context;
-    struct event event;
-    uint64_t sender;
-    if (!perf_record_parse(&source->layout, record, size, &event, &sender))
-        return;
-    enum stand_in_verdict verdict = stand_ins_judge(&source->stand_ins, &event, sender);
-    struct cpu *cpu = verdict == STAND_IN_KEEP ? NULL : find_cpu(source, event.cpu);
-    switch (event.type) {
+    struct cpu *cpu = find_cpu(source, event->cpu);
+    switch (event->type) {
     case EVENT_SAMPLE:
-        event.sample.lua_probe = source->lua_probe;
         if (cpu)
-            count_sample(source, cpu, &event);
+            count_sample(source, cpu, event);
         break;
     case EVENT_THROTTLED:
         if (cpu)
             throttle_begin(&cpu->throttle);
         return;
     case EVENT_LOST:
-        count_losses(source, source->announced_losses += event.count);
+        if (!source->options.capture)
+            count_losses(source, source->announced_losses += event->count);
+        event->count = take_new_losses(source);
+        source->totals.side_band_losses++;
         break;
     default:
-        source->totals.exits += event.type == EVENT_EXIT;
+        source->totals.exits += event->type == EVENT_EXIT;
     }
-    if (verdict == STAND_IN_KEEP || (verdict == STAND_IN_UNRELATED &&
-                                     !(source->may_sample_twice && is_duplicate(source, &event, sender))))
-        emit(source, &event);
+    if (!(source->may_sample_twice && is_duplicate(source, event, sender)))
+        emit(source, event);
 }
 
-static int attach_to_cpus(struct perf_source *source, int program_fd)
-{
-    if (source->program_fd >= 0)
-        return 0;
-    vector_for_each (cpu, &source->cpus)
-        if (cpu->wide_fd >= 0 && ioctl(cpu->wide_fd, PERF_EVENT_IOC_SET_BPF, program_fd) != 0 &&
-            errno != EEXIST)
-            return errno;
-    source->program_fd = program_fd;
-    return 0;
-}
-
-static void open_stand_in(struct perf_source *source, int program_fd, pid_t tid, const struct cpu *cpu)
-{
-    struct perf_request request = request_for(source, tid, cpu->number);
-    struct perf_event_attr *wanted = &request.attributes;
-    stop_inheritance(wanted);
-    wanted->mmap = wanted->mmap2 = wanted->comm = wanted->task = wanted->ksymbol = wanted->cgroup = 0;
-    stand_ins_add(&source->stand_ins, tid, perf_open(source->options.opener, &request), cpu->ring_fd,
-                  program_fd);
-}
-
-static int attach_program(void *context, int program_fd, pid_t tid)
+static void read_record(void *context, const void *record, size_t size)
 {
     struct perf_source *source = context;
-    if (source->options.sampling.cpu_wide)
-        return attach_to_cpus(source, program_fd);
-    source->program_fd = program_fd;
-    if (!source->stopped && !stand_in_map_get(&source->stand_ins.threads, (uint64_t)tid))
-        vector_for_each (cpu, &source->cpus)
-            if (cpu->ring_fd >= 0 && samples_cpu(source, cpu->number))
-                open_stand_in(source, program_fd, tid, cpu);
-    const struct stand_in *stand_in = stand_in_map_get(&source->stand_ins.threads, (uint64_t)tid);
-    return stand_in ? stand_in->failure : 0;
+    struct event event;
+    uint64_t sender;
+    /* A thread may inherit an event before it has the program. It is then given one of its own. */
+    if (perf_record_parse(&source->layout, record, size, &event, &sender) &&
+        !(source->options.capture && event.type == EVENT_SAMPLE))
+        take_event(source, &event, sender);
+}
+
+static size_t choose_ring_size(const struct perf_source *source)
+{
+    const struct perf_sampling *sampling = &source->options.sampling;
+    if (source->options.capture)
+        return sampling->rate <= USUAL_RATE ? SIDE_BAND_RING : PERF_RING_SMALLEST;
+    return perf_ring_choose_size(source->cpus.count, bytes_per_second(sampling), perf_ring_allowance());
 }
 
 static struct error *start(struct perf_source *source)
 {
     const struct perf_sampling *sampling = &source->options.sampling;
-    if (source->epoll_fd < 0)
-        return error_from_errno(errno, "cannot wait for samples");
-    TRY(perf_attributes_negotiate(sampling, source->options.opener, &source->attributes));
+    TRY(perf_attributes_negotiate(sampling, source->options.kernel, &source->attributes));
+    if (source->options.capture) {
+        perf_attributes_strip(&source->attributes);
+        capture_connect(source->options.capture, (struct capture_handler){take_event, source});
+    }
     source->layout = (struct perf_record_layout){
         .sample_type = source->attributes.sample_type,
         .register_count = (size_t)__builtin_popcountll(sampling->register_mask),
-        .max_chain = (size_t)file_read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH),
+        .max_chain = perf_longest_chain(),
     };
 
     /* An event on a thread may wait on a CPU that is offline, so it needs no help with hotplug. */
@@ -336,7 +335,7 @@ static struct error *start(struct perf_source *source)
     TRY(id_list_read_cpus(&cpus, sampling->cpu_wide ? "online" : "present"));
     vector_for_each (number, &cpus)
         add_cpu(source, *number);
-    source->ring_size = perf_ring_choose_size(cpus.count, bytes_per_second(sampling), perf_ring_allowance());
+    source->ring_size = choose_ring_size(source);
     TRY(open_all_rings(source));
     return sampling->cpu_wide ? start_wide_events(source) : NULL;
 }
@@ -366,13 +365,6 @@ struct error *perf_source_create(const struct perf_source_options *options, stru
     created->options = *options;
     created->options.cgroup_fd = -1;
     created->tick = read_tick();
-    created->reader.read = read_record;
-    created->reader.context = created;
-    created->program_fd = -1;
-    if (options->probes_lua)
-        created->lua_probe =
-            lua_probe_create(&(struct lua_probe_options){options->opener, attach_program, created});
-    created->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     struct error *error = keep_cgroup(created, options->cgroup_fd);
     if (!error)
         error = start(created);
@@ -393,13 +385,10 @@ void perf_source_destroy(struct perf_source *source)
         scope_close(&cpu->wide_fd);
         close_ring(source, cpu);
     }
-    scope_close(&source->epoll_fd);
     scope_close(&source->options.cgroup_fd);
     vector_deinit(&source->thread_events);
     vector_deinit(&source->cpus);
     sender_map_deinit(&source->senders);
-    stand_ins_deinit(&source->stand_ins);
-    lua_probe_destroy(source->lua_probe);
     free(source);
 }
 
@@ -413,13 +402,12 @@ static struct error *open_thread(struct perf_source *source, pid_t tid, bool mut
             perf_attributes_mute(&request.attributes);
             request.attributes.inherit = 1;
         }
-        int fd = perf_open(source->options.opener, &request);
+        int fd = perf_open(source->options.kernel, &request);
         if (fd < 0)
             return perf_explain_refusal(&request, -fd);
         vector_push(&source->thread_events,
                     (struct thread_event){fd, !muted && samples_cpu(source, cpu->number)});
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd) != 0)
-            return perf_explain_refusal(&request, errno);
+        TRY(connect_event(source, &request, fd, cpu));
         if (!request.attributes.enable_on_exec)
             ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
     }
@@ -440,47 +428,28 @@ bool perf_source_watch_thread(struct perf_source *source, pid_t tid)
     return watched;
 }
 
-int perf_source_fd(const struct perf_source *source)
-{
-    return source->epoll_fd;
-}
-
 /* A little less than it takes to fill half a ring, so that one wake-up serves every CPU. */
 int64_t perf_source_interval(const struct perf_source *source)
 {
-    double seconds = 0.45 * (double)source->ring_size / (double)bytes_per_second(&source->options.sampling);
+    const struct perf_sampling *sampling = &source->options.sampling;
+    double seconds = source->options.capture
+                         ? CAPTURED_SAMPLES_PER_INTERVAL / (double)sampling->rate
+                         : 0.45 * (double)source->ring_size / (double)bytes_per_second(sampling);
     int64_t interval = (int64_t)(seconds * SECOND);
     return interval < SHORTEST_INTERVAL  ? SHORTEST_INTERVAL
            : interval > LONGEST_INTERVAL ? LONGEST_INTERVAL
                                          : interval;
 }
 
-static bool is_full(const struct perf_ring *ring)
+const struct perf_totals *perf_source_totals(struct perf_source *source)
 {
-    return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->tail + UINT16_MAX >=
-           ring->size;
-}
-
-void perf_source_drain(struct perf_source *source)
-{
-    struct epoll_event woken[64];
-    epoll_wait(source->epoll_fd, woken, ARRAY_LENGTH(woken), 0);
-
-    SCOPED_VECTOR(struct perf_ring *) rings = {0};
-    vector_reserve(&rings, source->cpus.count);
+    if (source->options.capture) {
+        count_losses(source, capture_losses(source->options.capture));
+        return &source->totals;
+    }
+    source->totals.overflows = 0;
     vector_for_each (cpu, &source->cpus)
-        if (cpu->ring.control) {
-            vector_push(&rings, &cpu->ring);
-            source->totals.overflows += is_full(&cpu->ring);
-        }
-    int64_t horizon = clock_monotonic();
-    perf_rings_drain(rings.items, rings.count, horizon, &source->reader);
-    if (source->lua_probe)
-        lua_probe_advance(source->lua_probe, horizon);
-}
-
-const struct perf_totals *perf_source_totals(const struct perf_source *source)
-{
+        source->totals.overflows += cpu->ring ? cpu->ring->overflows : 0;
     return &source->totals;
 }
 
@@ -492,26 +461,29 @@ void perf_source_read_events(struct perf_source *source)
     vector_for_each (cpu, &source->cpus)
         add_event_totals(cpu->wide_fd, samples_cpu(source, cpu->number), &sum);
     source->totals.running = sum.running;
-    count_losses(source, sum.lost);
+    if (!source->options.capture)
+        count_losses(source, sum.lost);
+}
+
+void perf_source_catch_up(struct perf_source *source)
+{
+    /* In this order, a sample that falls between the two makes a surplus, and not a loss. */
+    perf_source_read_events(source);
+    merge_emit(source->options.merge);
+
+    /* The kernel announces a loss along with the next record, and there may have been none. */
+    struct event loss = {.type = source->options.capture ? EVENT_DROPPED : EVENT_LOST,
+                         .time = clock_monotonic(),
+                         .count = take_new_losses(source)};
+    if (loss.count)
+        emit(source, &loss);
 }
 
 void perf_source_stop(struct perf_source *source)
 {
-    source->stopped = true;
-    stand_ins_stop(&source->stand_ins);
     vector_for_each (event, &source->thread_events)
         ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
     control_wide_events(source, PERF_EVENT_IOC_DISABLE);
-    perf_source_read_events(source);
-    perf_source_drain(source);
-
-    /* The kernel announces a loss along with the next record, and there may have been none. */
-    struct event loss = {.type = EVENT_LOST,
-                         .time = clock_monotonic(),
-                         .count = source->totals.lost - source->announced_losses};
-    source->announced_losses = source->totals.lost;
-    if (loss.count)
-        emit(source, &loss);
 }
 
 struct error *perf_source_widen(struct perf_source *source, int cgroup_fd)
@@ -526,12 +498,10 @@ struct error *perf_source_widen(struct perf_source *source, int cgroup_fd)
     }
     source->options.sampling.cpu_wide = true;
     source->may_sample_twice = false;
-    stand_ins_stop(&source->stand_ins);
     vector_for_each (event, &source->thread_events)
         close_event(source, &event->fd, event->samples);
     vector_deinit(&source->thread_events);
     sender_map_deinit(&source->senders);
-    stand_ins_deinit(&source->stand_ins);
     return NULL;
 }
 
@@ -542,7 +512,7 @@ static struct error *reopen_cpu(struct perf_source *source, struct cpu *cpu)
         TRY(open_ring(source, cpu, &(bool){false}));
     TRY(replace_wide_event(source, cpu));
     ioctl(cpu->wide_fd, PERF_EVENT_IOC_ENABLE, 0);
-    perf_source_drain(source);
+    merge_emit(source->options.merge);
     emit(source, &(struct event){.type = EVENT_GAP, .cpu = cpu->number, .time = clock_monotonic()});
     return NULL;
 }
@@ -591,6 +561,11 @@ bool perf_source_is_cpu_wide(const struct perf_source *source)
     return source->options.sampling.cpu_wide;
 }
 
+bool perf_source_is_captured(const struct perf_source *source)
+{
+    return source->options.capture;
+}
+
 size_t perf_source_cpu_count(const struct perf_source *source)
 {
     return source->options.cpus->count ? source->options.cpus->count : source->cpus.count;
@@ -608,8 +583,8 @@ bool perf_source_sees_kernel(const struct perf_source *source)
 
 size_t perf_source_ring_bytes(const struct perf_source *source)
 {
-    size_t bytes = 0;
+    size_t bytes = source->options.capture ? capture_ring_bytes(source->options.capture) : 0;
     vector_for_each (cpu, &source->cpus)
-        bytes += cpu->ring.size;
+        bytes += cpu->ring ? cpu->ring->size : 0;
     return bytes;
 }

@@ -3,12 +3,16 @@
  * one CPU-wide event, or by an event for each thread that the thread's children inherit. A ring belongs to
  * an idle event on this process, so the events that feed it can be replaced without a break.
  *
+ * With BPF capture, the events' samples come through its rings instead, and these carry only the side band.
+ *
  * One thread owns a source.
  */
 #pragma once
 
 #include "lib/base/id_list.h"
+#include "lib/source/bpf/capture.h"
 #include "lib/source/event.h"
+#include "lib/source/merge.h"
 #include "lib/source/perf/attributes.h"
 
 struct perf_source;
@@ -17,19 +21,21 @@ struct perf_source_options {
     struct perf_sampling sampling;
     const struct id_list *cpus; /* Empty for all. Must outlive the source. */
     int cgroup_fd;              /* Narrows CPU-wide events, or -1. Duplicated. */
-    struct perf_opener opener;
+    struct kernel_access kernel;
     struct event_handler handler;
-    bool probes_lua; /* Samples come with a Lua probe. */
+    struct merge *merge;
+    struct capture *capture; /* Or NULL for perf's own copy of the stack. Both must outlive the source. */
 };
 
 /* What has happened since the start, whether or not the target was concerned. */
 struct perf_totals {
-    uint64_t running;         /* Nanoseconds for which events that sample were counting. */
-    uint64_t sampled;         /* The periods of all their samples that arrived. */
-    uint64_t lost, throttled; /* Samples. */
-    uint64_t overflows;       /* Times that a ring was found full. */
-    uint64_t exits;           /* Of threads. */
-    uint64_t gaps;            /* Times that a CPU was found unwatched. */
+    uint64_t running;          /* Nanoseconds for which events that sample were counting. */
+    uint64_t sampled;          /* The periods of all their samples that arrived. */
+    uint64_t lost, throttled;  /* Samples. */
+    uint64_t overflows;        /* Grows when a ring is found full that may not have counted its losses yet. */
+    uint64_t side_band_losses; /* Times that forks or mappings may have been lost. */
+    uint64_t exits;            /* Of threads. */
+    uint64_t gaps;             /* Times that a CPU was found unwatched. */
 };
 
 /* CPU-wide events start at once. Otherwise nothing is sampled until a thread is added. */
@@ -45,20 +51,18 @@ struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool
 /* Reports what a thread, and those that it starts, map and run, but takes no samples. False if it cannot. */
 bool perf_source_watch_thread(struct perf_source *source, pid_t tid);
 
-/* Drain when this becomes readable, and after the interval at the latest. */
-int perf_source_fd(const struct perf_source *source);
+/* How often to have the merge emit, so that the rings need not wake anyone. */
 int64_t perf_source_interval(const struct perf_source *source);
 
-/* Gives the handler every event up to now. */
-void perf_source_drain(struct perf_source *source);
-
 /* @running, and losses that no record has announced yet, are as of the last perf_source_read_events(). */
-const struct perf_totals *perf_source_totals(const struct perf_source *source);
+const struct perf_totals *perf_source_totals(struct perf_source *source);
 
 /* Costs a system call for each event. */
 void perf_source_read_events(struct perf_source *source);
 
-/* Stops sampling, reads the events and drains. */
+/* Reads the events, has the merge emit, and then emits the losses that no event has told of. */
+void perf_source_catch_up(struct perf_source *source);
+
 void perf_source_stop(struct perf_source *source);
 
 /*
@@ -73,6 +77,7 @@ struct error *perf_source_repair(struct perf_source *source);
 void perf_source_change_period(struct perf_source *source, uint64_t period);
 
 bool perf_source_is_cpu_wide(const struct perf_source *source);
+bool perf_source_is_captured(const struct perf_source *source);
 size_t perf_source_cpu_count(const struct perf_source *source);
 
 /* A thread that had inherited events may have been given more, and then counts twice in the totals. */

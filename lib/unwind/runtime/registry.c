@@ -64,6 +64,14 @@ struct stack_note runtime_registry_explain(enum stack_end end)
                : (struct stack_note){0};
 }
 
+const struct reader *runtime_registry_reader(size_t position)
+{
+    for (size_t i = 0; i < RUNTIME_COUNT; i++)
+        if (runtimes[i]->reader && !position--)
+            return runtimes[i]->reader;
+    return NULL;
+}
+
 bool runtime_file_is(const struct module *module, const char *pattern)
 {
     return fnmatch(pattern, path_basename(module->path), 0) == 0;

@@ -50,3 +50,6 @@ void runtime_registry_deinit(struct runtime_registry *registry);
 
 /* For an @end from runtime_end(). */
 struct stack_note runtime_registry_explain(enum stack_end end);
+
+/* Counts only the runtimes that have one. Returns NULL beyond the last. */
+const struct reader *runtime_registry_reader(size_t position);

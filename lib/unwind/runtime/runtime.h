@@ -76,6 +76,9 @@ struct runtime {
     /* May still add or change frames, and how the stack ended. */
     void (*finish)(void *state, struct walk *walk, enum stack_end *end);
 
+    /* Or NULL. It is asked for through the sample's readers, and what it notes comes with later samples. */
+    const struct reader *reader;
+
     /* Its own reasons for a stack to end short of the root. */
     struct stack_note ends[MAX_RUNTIME_ENDS];
 };

@@ -5,8 +5,8 @@
  * A return probe swaps the return address for a trampoline, which no exception can pass. So operator
  * new gets plain probes on its return instructions instead.
  */
+#include "lib/source/bpf/programs/capture.h"
 #include "lib/source/bpf/programs/heap_types.h"
-#include "lib/source/bpf/programs/stack_capture.h"
 
 /* The kernel offers its helpers for stacks only under a licence that is compatible with the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -23,7 +23,6 @@ enum {
 };
 
 enum {
-    RECORD_PC = 8, /* In perf's order. */
     PAGE_BYTES = 4096,
     WANT_RETURN = 0,
     SKIP_RETURN = 1,
@@ -136,25 +135,24 @@ static __always_inline __u64 choose_interval(__u64 size)
 static __always_inline void record_block(const struct call *call, __u64 address, __u64 return_to)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct stack_record *record =
-        capture_user_stack((struct capture){task, true, copies_stacks, return_to}, &ring);
+    struct capture capture = {
+        .task = task, .stack_limit = copies_stacks ? RECORD_DEEPEST_STACK : 0, .return_to = return_to};
+    capture_plan(&capture);
+    /* The instruction after the call may belong to the next line. */
+    capture.user.pc--;
+    struct capture_record *record = capture_fill(&capture, &ring);
     if (!record) {
         __sync_fetch_and_add(&lost_to_ring, 1);
         return;
     }
     if (!keep_block(address, record->time)) {
-        bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+        capture_discard(&capture);
         return;
     }
-    /* The instruction after the call may belong to the next line. */
-    record->registers[RECORD_PC]--;
-    record->user[0]--;
-    record->kernel_count = 0;
     record->pid = task_process_id_in(task, pid_namespace);
     record->tid = task_id_in(task, pid_namespace);
-    *(struct heap_detail *)record->detail =
-        (struct heap_detail){key_of(address), call->size, call->interval, bpf_get_smp_processor_id()};
-    capture_submit(record, &ring);
+    *(struct heap_detail *)record->detail = (struct heap_detail){key_of(address), call->size, call->interval};
+    capture_submit(&capture, &ring, 1);
 }
 
 /* Returns 0 if it cannot be read. */

@@ -30,10 +30,9 @@ struct heap_key {
     __u64 address;
 };
 
-/* The detail of a struct stack_record. */
+/* The detail of a struct capture_record. */
 struct heap_detail {
     struct heap_key key;
     __u64 size;
     __u64 interval; /* A smaller block was kept with a chance of size / interval. */
-    __u64 cpu;
 };

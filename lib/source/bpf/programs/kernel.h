@@ -16,9 +16,26 @@
 #include <bpf/bpf_tracing.h>
 
 /* Part of the ABI, and so it never moves. */
+#ifdef __TARGET_ARCH_arm64
+struct pt_regs {
+    unsigned long regs[31], sp, pc, pstate;
+};
+#else
 struct pt_regs {
     unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
     unsigned long orig_ax, ip, cs, flags, sp, ss;
+};
+#endif
+
+struct bpf_perf_event_data {
+    struct pt_regs regs;
+    __u64 sample_period;
+};
+
+/* What a callback of bpf_loop() returns. */
+enum {
+    GO_ON,
+    STOP
 };
 
 enum cgroup_subsys_id {
@@ -67,7 +84,19 @@ struct mm_struct {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
+};
+
+struct perf_event {
+    struct perf_event *parent;
+    __u64 id;
+};
+
+struct bpf_perf_event_data_kern {
+    struct perf_event *event;
 };
 
 struct thread_info {

@@ -27,15 +27,15 @@ int on_hit(void *context)
     struct thread_ids ids;
     if (!started_at || ended_at || !find_thread(task) || !identify_wanted(task, &ids))
         return 1;
-    struct stack_record *record = capture_user_stack((struct capture){task, true, copies_stacks}, &ring);
+    struct capture capture = {.task = task, .stack_limit = copies_stacks ? RECORD_DEEPEST_STACK : 0};
+    capture_plan(&capture);
+    struct capture_record *record = capture_fill(&capture, &ring);
     if (!record) {
         __sync_fetch_and_add(&lost_hits, 1);
         return 1;
     }
     record->pid = ids.pid;
     record->tid = ids.tid;
-    record->kernel_count = 0;
-    record->detail[0] = bpf_get_smp_processor_id();
-    capture_submit(record, &ring);
+    capture_submit(&capture, &ring, 1);
     return 1;
 }

@@ -7,9 +7,13 @@ enum {
     MAX_NAMESPACE_DEPTH = 32
 };
 
+#define FIRST_PID_NAMESPACE 0xeffffffc
+
 /* A thread's id in the pid namespace whose inode is @namespace, or 0 if it is outside. */
 static __always_inline int task_id_in(struct task_struct *task, __u32 namespace)
 {
+    if (namespace == FIRST_PID_NAMESPACE)
+        return BPF_CORE_READ(task, pid);
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     unsigned int depth = BPF_CORE_READ(pid, level);
     struct upid *numbers = __builtin_preserve_access_index(&pid->numbers[0]);
@@ -23,6 +27,8 @@ static __always_inline int task_id_in(struct task_struct *task, __u32 namespace)
 
 static __always_inline int task_process_id_in(struct task_struct *task, __u32 namespace)
 {
+    if (namespace == FIRST_PID_NAMESPACE)
+        return BPF_CORE_READ(task, tgid);
     return task_id_in(BPF_CORE_READ(task, group_leader), namespace);
 }
 

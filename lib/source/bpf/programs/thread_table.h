@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/source/bpf/programs/stack_capture.h"
+#include "lib/source/bpf/programs/capture.h"
 #include "lib/source/bpf/programs/target_types.h"
 #include "lib/source/bpf/programs/wait_types.h"
 
@@ -21,6 +21,7 @@ struct thread {
     __u64 run_delay;
     __u32 cpu;
     __u8 state, chosen;
+    __u8 is_continued; /* The first part of its wait has been reported. */
 };
 
 /* By the address of the task, which stays the same when exec changes a thread's id. */

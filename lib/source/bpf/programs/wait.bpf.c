@@ -19,20 +19,20 @@ enum {
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 32 << 20);
+    __uint(max_entries, WAIT_RING_BYTES);
 } ring SEC(".maps");
 
 const volatile bool copies_stacks;
 const volatile __u64 shortest_wait;
 
-__u64 lost_waits, lost_time;
+__u64 flushed_at, lost_waits, lost_time;
 __u64 threshold, reviewed_at, spent;
 
 /* Moves the threshold so as to keep to the budget. CPUs may race here, and any outcome is unbiased. */
-static __always_inline void spend(const struct stack_record *record)
+static __always_inline void spend(const struct capture_record *record)
 {
     __u64 elapsed = record->time - reviewed_at;
-    __u64 units = spent += 1 + record->stack_end / BYTES_PER_UNIT;
+    __u64 units = spent += 1 + record->stack_size / BYTES_PER_UNIT;
     if (units < UNITS_PER_REVIEW && elapsed < REVIEW_INTERVAL)
         return;
     __u64 percent = 100 * units * (1000000000 / UNITS_PER_SECOND) / (elapsed + 1);
@@ -44,23 +44,27 @@ static __always_inline void spend(const struct stack_record *record)
 }
 
 static __always_inline struct wait_detail measure(struct task_struct *task, const struct thread *thread,
-                                                  __u64 left_at)
+                                                  __u64 left_at, __u64 end)
 {
-    __u64 end = ended_at ? ended_at : bpf_ktime_get_ns();
     return (struct wait_detail){.length = end > left_at ? end - left_at : 0,
                                 .queued = run_delay_of(task) - thread->run_delay,
                                 .state = thread->state,
-                                .cpu = thread->cpu};
+                                .cpu = thread->cpu,
+                                .is_continued = thread->is_continued};
 }
 
 /* Returns NULL if the wait is not wanted, or there is no room for it. */
-static __always_inline struct stack_record *capture_wait(struct capture capture, void *context,
-                                                         const struct wait_detail *wait)
+static __always_inline struct capture_record *capture_wait(struct capture *capture, void *context,
+                                                           const struct wait_detail *wait)
 {
     struct thread_ids ids;
-    if (!wait->length || wait->length < shortest_wait || !identify_wanted(capture.task, &ids))
+    if (!wait->length || (wait->length < shortest_wait && !wait->is_continued) ||
+        !identify_wanted(capture->task, &ids))
         return NULL;
-    struct stack_record *record = capture_user_stack(capture, &ring);
+    capture->stack_limit = copies_stacks ? RECORD_DEEPEST_STACK : 0;
+    capture->has_kernel_chain = true;
+    capture_plan(capture);
+    struct capture_record *record = capture_fill(capture, &ring);
     if (!record) {
         __sync_fetch_and_add(&lost_waits, 1);
         __sync_fetch_and_add(&lost_time, wait->length > wait->threshold ? wait->length : wait->threshold);
@@ -69,7 +73,7 @@ static __always_inline struct stack_record *capture_wait(struct capture capture,
     record->pid = ids.pid;
     record->tid = ids.tid;
     *(struct wait_detail *)record->detail = *wait;
-    capture_kernel_stack(capture, record, context);
+    capture_kernel_chain(capture, record, context);
     return record;
 }
 
@@ -86,6 +90,7 @@ int BPF_PROG(on_leave, bool preempted, struct task_struct *task, struct task_str
     thread->run_delay = run_delay_of(task);
     thread->cpu = bpf_get_smp_processor_id();
     thread->state = preempted ? WAIT_RUNNABLE : wait_state_of(state);
+    thread->is_continued = false;
     thread->left_at = ended_at ? 0 : bpf_ktime_get_ns();
     return 0;
 }
@@ -97,15 +102,16 @@ static __always_inline int resume(void *context)
     __u64 left_at = thread ? __sync_lock_test_and_set(&thread->left_at, 0) : 0;
     if (!left_at)
         return 0;
-    struct wait_detail wait = measure(task, thread, left_at);
+    struct wait_detail wait = measure(task, thread, left_at, ended_at ? ended_at : bpf_ktime_get_ns());
     wait.threshold = threshold;
     wait.resumed = true;
     if (wait.length < (bpf_get_prandom_u32() * wait.threshold) >> 32)
         return 0;
-    struct stack_record *record = capture_wait((struct capture){task, true, copies_stacks}, context, &wait);
+    struct capture capture = {.task = task};
+    struct capture_record *record = capture_wait(&capture, context, &wait);
     if (record) {
         spend(record);
-        capture_submit(record, &ring);
+        capture_submit(&capture, &ring, 1);
     }
     return 0;
 }
@@ -123,7 +129,10 @@ int on_finish_switch(void *context)
     return resume(context);
 }
 
-/* Reports the waits that have not ended. It writes a byte for each, so that the reader can set the pace. */
+/*
+ * Reports the waits that have not ended, as far as flushed_at. Unless that is the end, they go on from there.
+ * It writes a byte for each, so that the reader can set the pace.
+ */
 SEC("iter.s/task")
 int flush_threads(struct bpf_iter__task *context)
 {
@@ -134,17 +143,19 @@ int flush_threads(struct bpf_iter__task *context)
     __u64 left_at = thread->left_at;
     if (!left_at || BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
         return 0;
-    struct wait_detail wait = measure(task, thread, left_at);
+    struct wait_detail wait = measure(task, thread, left_at, flushed_at);
     if (!task->__state && left_at == started_at)
         wait.state = WAIT_RUNNABLE;
-    struct stack_record *record = capture_wait((struct capture){task, false, copies_stacks}, context, &wait);
-    if (!record)
+    struct capture capture = {.task = task, .sleeper = task};
+    if (!capture_wait(&capture, context, &wait))
         return 0;
     /* If it ran meanwhile, the copy is torn, and the thread has reported the wait itself. */
-    if (__sync_val_compare_and_swap(&thread->left_at, left_at, 0) == left_at)
-        bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-    else
-        bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+    if (__sync_val_compare_and_swap(&thread->left_at, left_at, ended_at ? 0 : flushed_at) == left_at) {
+        thread->is_continued = true;
+        capture_submit(&capture, &ring, 1);
+    } else {
+        capture_discard(&capture);
+    }
     char mark = 0;
     bpf_seq_write(context->meta->seq, &mark, sizeof(mark));
     return 0;

@@ -3,6 +3,10 @@
 
 #include <linux/types.h>
 
+enum {
+    WAIT_RING_BYTES = 32 << 20
+};
+
 enum wait_state {
     WAIT_SLEEPING,
     WAIT_DISK,
@@ -10,12 +14,13 @@ enum wait_state {
     WAIT_RUNNABLE,
 };
 
-/* The detail of a struct stack_record. Times are in nanoseconds. */
+/* The detail of a struct capture_record. Times are in nanoseconds. */
 struct wait_detail {
     __u64 length;
-    __u64 queued;    /* The last part of it, from the wake-up until there was a free CPU. */
-    __u64 threshold; /* A shorter wait was kept with a chance of length / threshold. */
-    __u32 state;     /* enum wait_state */
-    __u32 cpu;       /* The one that the thread left. */
-    __u64 resumed;   /* Otherwise the recording ended first. */
+    __u64 queued;       /* The last part of it, from the wake-up until there was a free CPU. */
+    __u64 threshold;    /* A shorter wait was kept with a chance of length / threshold. */
+    __u32 state;        /* enum wait_state */
+    __u32 cpu;          /* The one that the thread left. */
+    __u32 resumed;      /* Otherwise the window ended first. */
+    __u32 is_continued; /* From an earlier window. */
 };

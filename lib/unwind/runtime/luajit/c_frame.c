@@ -1,6 +1,6 @@
 #include "lib/unwind/runtime/luajit/c_frame.h"
 
-#include "lib/source/bpf/programs/lua_types.h"
+#include "lib/unwind/runtime/luajit/bpf/types.h"
 
 enum {
     ALIGNMENT = 16,

@@ -1,7 +1,7 @@
 /* Reads the objects of a running VM, for one search. Neighbours share a read, and reads are rationed. */
 #pragma once
 
-#include "lib/source/bpf/programs/lua_types.h"
+#include "lib/unwind/runtime/luajit/bpf/types.h"
 #include "lib/unwind/runtime/runtime.h"
 
 struct lua_heap {

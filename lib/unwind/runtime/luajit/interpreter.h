@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/source/bpf/programs/lua_types.h"
+#include "lib/unwind/runtime/luajit/bpf/types.h"
 #include "lib/unwind/runtime/runtime.h"
 
 struct lua_interpreter {

@@ -1,7 +1,7 @@
 #include "lib/unwind/runtime/luajit/luajit.h"
 
-#include "lib/source/bpf/lua_probe.h"
 #include "lib/unwind/runtime/luajit/c_frame.h"
+#include "lib/unwind/runtime/luajit/reader.h"
 #include "lib/unwind/runtime/luajit/splice.h"
 
 #define INTERPRETER_NAME "[LuaJIT interpreter]"
@@ -185,8 +185,7 @@ static bool leave_routine(const struct lua_process *process, struct walk *walk)
 
 static void take_capture(struct lua_process *process, struct walk *walk)
 {
-    struct lua_probe *probe = walk->sample->lua_probe;
-    const struct lua_capture *capture = probe ? lua_probe_find(probe, walk->sample, walk->time) : NULL;
+    const struct lua_capture *capture = lua_reader_capture(walk->sample);
     process->global = find_global(process, walk);
     if (!capture || capture->interpreter != process->interpreter.start ||
         (process->global && capture->global != process->global))
@@ -226,10 +225,10 @@ static void ask_for_captures(const struct lua_process *process, struct walk *wal
     const struct lua_interpreter *interpreter = &process->interpreter;
     struct lua_watch watch = {walk->stack.address >> LUA_REGION_SHIFT, process->global, interpreter->start,
                               interpreter->size, interpreter->layout};
-    struct lua_probe *probe = walk->sample->lua_probe;
+    struct readers *readers = walk->sample->readers;
     const struct error *error =
-        probe && process->global ? lua_probe_watch(probe, walk->thread->tid, &watch) : NULL;
-    if (!probe)
+        readers && process->global ? readers_post(readers, &lua_reader, &watch) : NULL;
+    if (!readers)
         walk_note(walk, "Lua functions are shown only in CPU profiles", NULL);
     else if (error)
         walk_note(walk, error->message, error->remedy);
@@ -277,5 +276,6 @@ const struct runtime luajit_runtime = {
     .enter = enter,
     .step = step,
     .finish = finish,
+    .reader = &lua_reader,
     .ends[END_TOO_DEEP] = {"the stack has more than 1,024 Lua frames", "Look for runaway recursion."},
 };

@@ -1,6 +1,6 @@
 /*
  * LuaJIT 2.1 and OpenResty's fork of it, in any program. The runtime walks through the interpreter
- * and its traces with no help. Where the Lua probe has captured a sample, it then puts the Lua
+ * and its traces with no help. Where its reader has captured a sample, it then puts the Lua
  * functions in their place.
  */
 #pragma once

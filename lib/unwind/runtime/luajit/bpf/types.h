@@ -1,5 +1,5 @@
 /*
- * What the Lua probe and its readers share, and the facts about LuaJIT 2.1 that both need. Those
+ * What the Lua reader and the walker share, and the facts about LuaJIT 2.1 that both need. Those
  * are for x86-64 with 64-bit references, and come from its lj_obj.h, lj_frame.h and vm_x64.dasc.
  */
 #pragma once
@@ -85,7 +85,7 @@ struct lua_layout {
 };
 
 /*
- * The probe knows a thread by where its stack is. That takes no lookup of ids in namespaces, and a
+ * The reader knows a thread by where its stack is. That takes no lookup of ids in namespaces, and a
  * forked worker is known from its first sample. A stranger that matches has no VM at that address.
  */
 struct lua_watch {
@@ -100,7 +100,7 @@ enum {
     LUA_BUCKET_COUNT = 1024,
     LUA_BUCKET_SIZE = 4,
     LUA_MAX_FRAMES = 1024,
-    LUA_REGISTER_COUNT = 17,
+    LUA_READER_TAG = 0x61754c,
 };
 
 struct lua_bucket {
@@ -110,12 +110,6 @@ struct lua_bucket {
 static inline __u32 lua_bucket_of(__u64 region)
 {
     return (__u32)((region * 0x9e3779b97f4a7c15) >> 32) % LUA_BUCKET_COUNT;
-}
-
-/* Pairs a capture with its sample. Fold it over the registers, in perf's order. */
-static inline __u64 lua_fingerprint(__u64 so_far, __u64 value)
-{
-    return (so_far ^ value) * 0x9e3779b97f4a7c15 + 1;
 }
 
 struct lua_frame {
@@ -137,7 +131,7 @@ enum lua_outcome {
  * with the function that is also innermost on the stack, or one that it has tail-called.
  */
 struct lua_capture {
-    __u64 time, fingerprint;
+    __u64 tag;
     __u64 global, interpreter;
     __u64 c_frame;      /* The innermost, or 0. */
     __u64 guessed_base; /* If not 0, the frames hold only if the interpreter's rbp has this value. */

@@ -1,8 +1,8 @@
-/* For the Lua probe: its scratch space, and the walk over the stacks of nested coroutines. */
+/* For the Lua reader: its scratch space, and the walk over the stacks of nested coroutines. */
 #pragma once
 
 #include "lib/source/bpf/programs/kernel.h"
-#include "lib/source/bpf/programs/lua_types.h"
+#include "lib/unwind/runtime/luajit/bpf/types.h"
 
 /* Below a function's slots lie its closure and a link: a return address, or a distance and these bits. */
 enum {
@@ -25,6 +25,9 @@ enum {
 
 /* It lives in a map, whose contents the verifier does not track. That keeps each loop cheap to check. */
 struct scratch {
+    struct lua_capture capture; /* First, since it and its frames go into the record. */
+    struct lua_frame frames[LUA_MAX_FRAMES];
+
     struct lua_watch watch;
     struct pt_regs user;
     __u64 main_coroutine;
@@ -39,17 +42,10 @@ struct scratch {
     __u64 instructions, entries, entry_count, found, left, right;
 
     __u64 count;
-    struct lua_capture capture;
-    struct lua_frame frames[LUA_MAX_FRAMES];
 };
 
 struct loop {
     struct scratch *scratch;
-};
-
-enum {
-    GO_ON,
-    STOP
 };
 
 /* A failed read leaves zeroes. */

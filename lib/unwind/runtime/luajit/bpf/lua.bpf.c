@@ -1,14 +1,14 @@
 /*
- * Runs just before perf takes a sample, and notes which Lua functions a watched thread is in.
+ * Runs just before BPF capture takes a sample, and notes which Lua functions a watched thread is in.
  * It relies on none of the kernel's own types, so loading it takes no time to speak of.
  */
-#include "lib/source/bpf/programs/lua_trace.h"
+#include "lib/source/bpf/programs/reading.h"
+#include "lib/unwind/runtime/luajit/bpf/trace.h"
 
 /* The kernel offers its helpers for memory only under a licence that is compatible with the GPL. */
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    KEEP_SAMPLE = 1,
     MAX_MAIN_COROUTINE_BYTES = 256,
     RELOAD_REACH = 8,
     MOVE_RBP_TO_RDX = 0xea8948,
@@ -21,18 +21,9 @@ struct {
     __uint(max_entries, LUA_BUCKET_COUNT);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct lua_bucket));
-} watches SEC(".maps");
+} table SEC(".maps");
 
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
-    __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(struct scratch));
-} scratches SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
+_Static_assert(sizeof(struct scratch) <= READING_BYTES, "a reading has room for the walk");
 
 /* A VM's main coroutine lies just before it, and each points to the other. */
 static __noinline bool try_global(struct scratch *scratch, __u64 global)
@@ -47,7 +38,7 @@ static __noinline bool try_global(struct scratch *scratch, __u64 global)
 static __always_inline bool find_vm(struct scratch *scratch)
 {
     __u64 region = scratch->user.sp >> LUA_REGION_SHIFT;
-    struct lua_bucket *bucket = bpf_map_lookup_elem(&watches, &(__u32){lua_bucket_of(region)});
+    struct lua_bucket *bucket = bpf_map_lookup_elem(&table, &(__u32){lua_bucket_of(region)});
     for (int i = 0; bucket && region && i < LUA_BUCKET_SIZE; i++) {
         if (bucket->watches[i].region != region)
             continue;
@@ -120,36 +111,21 @@ static __always_inline void capture_stack(struct scratch *scratch)
         add_inlined_calls(scratch);
 }
 
-static __always_inline __u64 fingerprint(const struct pt_regs *user)
-{
-    __u64 sum = 0;
-#define ADD(name) sum = lua_fingerprint(sum, user->name)
-    ADD(ax), ADD(bx), ADD(cx), ADD(dx), ADD(si), ADD(di), ADD(bp), ADD(sp), ADD(ip);
-    ADD(r8), ADD(r9), ADD(r10), ADD(r11), ADD(r12), ADD(r13), ADD(r14), ADD(r15);
-#undef ADD
-    return sum;
-}
-
 SEC("perf_event")
-int on_sample(void *context)
+int read_lua(void *context)
 {
-    struct scratch *scratch = bpf_map_lookup_elem(&scratches, &(__u32){0});
-    if (!scratch)
-        return KEEP_SAMPLE;
+    struct reading *reading = current_reading();
+    if (!reading)
+        return 0;
+    struct scratch *scratch = (void *)reading->words;
     bpf_probe_read_kernel(&scratch->user, sizeof(scratch->user),
                           (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
     if (!find_vm(scratch))
-        return KEEP_SAMPLE;
+        return end_reading(context, reading, 0);
     scratch->count = 0;
-    scratch->capture = (struct lua_capture){.time = bpf_ktime_get_ns(),
-                                            .fingerprint = fingerprint(&scratch->user),
-                                            .global = scratch->capture.global,
-                                            .interpreter = scratch->watch.interpreter};
+    scratch->capture = (struct lua_capture){
+        .tag = LUA_READER_TAG, .global = scratch->capture.global, .interpreter = scratch->watch.interpreter};
     capture_stack(scratch);
-    __u64 count = scratch->count;
-    barrier_var(count);
-    if (count <= LUA_MAX_FRAMES)
-        bpf_ringbuf_output(&ring, &scratch->capture,
-                           sizeof(scratch->capture) + count * sizeof(struct lua_frame), BPF_RB_NO_WAKEUP);
-    return KEEP_SAMPLE;
+    return end_reading(context, reading,
+                       sizeof(scratch->capture) + scratch->count * sizeof(struct lua_frame));
 }

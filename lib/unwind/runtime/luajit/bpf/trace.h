@@ -1,7 +1,7 @@
-/* For the Lua probe: finds the calls that the running trace has inlined. The layouts are lj_jit.h's. */
+/* For the Lua reader: finds the calls that the running trace has inlined. The layouts are lj_jit.h's. */
 #pragma once
 
-#include "lib/source/bpf/programs/lua_walk.h"
+#include "lib/unwind/runtime/luajit/bpf/walk.h"
 
 /* GCtrace */
 struct lua_trace {

@@ -1,0 +1,275 @@
+/*
+ * For BPF programs: puts a thread's registers and stacks in a ring. Unlike perf, it copies and takes room
+ * for only the part of the stack that is in use, without the pages that were never touched.
+ *
+ *     capture_plan(&capture);
+ *     record = capture_fill(&capture, &ring);
+ *     if (record)
+ *         add the ids and the detail, and then capture_submit() or capture_discard();
+ *
+ * Older verifiers check a loop's first round only, and drop any branch that it did not take. So whatever a
+ * loop changes starts from a value that they cannot know, or lives in the record.
+ */
+#pragma once
+
+#include "lib/source/bpf/programs/processor.h"
+#include "lib/source/bpf/programs/task.h"
+
+enum {
+    SMALL_PIECE = 256,
+    MIDDLE_PIECE = 1024,
+    MAX_PIECES = RECORD_DEEPEST_STACK / RECORD_PAGE + 16,
+    UNPROBED_SPAN = 4 * RECORD_PAGE, /* Holes in so little waste less than looking for them would. */
+    BEYOND_ENTRY = 64,
+    SMALLEST_FIBER = 2048,
+    LARGEST_STACK = 1 << 30,
+    FIBER_REACH_BITS = 36,
+    PF_IO_WORKER = 0x10,
+    PF_KTHREAD = 0x200000,
+};
+
+const volatile __u32 chain_length = RECORD_USUAL_CHAIN;
+
+struct capture {
+    struct task_struct *task;
+    struct task_struct *sleeper; /* @task again if it is not the current one, in a program that may sleep. */
+    __u64 stack_limit;           /* 0 to follow frame pointers only. */
+    __u64 return_to; /* If the thread is at a return instruction: take it as having returned there. */
+    __u32 has_kernel_chain, interpreter_size;
+
+    /* The plan. */
+    struct user_state user;
+    __u64 depth; /* From the stack pointer to the stack's end, or 0 if that is not known. */
+    __u64 bottom, top, stack_room, next_frame;
+    __u32 flags, user_room;
+    struct bpf_dynptr space;
+};
+
+static __always_inline bool read_user(const struct capture *capture, void *to, __u32 size, __u64 from)
+{
+    struct task_struct *sleeper = capture->sleeper;
+    return sleeper ? !bpf_copy_from_user_task(to, size, (void *)from, sleeper, 0)
+                   : !bpf_probe_read_user(to, size, (void *)from);
+}
+
+static __always_inline bool is_resident(const struct capture *capture, __u64 address)
+{
+    __u8 byte;
+    return read_user(capture, &byte, sizeof(byte), address);
+}
+
+/* A goroutine begins with the bounds of its stack, which is a power of two in size. */
+static __always_inline __u64 fiber_depth(const struct capture *capture)
+{
+    struct {
+        __u64 low, high;
+    } bounds;
+    __u64 fiber = capture->user.fiber, sp = capture->user.sp;
+    if (fiber % sizeof(fiber) || (fiber - sp + (1ULL << FIBER_REACH_BITS)) >> (FIBER_REACH_BITS + 1) ||
+        !read_user(capture, &bounds, sizeof(bounds), fiber))
+        return 0;
+    __u64 size = bounds.high - bounds.low;
+    bool fits =
+        size >= SMALLEST_FIBER && size <= LARGEST_STACK && !(size & (size - 1)) && sp - bounds.low < size;
+    return fits ? bounds.high - sp : 0;
+}
+
+/* The C library keeps a thread's own data just above its stack, and the main thread's anywhere. */
+static __always_inline __u64 stack_depth(const struct capture *capture)
+{
+    struct task_struct *task = capture->task; /* CO-RE would look for our own struct in the kernel. */
+    __u64 depth = BPF_CORE_READ(task, mm, start_stack) - capture->user.sp;
+    if (depth <= RECORD_DEEPEST_STACK)
+        return depth + BEYOND_ENTRY;
+    depth = fiber_depth(capture);
+    if (depth)
+        return depth;
+    depth = thread_pointer(task) - capture->user.sp;
+    return depth <= (task->pid == task->tgid ? RECORD_BLIND_COPY : RECORD_DEEPEST_STACK) ? depth : 0;
+}
+
+/* Takes a page that is not in memory out of the room. In a blind copy, it is the end. */
+static long probe_page(__u32 page, struct capture *capture)
+{
+    __u64 start = (capture->bottom & -RECORD_PAGE) + (__u64)page * RECORD_PAGE, end = start + RECORD_PAGE;
+    start = start < capture->bottom ? capture->bottom : start;
+    if (start >= capture->top)
+        return STOP;
+    if (is_resident(capture, start))
+        return GO_ON;
+    bool is_end = capture->depth - 1 >= capture->stack_limit && start > capture->user.sp;
+    capture->stack_room -= (is_end || end > capture->top ? capture->top : end) - start;
+    if (is_end)
+        capture->top = start;
+    return is_end ? STOP : GO_ON;
+}
+
+static __always_inline void plan_stack(struct capture *capture)
+{
+    __u64 depth = capture->depth = stack_depth(capture);
+    bool is_blind = depth - 1 >= capture->stack_limit;
+    __u64 top = (capture->user.sp + (is_blind ? RECORD_BLIND_COPY : depth) + SMALL_PIECE - 1) & -SMALL_PIECE;
+    capture->bottom = (capture->user.sp - RECORD_RED_ZONE) & -SMALL_PIECE;
+    capture->top = top;
+    capture->stack_room = top - capture->bottom;
+    if (capture->stack_room > UNPROBED_SPAN)
+        bpf_loop(MAX_PIECES, probe_page, capture, 0);
+    if (is_blind && capture->top == top)
+        capture->flags |= RECORD_STACK_IS_CUT;
+}
+
+/* Returns the return address, or 0. A read that faults is slow, so plain numbers are not tried. */
+static __always_inline __u64 follow_frame_pointer(struct capture *capture)
+{
+    struct {
+        __u64 caller, return_address;
+    } frame;
+    __u64 address = capture->next_frame;
+    if (address < RECORD_BLIND_COPY || address % sizeof(address) ||
+        !read_user(capture, &frame, sizeof(frame), address))
+        return 0;
+    capture->next_frame = frame.caller;
+    return frame.return_address;
+}
+
+static long count_frame(__u32 step, struct capture *capture)
+{
+    return follow_frame_pointer(capture) ? GO_ON : STOP;
+}
+
+static __always_inline void capture_plan(struct capture *capture)
+{
+    struct task_struct *task = capture->task;
+    if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
+        return;
+    capture->user = read_user_state(task);
+    capture->flags = RECORD_HAS_REGISTERS | (capture->user.is_32_bit ? RECORD_IS_32_BIT : 0);
+    if (capture->user.is_32_bit)
+        return;
+    if (capture->return_to) {
+        capture->user.pc = capture->return_to;
+        capture->user.sp += sizeof(__u64);
+    }
+    if (capture->stack_limit)
+        plan_stack(capture);
+    capture->next_frame = capture->user.fp;
+    capture->user_room = bpf_loop(chain_length, count_frame, capture, 0);
+}
+
+/* Bytes of ring, once it is planned. */
+static __always_inline __u32 capture_size(const struct capture *capture)
+{
+    __u32 addresses = (capture->has_kernel_chain ? chain_length : 0) + capture->user_room;
+    return sizeof(struct capture_record) + addresses * sizeof(__u64) + capture->interpreter_size +
+           capture->stack_room;
+}
+
+static __always_inline struct capture_record *record_of(struct capture *capture)
+{
+    return bpf_dynptr_data(&capture->space, 0, sizeof(struct capture_record));
+}
+
+static long save_frame(__u32 step, struct capture *capture)
+{
+    struct capture_record *record = record_of(capture);
+    __u64 address = step ? follow_frame_pointer(capture) : capture->user.pc;
+    if (!record || !address)
+        return STOP;
+    bpf_dynptr_write(&capture->space, record_user_offset(record) + step * sizeof(address), &address,
+                     sizeof(address), 0);
+    record->user_count = step + 1;
+    return GO_ON;
+}
+
+/* The verifier wants a constant @size. */
+static __always_inline long copy_bytes(struct capture *capture, struct capture_record *record, __u32 size)
+{
+    void *to = bpf_dynptr_data(&capture->space, record_stack_offset(record) + record->stack_size, size);
+    if (!to || !read_user(capture, to, size, record->stack_address + record->stack_span))
+        return STOP;
+    record->stack_size += size;
+    record->stack_span += size;
+    return GO_ON;
+}
+
+static long copy_piece(__u32 step, struct capture *capture)
+{
+    struct capture_record *record = record_of(capture);
+    if (!record)
+        return STOP;
+    __u64 start = record->stack_address + record->stack_span, end = (start | (RECORD_PAGE - 1)) + 1;
+    if (start >= capture->top)
+        return STOP;
+    __u64 size = (end < capture->top ? end : capture->top) - start;
+    if ((!record->stack_span || !(start % RECORD_PAGE)) && !is_resident(capture, start)) {
+        __u64 page = start / RECORD_PAGE - record->stack_address / RECORD_PAGE, word = page / 64;
+        barrier_var(word);
+        if (word >= RECORD_HOLE_WORDS)
+            return STOP;
+        record->holes[word] |= 1ULL << page % 64;
+        record->flags |= RECORD_HAS_HOLES;
+        record->stack_span += size;
+        return GO_ON;
+    }
+    if (size >= RECORD_PAGE)
+        return copy_bytes(capture, record, RECORD_PAGE);
+    if (size >= MIDDLE_PIECE)
+        return copy_bytes(capture, record, MIDDLE_PIECE);
+    return copy_bytes(capture, record, SMALL_PIECE);
+}
+
+static __always_inline void capture_discard(struct capture *capture)
+{
+    bpf_ringbuf_discard_dynptr(&capture->space, BPF_RB_NO_WAKEUP);
+}
+
+/* Returns NULL if @ring is full. */
+static __always_inline struct capture_record *capture_fill(struct capture *capture, void *ring)
+{
+    struct task_struct *task = capture->task;
+    bpf_ringbuf_reserve_dynptr(ring, capture_size(capture), 0, &capture->space);
+    struct capture_record *record = record_of(capture);
+    if (!record) {
+        capture_discard(capture);
+        return NULL;
+    }
+    record->time = bpf_ktime_get_ns();
+    record->cgroup = cgroup_id(task_cgroup(task));
+    record->cpu = bpf_get_smp_processor_id();
+    record->flags = capture->flags;
+    record->kernel_room = capture->has_kernel_chain ? chain_length : 0;
+    record->user_room = capture->user_room;
+    record->interpreter_size = capture->interpreter_size;
+    record->stack_address = capture->bottom;
+    record->kernel_count = record->user_count = 0;
+    record->stack_size = record->stack_span = 0;
+    __builtin_memset(record->holes, 0, sizeof(record->holes));
+    save_registers(record, task);
+    record->registers[RECORD_PC] = capture->user.pc;
+    record->registers[RECORD_SP] = capture->user.sp;
+    capture->next_frame = capture->user.fp;
+    bpf_loop(capture->user_room, save_frame, capture, 0);
+    bpf_loop(MAX_PIECES, copy_piece, capture, 0);
+    return record;
+}
+
+/* Only if it was planned for. */
+static __always_inline void capture_kernel_chain(struct capture *capture, struct capture_record *record,
+                                                 void *context)
+{
+    struct task_struct *sleeper = capture->sleeper;
+    __u32 room = chain_length * sizeof(__u64);
+    void *to = bpf_dynptr_data(&capture->space, sizeof(*record), room);
+    if (!to)
+        return;
+    long size = sleeper ? bpf_get_task_stack(sleeper, to, room, 0) : bpf_get_stack(context, to, room, 0);
+    record->kernel_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
+}
+
+/* The ring is read on a timer, and wakes its reader only from so many @eighths on. */
+static __always_inline void capture_submit(struct capture *capture, void *ring, __u64 eighths)
+{
+    bool is_filling =
+        bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * eighths;
+    bpf_ringbuf_submit_dynptr(&capture->space, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
