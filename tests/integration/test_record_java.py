@@ -82,22 +82,24 @@ def test_a_tree_of_strings_is_whole_and_its_cold_code_gets_no_blame(record, spaw
 
 @long
 @pytest.mark.parametrize("jdk", [17, 21, 25])
-@pytest.mark.parametrize("program, collector", [
-    ("tree", "G1"), ("collections", "G1"), ("streams", "G1"), ("regex", "G1"), ("intrinsics", "G1"),
-    ("loop", "Serial"), ("collections", "Z")])
-def test_no_method_gets_more_than_the_jit_would_record(record, spawn, jdk, program, collector):
+@pytest.mark.parametrize("program, collector, bound", [
+    ("tree", "G1", 0.05), ("regex", "G1", 0.06), ("loop", "Serial", 0.05), ("intrinsics", "G1", 0.1),
+    ("collections", "G1", 0.18), ("collections", "Z", 0.18), ("streams", "G1", 0.18)])
+def test_no_method_gets_more_than_the_jit_would_record(record, spawn, jdk, program, collector, bound):
+    """Two runs inline differently, and the JIT's records err too. The saved samples have the exact cases."""
     flags = [f"-XX:+Use{collector}GC", "-Xmx128m"]
     ours = record_ordinary(record, spawn, jdk, program, *flags)
     exact = record_ordinary(record, spawn, jdk, program, *flags, "-XX:+UnlockDiagnosticVMOptions",
                             "-XX:+DebugNonSafepoints")
     shares = method_shares(ours)
     shares.subtract(method_shares(exact))
-    # JDK 25's own records put an inlined merge's String.compareTo outside it.
-    del shares["java.util.TreeMap.merge"]
+    if (jdk, program) == (25, "tree"):
+        # Its own records put an inlined merge's String.compareTo outside it. See java25-hot-loop.stack.
+        del shares["java.util.TreeMap.merge"]
     [(method, excess)] = shares.most_common(1)
     print(f"{ours.share(*ROOT):.1%} are whole, and {method} has the most in excess: {excess:.1%}")
     assert min(ours.share(*ROOT), exact.share(*ROOT)) > 0.98
-    assert excess < 0.25
+    assert excess < bound
 
 
 @every_jdk
