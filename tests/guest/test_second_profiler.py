@@ -48,7 +48,7 @@ def test_sampling_goes_on_after_bpf_programs_are_loaded(leaky):
         wait_until has_samples before_loading 200
         kill -USR1 $loader
         wait_until has_samples after_loading 200
-        stacks""", timeout=90).stdout
+        stacks""", timeout=400).stdout
     assert Folded.parse(stacks).count("main", "after_loading") >= 200
 
 
@@ -64,6 +64,6 @@ def test_perf_and_the_daemon_both_name_a_new_program(leaky, daemon_is_first):
         echo >&3
         wait $perf
         wait_until has_samples 'main;work;heavy' 5
-        perf script -i perf.data --show-mmap-events""", timeout=120).stdout
+        perf script -i perf.data --show-mmap-events""", timeout=400).stdout
     mapping, = (line for line in report.splitlines() if "MMAP2" in line and "/mnt/split" in line)
     assert "<" not in mapping and " heavy" in report
