@@ -83,6 +83,7 @@ def test_a_stalled_file_system_costs_only_its_own_modules(tmp_path, spawn, workl
             wait_for_stack(daemon, healthy, "_start", "main", "late")
             wait_until(lambda: modules_noted(daemon, STALLED), "a note about the stall")
             assert modules_noted(daemon, STALLED) == {"remote"}
+            daemon.wait_for_log(f"remote: {STALLED}")
             assert not modules_noted(daemon, "gone") | modules_noted(daemon, "could not be read")
             assert daemon.folded(f"only=pid={healthy.pid}").share("[truncated]") < 0.05
         wait_for_stack(daemon, remote, "_start", "main", "late")
@@ -155,3 +156,23 @@ def test_running_out_of_files_is_given_as_the_cause(tmp_path, host):
         assert not modules_noted(daemon, "gone") | modules_noted(daemon, "could not be read")
         assert daemon.folded().count("main", "run_all", "early") > 0
         assert "exited" not in daemon.log
+
+
+@pytest.mark.long
+def test_one_loss_does_not_cause_the_next(tmp_path, host, spawn, workload):
+    burner = spawn(workload("phases.c"))
+    with Daemon(tmp_path / "state", "-p", f"{host.process.pid},{burner.pid}", "-F", 999) as daemon:
+        host.load(300)
+        host.tell(*["fork"] * 500)
+        daemon.wait_for_samples(1000)
+        daemon.process.send_signal(signal.SIGSTOP)
+        stopped_at = cpu_seconds(burner.pid)
+        wait_until(lambda: cpu_seconds(burner.pid) > stopped_at + 3, "the rings to overflow")
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.wait_for_status(lambda status: status["quality"]["lost"], "the loss")
+
+        def is_calm():
+            before, after = daemon.status()["quality"], daemon.wait_for_samples(1000)["quality"]
+            return after["lost"] == before["lost"] and after["truncated"] - before["truncated"] < 10
+
+        wait_until(is_calm, "whole stacks, and no more loss", timeout=240)
