@@ -56,7 +56,8 @@ def test_sampling_goes_on_after_bpf_programs_are_loaded(leaky):
 def test_perf_and_the_daemon_both_name_a_new_program(leaky, daemon_is_first):
     start_perf = """
         mkfifo go
-        perf record -q -F 99 -e cpu-clock -C 1 -o perf.data -- sh -c 'read line <go; taskset -c 1 /mnt/split 500' &
+        perf record -q -F 99 -e cpu-clock -C 1 -o perf.data -- \\
+            sh -c 'read line <go; taskset -c 1 /mnt/split 500' &
         perf=$!
         exec 3>go"""
     steps = ["start_daemon --cpu 1", start_perf]
