@@ -117,10 +117,14 @@ def test_damaged_debug_data(record):
 def test_children_that_come_and_go(record):
     script = f"for i in 1 2 3; do luajit {SHAPES} plain 20; luajit {SHAPES} plain 500; done"
     recording = record("--", "sh", "-c", script)
-    # The brief ones take 4% of the time, and may be gone before their traces can be told from other code.
-    assert recording.complete > 0.94, recording
+    assert recording.complete > 0.98, recording
     assert recording.folded.count(CHUNK, frame("plain")) > 100
     assert recording.folded.total == pytest.approx(1.56 * RATE, rel=0.2)
+
+
+def test_children_that_are_gone_before_they_are_read(record):
+    recording = record("--", "sh", "-c", f"for i in $(seq 15); do luajit {SHAPES} plain 20; done")
+    assert recording.complete > 0.98 and recording.folded.share(*TO_LUA) > 0.8, recording
 
 
 @pytest.mark.parametrize("build", ["installed", pytest.param("original", marks=pytest.mark.long)])

@@ -56,6 +56,18 @@ bool lua_c_frame_fits(struct walk *walk, uint64_t address)
     return read_c_frame(walk, address, &(struct lua_c_frame){0});
 }
 
+bool lua_c_frame_runs_below(struct walk *walk, uint64_t address, uint64_t bytes)
+{
+    uint64_t stack_pointer = walk->registers.values[ARCH_SP];
+    for (uint64_t distance = -stack_pointer % ALIGNMENT; distance <= LUA_C_FRAME_REACH;
+         distance += ALIGNMENT) {
+        struct lua_c_frame frame;
+        if (read_c_frame(walk, stack_pointer + distance, &frame) && address - frame.coroutine <= bytes)
+            return true;
+    }
+    return false;
+}
+
 /* Spill slots may hold what looks like a frame. A coroutine is soon freed, but its callers are few. */
 static bool is_real(struct walk *walk, struct lua_callers *callers, const struct lua_c_frame *frame)
 {

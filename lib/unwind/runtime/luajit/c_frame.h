@@ -25,5 +25,8 @@ struct rule lua_c_frame_rule(uint64_t distance);
 /* Whether the stack copy could hold a C frame at @address. */
 bool lua_c_frame_fits(struct walk *walk, uint64_t address);
 
+/* Whether a C frame within reach runs a coroutine that is at most @bytes below @address. */
+bool lua_c_frame_runs_below(struct walk *walk, uint64_t address, uint64_t bytes);
+
 /* The nearest C frame above the stack pointer that runs Lua code, or 0. */
 uint64_t lua_c_frame_search(struct walk *walk, struct lua_callers *callers);

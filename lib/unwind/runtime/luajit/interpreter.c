@@ -6,6 +6,7 @@
 enum {
     SMALLEST_INTERPRETER = 8 << 10,
     LARGEST_INTERPRETER = 64 << 10,
+    MAX_LARGE_FUNCTIONS = 1024,
     LARGEST_STATE = 32 << 10,
     REGISTRY_BEFORE_RUNNING = 96,
 };
@@ -63,6 +64,22 @@ static bool read_layout(const uint8_t *code, size_t size, struct lua_interpreter
     return layout->state < interpreter->registry && interpreter->registry < layout->trace_base &&
            layout->trace_base < layout->traces && layout->traces < layout->dispatch &&
            layout->dispatch < LARGEST_STATE;
+}
+
+uint64_t lua_interpreter_search(struct rule_cache *rules, const struct module *module)
+{
+    const struct eh_frame *index = &rule_cache_module(rules, module)->index;
+    for (size_t i = 1, tried = 0; i < index->rows.count && tried < MAX_LARGE_FUNCTIONS; i++) {
+        int64_t start = index->rows.items[i - 1].start, size = index->rows.items[i].start - start;
+        if (size < SMALLEST_INTERPRETER || size > LARGEST_INTERPRETER)
+            continue;
+        tried++;
+        uint64_t address = index->base + (uint64_t)start + SMALLEST_INTERPRETER / 2;
+        struct rule rule = rule_cache_rule(rules, module, address);
+        if (lua_interpreter_has_rule(&rule))
+            return address;
+    }
+    return 0;
 }
 
 struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct module *module,

@@ -19,6 +19,9 @@ struct lua_interpreter {
 /* Whether code with this rule may be the interpreter. It is cheap, and no compiler's frame passes. */
 bool lua_interpreter_has_rule(const struct rule *rule);
 
+/* The ELF address of code in @module that has such a rule and the interpreter's size, or 0. */
+uint64_t lua_interpreter_search(struct rule_cache *rules, const struct module *module);
+
 /* Examines the code around the ELF @address, which has such a rule. The result has an ELF address too. */
 struct lua_interpreter lua_interpreter_examine(struct rule_cache *rules, const struct module *module,
                                                uint64_t address);

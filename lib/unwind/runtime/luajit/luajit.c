@@ -40,12 +40,13 @@ struct luajit {
     uint64_t generated_frames;
 };
 
-/* It is asked only about a module that has shown the interpreter's rule, and meet_interpreter() fills it in.
- */
+/* A program need not export the API, so meet_interpreter() has the last word, and fills in the rest. */
 static void *probe(const struct module *module, const struct elf_exports *exports)
 {
-    (void)module, (void)exports;
-    return memory_allocate(1, sizeof(struct lua_interpreter));
+    (void)module;
+    struct lua_interpreter *interpreter = memory_allocate(1, sizeof(*interpreter));
+    interpreter->is_luajit = elf_exports_find(exports, "luaJIT_setmode", &(Elf64_Sym){0});
+    return interpreter;
 }
 
 static void *attach(struct target_memory *memory, void *learned, const struct mapping *mapping)
@@ -104,6 +105,22 @@ static const struct lua_interpreter *meet_interpreter(struct luajit *luajit, str
     return interpreter;
 }
 
+/* Of a process that has exited, only the files are left. */
+static void look_in_files(struct luajit *luajit, struct walk *walk)
+{
+    vector_for_each (mapping, &walk->space->mappings) {
+        const struct lua_interpreter *learned = runtime_learned(walk, &luajit_runtime, mapping->module);
+        if (!learned || !learned->is_luajit)
+            continue;
+        uint64_t address =
+            learned->size ? learned->start : lua_interpreter_search(walk->rules, mapping->module);
+        if (address) {
+            meet_interpreter(luajit, walk, mapping, address + mapping->bias);
+            return;
+        }
+    }
+}
+
 /* A hot loop may never leave its trace, but the interpreter's dispatch table is at hand. */
 static void look_for_interpreter(struct luajit *luajit, struct walk *walk)
 {
@@ -111,6 +128,8 @@ static void look_for_interpreter(struct luajit *luajit, struct walk *walk)
     if (seen >= EAGER_LOOKS && seen % LOOK_EVERY)
         return;
     uint64_t address = target_memory_word(walk->memory, walk->registers.values[DISPATCH_REGISTER]);
+    if (walk->memory->has_exited)
+        look_in_files(luajit, walk);
     const struct mapping *mapping = address_space_find(walk->space, address);
     if (!mapping || !module_has_file(mapping->module))
         return;
@@ -125,7 +144,7 @@ static bool read_word(const struct walk *walk, uint64_t address, uint64_t *word)
 }
 
 /* Returns the VM whose dispatch table the current frame has at hand, or 0. */
-static uint64_t find_global(struct lua_process *process, const struct walk *walk)
+static uint64_t find_global(struct lua_process *process, struct walk *walk)
 {
     const struct lua_layout *layout = &process->interpreter.layout;
     if (!registers_has(&walk->registers, DISPATCH_REGISTER))
@@ -134,9 +153,13 @@ static uint64_t find_global(struct lua_process *process, const struct walk *walk
     for (size_t i = 0; i < KNOWN_VMS; i++)
         if (process->globals[i] == global)
             return global;
-    if (!read_word(walk, global + layout->main_coroutine, &main_coroutine) ||
-        global - main_coroutine > MAX_MAIN_COROUTINE_BYTES ||
-        !read_word(walk, main_coroutine + offsetof(struct lua_coroutine, global), &back) || back != global)
+    /* A VM's main coroutine lies just before it. Without the memory, the stack may still show that one. */
+    bool is_vm = read_word(walk, global + layout->main_coroutine, &main_coroutine) &&
+                 global - main_coroutine <= MAX_MAIN_COROUTINE_BYTES &&
+                 read_word(walk, main_coroutine + offsetof(struct lua_coroutine, global), &back) &&
+                 back == global;
+    if (!is_vm &&
+        !(walk->memory->has_exited && lua_c_frame_runs_below(walk, global, MAX_MAIN_COROUTINE_BYTES)))
         return 0;
     return process->globals[process->global_count++ % KNOWN_VMS] = global;
 }
