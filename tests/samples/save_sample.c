@@ -1,9 +1,11 @@
 /*
- * usage: save_sample PREFIX PATTERN RECORD_ARGUMENT...
+ * usage: save_sample [--exited] PREFIX PATTERN RECORD_ARGUMENT...
  *
  * Runs smolder record until the text of a sample's stack matches the extended regular expression PATTERN, and
  * saves that sample as PREFIX.sample and the text as PREFIX.stack. The linker hands it each of the
  * collector's walks, so the sample is just what the product captures.
+ *
+ * With --exited, the sample is walked as if its process had gone by then.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -42,7 +44,7 @@ struct file_tap {
 
 static const char *prefix;
 static regex_t pattern;
-static bool is_found;
+static bool as_if_exited, is_found;
 static bool is_busy;         /* The walks of replays come through the hook too. */
 static struct capture found; /* Its modules last only as long as the recording. */
 static struct saved_names known_functions;
@@ -107,7 +109,8 @@ static bool matches(struct capture *capture, const struct user_stack *stack)
 static size_t tap_memory(struct target_memory *memory, uint64_t address, void *bytes, size_t size)
 {
     struct capture *capture = memory->reader->context;
-    size_t count = live_target_reader.read(memory, address, bytes, size);
+    size_t count =
+        (as_if_exited ? absent_target_reader : live_target_reader).read(memory, address, bytes, size);
     saved_pages_write(&capture->saved.memory, address, bytes, count);
     return count;
 }
@@ -128,6 +131,7 @@ static bool capture_walk(struct capture *capture, const struct thread *thread, c
                          int64_t time)
 {
     saved_sample_take(&capture->saved, sample);
+    capture->saved.has_exited = as_if_exited;
     capture->saved.is_main_thread = thread->tid == thread->process->pid;
     vector_for_each (mapping, &thread->process->space.mappings)
         vector_push(&capture->saved.mappings,
@@ -223,7 +227,8 @@ const struct user_stack *__wrap_unwinder_walk(struct unwinder *unwinder, const s
         return stack;
     /* The target runs on, so its memory may change between two reads. Another sample will do then. */
     is_busy = true;
-    is_found = matches(&found, stack) && capture_walk(&found, thread, sample, time) && replays(&found);
+    is_found = (as_if_exited || matches(&found, stack)) && capture_walk(&found, thread, sample, time) &&
+               replays(&found);
     is_busy = false;
     if (is_found) {
         kill(getpid(), SIGTERM);
@@ -236,8 +241,11 @@ const struct user_stack *__wrap_unwinder_walk(struct unwinder *unwinder, const s
 
 int main(int argc, char **argv)
 {
+    as_if_exited = argc > 1 && text_equals(argv[1], "--exited");
+    argc -= as_if_exited;
+    argv += as_if_exited;
     if (argc < 4 || regcomp(&pattern, argv[2], REG_EXTENDED | REG_NOSUB) != 0) {
-        fputs("usage: save_sample PREFIX PATTERN RECORD_ARGUMENT...\n", stderr);
+        fputs("usage: save_sample [--exited] PREFIX PATTERN RECORD_ARGUMENT...\n", stderr);
         return 2;
     }
     prefix = argv[1];

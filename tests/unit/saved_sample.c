@@ -55,7 +55,11 @@ void saved_sample_take(struct saved_sample *saved, const struct sample *sample)
     size_t register_count = (size_t)__builtin_popcountll(unwinder_register_mask());
     set_bytes(&saved->registers, sample->registers, register_count * sizeof(uint64_t));
     set_bytes(&saved->user_chain, sample->user.addresses, sample->user.count * sizeof(uint64_t));
-    set_bytes(&saved->stack, sample->stack, sample->stack_size);
+    set_bytes(&saved->stack, sample->stack - sample->red_zone, sample->red_zone + sample->stack_size);
+    set_bytes(&saved->interpreter, sample->interpreter.bytes, sample->interpreter.size);
+    saved->red_zone = sample->red_zone;
+    saved->stack_is_cut = sample->stack_is_cut;
+    saved->stack_has_holes = sample->stack_has_holes;
 }
 
 static struct sample restore_sample(const struct saved_sample *saved)
@@ -63,8 +67,12 @@ static struct sample restore_sample(const struct saved_sample *saved)
     return (struct sample){
         .registers = (const uint64_t *)saved->registers.items,
         .user = {(const uint64_t *)saved->user_chain.items, saved->user_chain.count / sizeof(uint64_t)},
-        .stack = saved->stack.items,
-        .stack_size = saved->stack.count,
+        .stack = saved->stack.items + saved->red_zone,
+        .stack_size = saved->stack.count - saved->red_zone,
+        .red_zone = saved->red_zone,
+        .stack_is_cut = saved->stack_is_cut,
+        .stack_has_holes = saved->stack_has_holes,
+        .interpreter = {saved->interpreter.items, saved->interpreter.count},
     };
 }
 
@@ -155,6 +163,10 @@ bool saved_sample_write(const struct saved_sample *saved, const char *path)
     sink_init_memory(&sink);
     write_text(&sink, MAGIC);
     sink_uleb128(&sink, saved->is_main_thread);
+    sink_uleb128(&sink, saved->stack_is_cut);
+    sink_uleb128(&sink, saved->stack_has_holes);
+    sink_uleb128(&sink, saved->has_exited);
+    sink_uleb128(&sink, saved->red_zone);
     write_bytes(&sink, saved->registers.items, saved->registers.count);
     write_bytes(&sink, saved->user_chain.items, saved->user_chain.count);
     write_bytes(&sink, saved->stack.items, saved->stack.count);
@@ -204,6 +216,10 @@ bool saved_sample_read(struct saved_sample *saved, const char *path)
     if (ZSTD_decompress(bytes, size, packed, length) != size || !text_equals(cursor_string(&cursor), MAGIC))
         return false;
     saved->is_main_thread = cursor_uleb128(&cursor);
+    saved->stack_is_cut = cursor_uleb128(&cursor);
+    saved->stack_has_holes = cursor_uleb128(&cursor);
+    saved->has_exited = cursor_uleb128(&cursor);
+    saved->red_zone = cursor_uleb128(&cursor);
     read_bytes(&cursor, &saved->registers);
     read_bytes(&cursor, &saved->user_chain);
     read_bytes(&cursor, &saved->stack);
@@ -216,13 +232,14 @@ bool saved_sample_read(struct saved_sample *saved, const char *path)
     read_pages(&cursor, &saved->memory);
     for (uint64_t left = cursor_uleb128(&cursor); left && !cursor.failed; left--)
         vector_push(&saved->modules, read_module(&cursor));
-    return !cursor.failed && !cursor.left;
+    return !cursor.failed && !cursor.left && saved->red_zone <= saved->stack.count;
 }
 
 static size_t read_saved(struct target_memory *memory, uint64_t address, void *bytes, size_t size)
 {
     struct sample_replay *replay = memory->reader->context;
     replay->reads++;
+    memory->has_exited = replay->saved->has_exited;
     return saved_pages_read(&replay->saved->memory, address, bytes, size);
 }
 

@@ -33,7 +33,9 @@ struct saved_mapping {
 
 /* Zeroed, it is empty. */
 struct saved_sample {
-    bool is_main_thread;
+    bool is_main_thread, stack_is_cut, stack_has_holes;
+    bool has_exited; /* So none of its memory could be read. */
+    size_t red_zone; /* The first bytes of @stack. */
     saved_bytes registers, user_chain, stack, interpreter;
     VECTOR(struct saved_module) modules;
     VECTOR(struct saved_mapping) mappings;
