@@ -12,6 +12,7 @@
 #include "lib/collect/window.h"
 #include "lib/collect/window_tables.h"
 #include "lib/process/root_file.h"
+#include "lib/unwind/frame_role.h"
 #include "lib/unwind/stack_end.h"
 #include "symbolize/naming.h"
 
@@ -137,9 +138,16 @@ static frame_id copy_frame(struct finisher *finisher, const struct raw_frame *ra
     return profile_add_frame(finisher->profile, &frame);
 }
 
+static bool is_nameless(const struct finisher *finisher, frame_id frame)
+{
+    return finisher->naming.chains[finisher->frames[frame].bare].reason;
+}
+
 static stack_id push_frame(struct finisher *finisher, stack_id caller, frame_id frame)
 {
     struct frame_facts *facts = &finisher->frames[frame];
+    if (finisher->window->frames.items[frame].role == ROLE_ROUTINE && is_nameless(finisher, frame))
+        return caller;
     if (facts->bare)
         return naming_push(&finisher->naming, caller, facts->bare);
     if (!facts->named)
@@ -211,6 +219,21 @@ static labels_id copy_labels(struct finisher *finisher, labels_id id, struct con
     return *known = profile_add_labels(profile, labels, ARRAY_LENGTH(labels));
 }
 
+/* A debug package would name an interpreter's C, and not the program. Its runtime gives the remedy. */
+static void count_leaf(struct finisher *finisher, frame_id leaf, uint64_t samples)
+{
+    const struct window *window = finisher->window;
+    const struct raw_frame *frame = &window->frames.items[leaf];
+    if (!frame->role) {
+        naming_count_leaf(&finisher->naming, finisher->frames[leaf].bare, samples);
+    } else if (frame->role != ROLE_ROUTINE && is_nameless(finisher, leaf)) {
+        const char *path = window->texts.items[window->modules.items[frame->module].path];
+        finisher->profile->quality[QUALITY_NAMELESS] += samples;
+        profile_add_note(finisher->profile, QUALITY_NAMELESS, path ? path_basename(path) : NULL,
+                         "they were in an interpreter's own C, which has no symbols", NULL, samples);
+    }
+}
+
 /* Returns its position in the profile. */
 static size_t copy_row(struct finisher *finisher, size_t position)
 {
@@ -229,8 +252,7 @@ static size_t copy_row(struct finisher *finisher, size_t position)
         row.stack = copy_stack(finisher, raw->stack);
         finisher->frames[facts.marker].truncated += raw->count;
     }
-    frame_id leaf = window->stacks.nodes.items[raw->stack].frame;
-    naming_count_leaf(&finisher->naming, finisher->frames[leaf].bare, raw->count);
+    count_leaf(finisher, window->stacks.nodes.items[raw->stack].frame, raw->count);
     for (size_t i = 0; i < profile->value_count; i++)
         if (window->schema->is_audited[i] && facts.context.kind != CONTEXT_IDLE &&
             window->header.audit.sampled)

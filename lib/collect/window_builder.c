@@ -112,7 +112,8 @@ static uint64_t user_frame_key(const struct window_builder *builder, const struc
 {
     uint64_t key = make_key(builder, KEY_USER_FRAME, frame->module ? frame->module->serial + 1 : 0,
                             address_to_keep(frame));
-    key = hash_pair(key, (uint64_t)frame->line << 2 | frame->is_inlined << 1 | frame->is_generated);
+    key = hash_pair(key, (uint64_t)frame->line << 8 | frame->role << 2 | frame->is_inlined << 1 |
+                             frame->is_generated);
     return frame->name || frame->file
                ? hash_pair(hash_pair(key, text_key(builder, frame->name)), text_key(builder, frame->file))
                : key;
@@ -130,6 +131,7 @@ static stack_id push_user_frame(struct window_builder *builder, stack_id caller,
                                           .file = add_text(builder, frame->file),
                                           .line = frame->line,
                                           .kind = frame->is_generated ? FRAME_JIT : FRAME_USER,
+                                          .role = frame->role,
                                           .is_inlined = frame->is_inlined});
     return stack_trie_push(&builder->window->stacks, caller, id);
 }

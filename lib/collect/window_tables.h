@@ -22,6 +22,7 @@ struct raw_frame {
     text_id name, file; /* Only a runtime gives these. */
     uint32_t line;
     uint8_t kind; /* enum frame_kind */
+    uint8_t role; /* enum frame_role */
     bool is_inlined;
 };
 

@@ -32,6 +32,17 @@ static bool keeps_frame(const struct view *view, const struct frame *frame)
            (view->stacks == VIEW_STACKS_KERNEL) == (frame->kind == FRAME_KERNEL);
 }
 
+/* An interpreted function's name ends in "(FILE:LINE)". Returns the length up to that line, or 0. */
+static int length_before_line(const char *name, const char *file)
+{
+    const char *colon = strrchr(name, ':');
+    size_t file_length = strlen(file), length = colon ? (size_t)(colon - name) : 0;
+    if (length <= file_length || name[length - file_length - 1] != '(' ||
+        memcmp(colon - file_length, file, file_length) != 0)
+        return 0;
+    return text_equals(colon + 1 + strspn(colon + 1, "0123456789"), ")") ? (int)length + 1 : 0;
+}
+
 static char *display_name(const struct view *view, const struct profile *profile, const struct frame *frame)
 {
     const char *name = profile_string(profile, frame->name);
@@ -43,6 +54,9 @@ static char *display_name(const struct view *view, const struct profile *profile
     const char *file = path_basename(profile_string(profile, frame->file));
     if (!view->lines || !*file || !frame->line)
         return string_copy(name);
+    int kept = length_before_line(name, profile_string(profile, frame->file));
+    if (kept)
+        return string_format("%.*s%" PRIu32 ")", kept, name, frame->line);
     return string_format("%s (%s:%" PRIu32 ")", name, file, frame->line);
 }
 

@@ -9,6 +9,7 @@
 
 #include "lib/base/error.h"
 #include "lib/source/event.h"
+#include "lib/unwind/frame_role.h"
 #include "lib/unwind/stack_end.h"
 #include "lib/unwind/target_memory.h"
 
@@ -27,10 +28,13 @@ struct user_frame {
     uint64_t address;      /* Its ELF address, or else its run-time one. A caller's is inside its call. */
     bool is_generated;     /* In anonymous memory, or interpreted. */
     bool is_inlined;       /* Into the next frame. */
+    uint8_t role;          /* enum frame_role */
 
     /* What a runtime knows of it. A frame with a name is not looked up in its module. */
     uint32_t line;
     const char *name, *file;
+
+    uint64_t stack_pointer; /* Of a native frame, or 0 if that is unknown. */
 };
 
 /* What runtimes have to say about a sample's process, for the quality report. */

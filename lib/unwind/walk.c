@@ -55,8 +55,12 @@ bool walk_enter_frame(struct walk *walk)
         address += !walk->interrupted;
     if (walk->rule.kind == RULE_STACK_BASE)
         walk->rule.kind = RULE_ROOT;
+    bool knows_stack = !walk->only_pc && registers_has(&walk->registers, ARCH_SP);
     walk->frames[walk->count++] =
-        (struct user_frame){.module = mapping->module, .address = address, .is_generated = !mapping->module};
+        (struct user_frame){.module = mapping->module,
+                            .address = address,
+                            .is_generated = !mapping->module,
+                            .stack_pointer = knows_stack ? walk->registers.values[ARCH_SP] : 0};
     offer_frame(walk);
     return true;
 }

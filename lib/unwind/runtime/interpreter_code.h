@@ -1,0 +1,23 @@
+/*
+ * Where an interpreter's own C is: one module, and in that the loop which runs its bytecode. Compilers move
+ * a function's rare paths into a cold part, far away and with no symbol, so the loop may be in two pieces.
+ */
+#pragma once
+
+#include "lib/unwind/walk.h"
+
+struct code_range {
+    uint64_t start, size; /* In ELF addresses. */
+};
+
+/* A runtime fills in @loop when it probes a module, and leaves the rest zeroed. */
+struct interpreter_code {
+    struct code_range loop, cold;
+    bool has_sought_cold;
+};
+
+/*
+ * Gives ROLE_LOOP or ROLE_INTERPRETER to each of the walk's frames in the module with the serial @module,
+ * unless it has a role. Returns whether there are any.
+ */
+bool interpreter_code_mark(struct interpreter_code *code, uint64_t module, struct walk *walk);
