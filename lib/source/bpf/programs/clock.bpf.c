@@ -83,8 +83,9 @@ int on_tick(struct bpf_perf_event_data *context)
     if (record->kernel_room)
         capture_kernel_chain(&capture, record, context);
     __u64 size = record->interpreter_size;
+    /* A test for 0 would be merged with this one, into a form that older verifiers cannot follow. */
     barrier_var(size);
-    if (size && size <= sizeof(reading->words))
+    if (size <= sizeof(reading->words))
         bpf_dynptr_write(&capture.space, record_interpreter_offset(record), reading->words, size, 0);
     capture_submit(&capture, chosen, WAKING_EIGHTHS);
     return NO_SAMPLE_BY_PERF;
