@@ -119,6 +119,15 @@ bool collector_add_sample(struct stream *stream, const struct event *event, size
     return true;
 }
 
+void collector_show_sample(struct collector *collector, const struct event *event)
+{
+    struct thread *thread = process_table_thread(&collector->processes, event->pid, event->tid);
+    uint64_t pc = event->sample.registers ? unwinder_sampled_address(&event->sample) : 0;
+    if (pc && is_wanted(collector, thread) &&
+        process_table_prepare(&collector->processes, thread, pc, event->time))
+        unwinder_walk(collector->unwinder, thread, &event->sample, event->time);
+}
+
 void collector_add_values(struct stream *stream, size_t position, const double *values)
 {
     window_builder_add_values(&stream->builder, position, values);

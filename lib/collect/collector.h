@@ -47,6 +47,9 @@ void collector_keep_times(struct stream *stream, size_t max_bytes);
  */
 bool collector_add_sample(struct stream *stream, const struct event *event, size_t *position);
 
+/* Walks a sample only so that runtimes meet its process. */
+void collector_show_sample(struct collector *collector, const struct event *event);
+
 /* Adds @values to a row of the open window, and counts no sample. */
 void collector_add_values(struct stream *stream, size_t position, const double *values);
 

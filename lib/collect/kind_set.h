@@ -14,7 +14,7 @@ struct kind_set {
     struct running_kind items[MAX_KINDS];
     size_t count;
     bool has_perf_samples;
-    struct readers *readers; /* For the samples of a clock. */
+    struct readers *readers; /* For the perf source's samples. */
     bool is_urgent;
     int usual_nice;
 };

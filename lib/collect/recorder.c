@@ -144,8 +144,7 @@ static struct error *prepare_kinds(struct recorder *recorder)
     TRY(kind_set_tune(&recorder->kinds, &recorder->sampling));
     if (!recorder->kinds.has_perf_samples)
         return NULL;
-    if (perf_sampling_is_clock(&recorder->sampling))
-        recorder->kinds.readers = &recorder->capture.readers;
+    recorder->kinds.readers = &recorder->capture.readers;
     return stack_capture_choose(&recorder->capture, options->sampling.capture, &recorder->sampling,
                                 options->kernel, recorder->merge);
 }

@@ -8,8 +8,8 @@ static struct error *check_fit(enum capture_choice choice, const struct perf_sam
 {
     if (choice == CAPTURE_PERF)
         return error_remedy(error_create("--capture perf was chosen"), "Leave it out to let Smolder choose.");
-    if (!perf_sampling_is_clock(sampling))
-        return error_remedy(error_usage("BPF capture takes only the samples of a clock"),
+    if (sampling->type != PERF_TYPE_SOFTWARE)
+        return error_remedy(error_usage("BPF capture takes only clocks and other software events"),
                             "Leave out --capture, or -e.");
     if (!sampling->copy_stack)
         return error_remedy(error_usage("--call-graph fp copies no stack, so it has no use for BPF capture"),
@@ -41,7 +41,7 @@ void stack_capture_deinit(struct stack_capture *capture)
 
 void stack_capture_tend(struct stack_capture *capture, int64_t now)
 {
-    readers_apply(&capture->readers);
+    readers_load(&capture->readers);
     if (capture->bpf)
         capture_tend(capture->bpf, now);
 }

@@ -12,6 +12,8 @@
 #include "lib/collect/bpf_scope.h"
 #include "lib/source/bpf/wait_source.h"
 
+#define SCOUTING_INTERVAL (250 * MILLISECOND)
+
 static const struct sample_schema off_cpu_schema = {
     .values = {{"microseconds", "microseconds"}, {"switches", "count"}}, .label = "state"};
 static const struct sample_schema wall_schema = {.values = {{"microseconds", "microseconds"}},
@@ -28,7 +30,7 @@ struct waiting {
     struct bpf_scope scope;
     bool is_wall;
     bool is_sampled; /* Some waits stand for others. */
-    int64_t started_at, stopped_at;
+    int64_t started_at, scouted_at, stopped_at;
     struct wait_losses reported;
     double switch_remainder;
 };
@@ -51,6 +53,10 @@ static void add_wait(void *context, struct event *event, const struct wait *wait
     struct waiting *waiting = context;
     if (!bpf_scope_holds(&waiting->scope, event))
         return;
+    if (wait->is_scout) {
+        collector_show_sample(waiting->setting->collector, event);
+        return;
+    }
     waiting->is_sampled |= wait->weight > 1;
     double switches;
     waiting->switch_remainder =
@@ -104,17 +110,22 @@ static bool tune(void *state, struct perf_sampling *sampling)
     return ((const struct waiting *)state)->is_wall;
 }
 
-static void follow_cgroup(void *state, int64_t now)
+static void tend(void *state, int64_t now)
 {
-    (void)now;
     struct waiting *waiting = state;
     wait_source_set_cgroup(waiting->source, waiting->setting->reach->cgroup_inode);
+    /* Often at first, since a script may be brief. */
+    int64_t age = now - waiting->started_at;
+    if (now - waiting->scouted_at < (age / 4 < SCOUTING_INTERVAL ? age / 4 : SCOUTING_INTERVAL))
+        return;
+    waiting->scouted_at = now;
+    kind_remark_on(waiting->setting, wait_source_scout(waiting->source));
 }
 
 static struct error *start(void *state)
 {
     struct waiting *waiting = state;
-    follow_cgroup(waiting, 0);
+    wait_source_set_cgroup(waiting->source, waiting->setting->reach->cgroup_inode);
     TRY(wait_source_start(waiting->source));
     waiting->started_at = clock_monotonic();
     return NULL;
@@ -170,9 +181,9 @@ static void describe(void *state, struct profile *profile)
         profile_set_attribute(profile, ATTRIBUTE_CUTOFF, cutoff);
 }
 
-#define FUNCTIONS                                                                                \
-    .destroy = destroy, .tune = tune, .start = start, .observe = observe, .tend = follow_cgroup, \
-    .flush = flush, .describe = describe
+#define FUNCTIONS                                                                                       \
+    .destroy = destroy, .tune = tune, .start = start, .observe = observe, .tend = tend, .flush = flush, \
+    .describe = describe
 
 const struct kind off_cpu_kind = {
     .name = "off-cpu", .schema = &off_cpu_schema, .create = create_off_cpu, FUNCTIONS};

@@ -57,6 +57,7 @@ struct sample {
         size_t size;
     } interpreter;
     struct readers *readers; /* Where to ask for that, or NULL if this kind of sample cannot have it. */
+    uint64_t space;          /* How readers know its process. */
 
     const double *values; /* One for each of its kind's value types. Its kind sets these three. */
     uint64_t count;       /* How many samples it counts as. */

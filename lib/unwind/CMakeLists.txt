@@ -5,6 +5,7 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 # The files in arch/ for other processors are empty behind their #if, except for what tests run everywhere.
 smolder_module(unwind USES base elf source process PACKAGES libdw libelf EXCLUDE ${excluded})
+smolder_list_readers("${unported}")
 
 # Only libunwind's headers: the library is loaded on first use.
 pkg_check_modules(libunwind QUIET libunwind-generic)

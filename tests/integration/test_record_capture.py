@@ -101,9 +101,9 @@ def test_without_privilege_perf_copies_and_doctor_says_why(unprivileged, workloa
 @pytest.mark.parametrize("arguments, words", [
     (["--capture", "ebpf"], "auto, bpf or perf"),
     (["--capture", "bpf", "--call-graph", "fp"], "copies no stack"),
-    (["--capture", "bpf", "-e", "page-faults"], "only the samples of a clock"),
+    (["--capture", "bpf", "-e", "sched:sched_switch"], "only clocks and other software events"),
 ])
-def test_a_capture_that_cannot_be_is_refused(can_sample, smolder, arguments, words):
+def test_a_capture_that_cannot_be_is_refused(as_root, smolder, arguments, words):
     assert words in smolder("record", *arguments, "true", status=2).stderr
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import Daemon
+from support.folded import Folded
 from support.lua import LUA, NGINX_CONFIG, SHAPES, fetch_original_luajit, frame, lua_part, split_of
 from support.paths import SMOLDER
 from support.programs import run, wait_until
@@ -158,19 +159,13 @@ def test_an_unknown_build_keeps_its_native_frames(record, tmp_path):
     assert noted(recording, "this build of LuaJIT") > 0.85 * recording.folded.total
 
 
-def shared_maps(pid):
-    return Path(f"/proc/{pid}/maps").read_text().count("bpf-map")
-
-
-def test_the_daemon_loads_the_reader_only_when_lua_turns_up(tmp_path, spawn, workload):
+def test_the_daemon_loads_the_reader_when_lua_turns_up(tmp_path, spawn, workload):
     script = f"{workload('split.c')} {ENDLESS} & read go; kill $!; exec luajit {SHAPES} plain {ENDLESS}"
     shell = spawn("sh", "-c", script, stdin=subprocess.PIPE)
     with Daemon(tmp_path / "state", "-p", shell.pid, "-F", RATE) as daemon:
         daemon.wait_for_samples(20)
-        before = shared_maps(daemon.process.pid)
         shell.stdin.close()
         wait_until(lambda: daemon.folded().count(*TO_LUA, CHUNK, frame("work")) > 50, "Lua frames")
-        assert shared_maps(daemon.process.pid) == before + 1
 
 
 def accepts(port):
@@ -198,3 +193,22 @@ def test_attaching_to_the_original_luajit(record, spawn, mode, record_property):
     wait_until(lambda: cpu_seconds(program.pid) > 0.1, "the script to start")
     assert_split(record("-p", program.pid, "-d", 3).folded, *TO_LUA, CHUNK, frame("relay"), frame("producer"),
                  record_property=record_property)
+
+
+@pytest.mark.parametrize("kind, function, share", [
+    (["--off-cpu"], "doze", 0.3), (["--wall"], "doze", 0.3), (["--heap"], "hoard", 0.5),
+    (["-e", "page-faults"], "hoard", 0.5), (["-e", "syscalls:sys_enter_clock_nanosleep"], "hoard", 0.5),
+])
+def test_every_kind_has_lua_functions(smolder, kind, function, share):
+    text = smolder("record", *kind, "--format", "folded", "-o", "-", "luajit", "-joff", LUA / "kinds.lua").stdout
+    folded = Folded.parse(text)
+    named = folded.where(lambda stack: any(name.startswith(function) for name in stack))
+    assert named.total > share * folded.total, folded
+
+
+def test_a_wait_that_outlasts_the_recording_has_them_too(record, spawn):
+    script = "local ffi = require('ffi') ffi.cdef('int pause();') local function doze() ffi.C.pause() end doze()"
+    pid = spawn("luajit", "-joff", "-e", script).pid
+    wait_until(lambda: "pause" in Path(f"/proc/{pid}/wchan").read_text(), "it to sleep")
+    folded = record("--off-cpu", "-p", pid, "-d", "300ms").folded
+    assert folded.total and all(any(name.startswith("doze") for name in stack) for stack in folded.stacks)

@@ -27,6 +27,7 @@ enum {
     FD_CONTROL,
     FD_STAGES,
     FD_READINGS,
+    FD_WATCHES,
 };
 
 enum {
@@ -77,7 +78,8 @@ static struct error *load_program(const struct bpf_loader *loader, const struct 
                        [FD_LARGE_RING] = bpf_map__fd(object->maps.large_ring),
                        [FD_CONTROL] = bpf_map__fd(object->maps.bss),
                        [FD_STAGES] = bpf_map__fd(object->maps.stages),
-                       [FD_READINGS] = bpf_map__fd(object->maps.readings)};
+                       [FD_READINGS] = bpf_map__fd(object->maps.readings),
+                       [FD_WATCHES] = bpf_map__fd(object->maps.watches)};
     struct error *error =
         code ? bpf_access_explain(FEATURE, code) : bpf_fds_keep(made, fds, ARRAY_LENGTH(fds));
     clock_bpf__destroy(object);
@@ -129,9 +131,9 @@ static struct error *start(struct capture *capture)
     capture->control->stack_limit = ring_plan_stack_limit(&capture->plan);
     TRY(open_ring(capture, &capture->ring, fds[FD_RING], settings.ring_size));
     TRY(open_ring(capture, &capture->spill_ring, fds[FD_SPILL_RING], settings.spill_size));
-    readers_connect(capture->options.readers, (struct reader_host){capture->options.kernel, fds[FD_PROGRAM],
-                                                                   fds[FD_STAGES], fds[FD_READINGS]});
-    return NULL;
+    struct reader_host host = {capture->options.kernel, fds[FD_PROGRAM], fds[FD_STAGES],
+                               fds[FD_READINGS],        fds[FD_WATCHES], &capture->control->has_readers};
+    return readers_connect(capture->options.readers, host);
 }
 
 struct error *capture_create(const struct capture_options *options, struct capture **capture)

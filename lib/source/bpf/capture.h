@@ -1,7 +1,8 @@
 /*
- * BPF capture takes the samples of a clock in perf's place. perf gives each 64 KiB of ring, however little it
- * copies, and no more however deep the stack. Here a sample takes what it needs, so the rings can be small.
- * All CPUs share them, and a larger one is added for as long as stacks are deep.
+ * BPF capture takes the samples of a clock, or of another software event, in perf's place. perf gives each 64
+ * KiB of ring, however little it copies, and no more however deep the stack. Here a sample takes what it
+ * needs, so the rings can be small. All CPUs share them, and a larger one is added for as long as stacks are
+ * deep.
  *
  * The loader thread owns it.
  */

@@ -10,6 +10,7 @@
 
 #include "heap.skel.h"
 #include "lib/base/scope.h"
+#include "lib/source/bpf/readers.h"
 #include "lib/source/bpf/ring.h"
 
 #define FEATURE "--heap"
@@ -33,6 +34,7 @@ struct heap_source {
     struct heap_source_options options;
     struct heap_bpf *programs;
     struct bpf_ring ring;
+    struct readers readers;
     bool has_sessions;
     VECTOR(int) sessions;
     VECTOR(struct bpf_link *) links;
@@ -61,13 +63,14 @@ static bool has_sessions(void)
 
 static void take_sample(void *context, struct event *event, const struct capture_record *record)
 {
-    const struct heap_source *source = context;
+    struct heap_source *source = context;
+    event->sample.readers = &source->readers;
     struct heap_detail block;
     memcpy(&block, record->detail, sizeof(block));
     source->options.handle(source->options.context, event, &block);
 }
 
-static struct error *load(struct heap_source *source)
+static struct error *load(struct heap_source *source, bool reads_runtimes)
 {
     const struct heap_source_options *options = &source->options;
     struct heap_bpf *programs = source->programs = heap_bpf__open();
@@ -78,6 +81,7 @@ static struct error *load(struct heap_source *source)
     programs->rodata->adapts = options->adapts;
     programs->rodata->copies_stacks = options->copy_stack;
     programs->rodata->pid_namespace = bpf_access_pid_namespace();
+    programs->rodata->reads_runtimes = reads_runtimes;
     programs->bss->running = true;
     bpf_map__set_max_entries(programs->maps.blocks, MAX_BLOCKS);
     bpf_map__set_max_entries(programs->maps.ring, ring_size);
@@ -88,8 +92,12 @@ static struct error *load(struct heap_source *source)
     bpf_program__set_expected_attach_type(programs->progs.on_session,
                                           (enum bpf_attach_type)ATTACH_UPROBE_SESSION);
     int code = heap_bpf__load(programs);
-    if (code)
+    if (code) {
+        heap_bpf__destroy(TAKE(source->programs));
         return bpf_access_explain(FEATURE, -code);
+    }
+    TRY(readers_connect_built_in(&source->readers,
+                                 reads_runtimes ? bpf_map__fd(programs->maps.watches) : -1));
     return bpf_ring_open(&source->ring, bpf_map__fd(programs->maps.ring), ring_size, options->merge,
                          (struct capture_record_handler){take_sample, source});
 }
@@ -99,7 +107,11 @@ struct error *heap_source_create(const struct heap_source_options *options, stru
     TRY(bpf_access_check(FEATURE));
     struct heap_source *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
-    struct error *error = load(created);
+    struct error *error = load(created, options->copy_stack);
+    if (error && !created->programs) {
+        error_destroy(error);
+        error = load(created, false);
+    }
     if (error)
         heap_source_destroy(created);
     else
@@ -118,6 +130,7 @@ void heap_source_destroy(struct heap_source *source)
     vector_deinit(&source->sessions);
     vector_deinit(&source->links);
     bpf_ring_close(&source->ring);
+    readers_deinit(&source->readers);
     heap_bpf__destroy(source->programs);
     free(source);
 }

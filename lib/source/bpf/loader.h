@@ -10,7 +10,7 @@
 #include "lib/source/kernel_access.h"
 
 enum {
-    BPF_MAX_FDS = 8,
+    BPF_MAX_FDS = 10,
     BPF_SETTINGS_BYTES = 64,
 };
 

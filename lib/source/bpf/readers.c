@@ -9,37 +9,30 @@
 
 #include "lib/base/scope.h"
 #include "lib/source/bpf/access.h"
+#include "lib/source/bpf/programs/capture_record.h"
 #include "lib/source/bpf/programs/clock_types.h"
 
 enum {
     LENT_STAGES,
     LENT_READINGS,
+    LENT_WATCHES,
     LENT_COUNT,
-};
-
-enum {
-    MADE_PROGRAM,
-    MADE_TABLE,
-};
-
-enum {
-    MAX_REQUESTS = 1024 /* A runtime asks again with its next sample. */
 };
 
 #if HAVE_BPF
 static struct error *load_object(const struct reader *reader, struct bpf_object *object,
                                  const struct bpf_fds *lent, struct bpf_fds *made)
 {
-    if (lent->count != LENT_COUNT ||
-        bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "stages"), lent->items[LENT_STAGES]) != 0 ||
-        bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "readings"), lent->items[LENT_READINGS]) != 0)
-        return bpf_access_explain(reader->feature, EBADF);
+    static const char *const names[] = {
+        [LENT_STAGES] = "stages", [LENT_READINGS] = "readings", [LENT_WATCHES] = "watches"};
+    for (size_t i = 0; i < LENT_COUNT; i++)
+        if (i >= lent->count ||
+            bpf_map__reuse_fd(bpf_object__find_map_by_name(object, names[i]), lent->items[i]) != 0)
+            return bpf_access_explain(reader->feature, EBADF);
     int code = -bpf_object__load(object);
     if (code)
         return bpf_access_explain(reader->feature, code);
-    const int fds[] = {[MADE_PROGRAM] = bpf_program__fd(bpf_object__next_program(object, NULL)),
-                       [MADE_TABLE] = bpf_object__find_map_fd_by_name(object, "table")};
-    return bpf_fds_keep(made, fds, ARRAY_LENGTH(fds));
+    return bpf_fds_keep(made, &(int){bpf_program__fd(bpf_object__next_program(object, NULL))}, 1);
 }
 #endif
 
@@ -63,20 +56,27 @@ struct error *reader_load(const struct bpf_loader *loader, const struct bpf_orde
 #endif
 }
 
-void readers_connect(struct readers *readers, struct reader_host host)
+struct error *readers_connect(struct readers *readers, struct reader_host host)
 {
-    readers->has_host = true;
     readers->host = host;
+    return bpf_share_map(host.watches_fd, WATCH_BUCKETS * sizeof(struct watch_bucket),
+                         (void **)&readers->watches);
+}
+
+struct error *readers_connect_built_in(struct readers *readers, int watches_fd)
+{
+    static const struct error refusal = {.message = "the kernel refused the BPF code for it",
+                                         .remedy = "Set SMOLDER_BPF_LOG=1 to see the kernel's reason."};
+    readers->refusal = watches_fd < 0 ? &refusal : NULL;
+    return watches_fd < 0 ? NULL : readers_connect(readers, (struct reader_host){.watches_fd = watches_fd});
 }
 
 void readers_deinit(struct readers *readers)
 {
-    vector_for_each (asked, &readers->asked) {
-        if (asked->table)
-            munmap(asked->table, asked->reader->table_size);
+    if (readers->watches)
+        munmap(readers->watches, WATCH_BUCKETS * sizeof(struct watch_bucket));
+    vector_for_each (asked, &readers->asked)
         error_destroy(asked->refusal);
-        vector_deinit(&asked->requests);
-    }
     vector_deinit(&readers->asked);
 }
 
@@ -94,40 +94,60 @@ static struct asked_reader *find(struct readers *readers, const struct reader *r
     return &readers->asked.items[readers->asked.count - 1];
 }
 
-const struct error *readers_post(struct readers *readers, const struct reader *reader, const void *request)
+static void put_watch(struct watch_bucket *bucket, __u64 key, const void *watch, size_t size)
 {
-    struct asked_reader *asked = find(readers, reader);
-    size_t size = reader->request_size, used = asked->requests.count;
-    bool is_repeat = used && memcmp(asked->requests.items + used - size, request, size) == 0;
-    if (!asked->refusal && !is_repeat && used < MAX_REQUESTS * size) {
-        vector_resize(&asked->requests, used + size);
-        memcpy(asked->requests.items + used, request, size);
-    }
-    return asked->refusal;
+    size_t way = 0;
+    while (way < WATCH_WAYS && bucket->keys[way] != key)
+        way++;
+    if (way == WATCH_WAYS)
+        way = bucket->next_way++ % WATCH_WAYS;
+    else if (memcmp(bucket->watches[way], watch, size) == 0)
+        return;
+    __atomic_store_n(&bucket->keys[way], 0, __ATOMIC_SEQ_CST);
+    memcpy(bucket->watches[way], watch, size < sizeof(*bucket->watches) ? size : sizeof(*bucket->watches));
+    __atomic_store_n(&bucket->keys[way], key, __ATOMIC_SEQ_CST);
 }
 
-/* The array of stages keeps the program, and the mapping its table. */
-static struct error *load(struct readers *readers, struct asked_reader *asked)
+const struct error *readers_post(const struct sample *sample, const struct reader *reader, const void *watch)
+{
+    static const struct error no_readers = {
+        .message = "interpreted functions cannot be read at this kind of sample"};
+    struct readers *readers = sample->readers;
+    if (!readers)
+        return &no_readers;
+    const struct error *refusal = find(readers, reader)->refusal;
+    __u64 name;
+    memcpy(&name, reader->name, sizeof(name));
+    __u64 key = watch_key(sample->space, name,
+                          reader->is_per_stack ? sample->registers[RECORD_SP] >> WATCH_REGION_SHIFT : 0);
+    if (readers->watches && !refusal)
+        put_watch(&readers->watches[watch_bucket_of(key)], key, watch, reader->watch_size);
+    return refusal;
+}
+
+/* The array of stages keeps the program. */
+static struct error *load(struct readers *readers, const struct reader *reader)
 {
     const struct reader_host *host = &readers->host;
-    struct bpf_order order = {
-        .lent = {LENT_COUNT, {[LENT_STAGES] = host->stages_fd, [LENT_READINGS] = host->readings_fd}}};
+    struct bpf_order order = {.lent = {LENT_COUNT,
+                                       {[LENT_STAGES] = host->stages_fd,
+                                        [LENT_READINGS] = host->readings_fd,
+                                        [LENT_WATCHES] = host->watches_fd}}};
     SCOPED(bpf_fds_close) struct bpf_fds made = {0};
-    TRY(bpf_load(host->kernel, &asked->reader->loader, &order, &made));
+    TRY(bpf_load(host->kernel, &reader->loader, &order, &made));
     if (!readers->loaded)
         TRY(bpf_set_slot(host->stages_fd, STAGE_CAPTURE, host->program_fd));
-    TRY(bpf_set_slot(host->stages_fd, STAGE_CAPTURE + 1 + readers->loaded, made.items[MADE_PROGRAM]));
+    TRY(bpf_set_slot(host->stages_fd, STAGE_CAPTURE + 1 + readers->loaded, made.items[0]));
     readers->loaded++;
-    return bpf_share_map(made.items[MADE_TABLE], asked->reader->table_size, &asked->table);
+    *host->has_readers = true;
+    return NULL;
 }
 
-void readers_apply(struct readers *readers)
+void readers_load(struct readers *readers)
 {
-    vector_for_each (asked, &readers->asked) {
-        if (readers->has_host && !asked->table && !asked->refusal)
-            asked->refusal = load(readers, asked);
-        for (size_t at = 0; asked->table && at < asked->requests.count; at += asked->reader->request_size)
-            asked->reader->apply(asked->table, asked->requests.items + at);
-        asked->requests.count = 0;
-    }
+    vector_for_each (asked, &readers->asked)
+        if (readers->host.has_readers && !asked->is_loaded && !asked->refusal) {
+            asked->refusal = load(readers, asked->reader);
+            asked->is_loaded = true;
+        }
 }

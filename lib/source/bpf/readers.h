@@ -1,9 +1,8 @@
 /*
  * An interpreter keeps its frames on the heap, where no copy of the stack reaches. A reader is a runtime's
- * BPF program that notes them at the instant of each sample. It is loaded when it is first asked for, and
- * learns what to look at from a table in shared memory.
- *
- * A walk only posts requests. They are applied after the merge has emitted. Zeroed, the set has no host.
+ * BPF code (programs/walker.h), which notes them at the instant of each sample. During a walk, the runtime
+ * posts a watch that tells it about the process. The clock's program gets a reader only then, after the merge
+ * has emitted. The other kinds' programs have them all.
  */
 #pragma once
 
@@ -11,17 +10,16 @@
 
 #include "lib/base/vector.h"
 #include "lib/source/bpf/loader.h"
+#include "lib/source/bpf/programs/watch_table.h"
+#include "lib/source/event.h"
 
 struct reader {
-    struct bpf_loader loader; /* Always READER_LOADER. */
-    const char *feature;      /* For errors: "showing ... functions". */
-
-    /* An object with one program that follows programs/reading.h, and an array map named "table". */
-    const void *(*object)(size_t *size);
-    size_t table_size;
-
-    size_t request_size;
-    void (*apply)(void *table, const void *request);
+    struct bpf_loader loader;            /* Always READER_LOADER. */
+    char name[16];                       /* As in NAME.bpf.c. */
+    const char *feature;                 /* For errors: "showing ... functions". */
+    const void *(*object)(size_t *size); /* NAME_bpf__elf_bytes */
+    size_t watch_size;
+    bool is_per_stack; /* A watch holds for one thread's stack, and not for the whole process. */
 };
 
 struct error *reader_load(const struct bpf_loader *loader, const struct bpf_order *order,
@@ -31,31 +29,40 @@ struct error *reader_load(const struct bpf_loader *loader, const struct bpf_orde
         reader_load   \
     }
 
-/* The capture program, and the maps that readers share with it. */
+/*
+ * Has @reader run with @watch for later samples of that process and its forks. Returns why it cannot, once
+ * that is known. The error lasts as long as the sample's source.
+ */
+const struct error *readers_post(const struct sample *sample, const struct reader *reader, const void *watch);
+
+/* The clock's program, and the maps that readers share with it. */
 struct reader_host {
     struct kernel_access kernel;
-    int program_fd, stages_fd, readings_fd;
+    int program_fd, stages_fd, readings_fd, watches_fd;
+    __u64 *has_readers; /* NULL if the program has them all. */
 };
 
 struct asked_reader {
     const struct reader *reader;
-    void *table; /* NULL until it is loaded. */
+    bool is_loaded;
     struct error *refusal;
-    VECTOR(char) requests;
 };
 
+/* Those of one source. Zeroed, it takes no watches. */
 struct readers {
-    bool has_host;
+    struct watch_bucket *watches;
+    const struct error *refusal; /* Why it has none. Not owned. */
     struct reader_host host;
-    const struct error *refusal; /* Why there is no host. Not owned. */
     VECTOR(struct asked_reader) asked;
     uint32_t loaded;
 };
 
-void readers_connect(struct readers *readers, struct reader_host host);
+struct error *readers_connect(struct readers *readers, struct reader_host host);
+
+/* For a program with programs/every_reader.h. @watches_fd is -1 if the kernel took it only without them. */
+struct error *readers_connect_built_in(struct readers *readers, int watches_fd);
+
 void readers_deinit(struct readers *readers);
 
-/* Returns why @reader cannot run, once that is known. The error lasts as long as the set. */
-const struct error *readers_post(struct readers *readers, const struct reader *reader, const void *request);
-
-void readers_apply(struct readers *readers);
+/* Loads those that have been asked for. */
+void readers_load(struct readers *readers);

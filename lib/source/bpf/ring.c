@@ -92,6 +92,7 @@ static void read_record(void *context, const void *bytes, size_t size)
         .time = (int64_t)record->time,
         .sample = {.period = 1,
                    .cgroup = record->cgroup,
+                   .space = record->space,
                    .kernel = {words + sizeof(*record) / sizeof(*words), record->kernel_count},
                    .user = {words + record_user_offset(record) / sizeof(*words), record->user_count},
                    .kernel_chain_cut = record->kernel_count && record->kernel_count == record->kernel_room,

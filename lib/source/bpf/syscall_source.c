@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/source/bpf/access.h"
+#include "lib/source/bpf/readers.h"
 #include "lib/source/bpf/ring.h"
 #include "lib/source/perf/access.h"
 #include "syscall.skel.h"
@@ -13,6 +14,7 @@ struct syscall_source {
     const struct bpf_target *target;
     struct syscall_bpf *programs;
     struct bpf_ring ring;
+    struct readers readers;
     struct event_handler handler;
 };
 
@@ -34,18 +36,30 @@ static bool attach(struct syscall_bpf *programs, uint64_t tracepoint)
     return programs->links.on_hit != NULL;
 }
 
+static struct syscall_bpf *load(const struct bpf_target *target, bool copy_stack, bool reads_runtimes)
+{
+    struct syscall_bpf *programs = syscall_bpf__open();
+    if (!programs)
+        return NULL;
+    programs->rodata->target = bpf_target_rules(target);
+    programs->rodata->copies_stacks = copy_stack;
+    programs->rodata->reads_runtimes = reads_runtimes;
+    bpf_map__set_max_entries(programs->maps.chosen_ids, bpf_target_size(target));
+    if (syscall_bpf__load(programs) == 0)
+        return programs;
+    syscall_bpf__destroy(programs);
+    return NULL;
+}
+
 struct syscall_source *syscall_source_create(uint64_t tracepoint, const struct bpf_target *target,
                                              bool copy_stack)
 {
     struct error *refusal = bpf_access_check("-e");
-    struct syscall_bpf *programs = refusal ? NULL : syscall_bpf__open();
+    struct syscall_bpf *programs = refusal ? NULL : load(target, copy_stack, copy_stack);
+    if (!programs && !refusal)
+        programs = load(target, copy_stack, false);
     error_destroy(refusal);
-    if (!programs)
-        return NULL;
-    programs->rodata->target = bpf_target_rules(target);
-    bpf_map__set_max_entries(programs->maps.chosen_ids, bpf_target_size(target));
-    programs->rodata->copies_stacks = copy_stack;
-    if (syscall_bpf__load(programs) != 0 || !attach(programs, tracepoint)) {
+    if (!programs || !attach(programs, tracepoint)) {
         syscall_bpf__destroy(programs);
         return NULL;
     }
@@ -57,6 +71,7 @@ struct syscall_source *syscall_source_create(uint64_t tracepoint, const struct b
 void syscall_source_destroy(struct syscall_source *source)
 {
     bpf_ring_close(&source->ring);
+    readers_deinit(&source->readers);
     syscall_bpf__destroy(source->programs);
     free(source);
 }
@@ -64,7 +79,8 @@ void syscall_source_destroy(struct syscall_source *source)
 static void take_sample(void *context, struct event *event, const struct capture_record *record)
 {
     (void)record;
-    const struct syscall_source *source = context;
+    struct syscall_source *source = context;
+    event->sample.readers = &source->readers;
     source->handler.handle(source->handler.context, event);
 }
 
@@ -79,6 +95,8 @@ struct error *syscall_source_start(struct syscall_source *source, struct merge *
     struct syscall_bpf *programs = source->programs;
     struct bpf_map *ring = programs->maps.ring;
     source->handler = handler;
+    TRY(readers_connect_built_in(
+        &source->readers, programs->rodata->reads_runtimes ? bpf_map__fd(programs->maps.watches) : -1));
     TRY(bpf_ring_open(&source->ring, bpf_map__fd(ring), bpf_map__max_entries(ring), merge,
                       (struct capture_record_handler){take_sample, source}));
     programs->bss->started_at = (uint64_t)clock_monotonic();

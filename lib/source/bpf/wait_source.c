@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/source/bpf/readers.h"
 #include "lib/source/bpf/ring.h"
 #include "wait.skel.h"
 
@@ -22,6 +23,7 @@ enum {
     FD_ON_FORK,
     FD_ON_LEAVE,
     FD_ON_RESUME,
+    FD_WATCHES,
 };
 
 enum {
@@ -32,7 +34,7 @@ struct settings {
     struct target_rules target;
     uint64_t shortest_wait;
     uint32_t chosen_ids;
-    uint8_t copies_stacks, is_for_wall;
+    uint8_t copies_stacks, is_for_wall, reads_runtimes;
 };
 
 struct scheduler {
@@ -45,6 +47,7 @@ struct wait_source {
     struct bpf_fds fds;
     struct wait_bpf__bss *globals;
     struct bpf_ring ring;
+    struct readers readers;
     struct scheduler scheduler;
 };
 
@@ -95,6 +98,7 @@ static struct error *load_programs(struct wait_bpf *programs, const struct setti
 {
     programs->rodata->target = settings->target;
     programs->rodata->copies_stacks = settings->copies_stacks;
+    programs->rodata->reads_runtimes = settings->reads_runtimes;
     programs->rodata->shortest_wait = settings->shortest_wait;
     bpf_map__set_max_entries(programs->maps.chosen_ids, settings->chosen_ids);
     bpf_program__set_autoload(
@@ -110,7 +114,8 @@ static struct error *load_programs(struct wait_bpf *programs, const struct setti
                        [FD_FLUSH_THREADS] = bpf_link__fd(programs->links.flush_threads),
                        [FD_ON_FORK] = bpf_link__fd(programs->links.on_fork),
                        [FD_ON_LEAVE] = bpf_link__fd(programs->links.on_leave),
-                       [FD_ON_RESUME] = bpf_link__fd(programs->links.on_resume)};
+                       [FD_ON_RESUME] = bpf_link__fd(programs->links.on_resume),
+                       [FD_WATCHES] = bpf_map__fd(programs->maps.watches)};
     return bpf_fds_keep(made, fds, ARRAY_LENGTH(fds));
 }
 
@@ -133,17 +138,30 @@ static struct error *load(const struct bpf_loader *loader, const struct bpf_orde
 
 const struct bpf_loader wait_loader = {load};
 
+static struct error *order_programs(struct wait_source *source, bool reads_runtimes)
+{
+    const struct wait_source_options *options = &source->options;
+    struct settings settings = {bpf_target_rules(options->target),
+                                (uint64_t)options->shortest_wait,
+                                bpf_target_size(options->target),
+                                options->copy_stack,
+                                options->is_for_wall,
+                                reads_runtimes};
+    struct bpf_order order = BPF_ORDER(settings);
+    TRY(bpf_load(options->kernel, &wait_loader, &order, &source->fds));
+    TRY(bpf_share_map(source->fds.items[FD_GLOBALS], sizeof(*source->globals), (void **)&source->globals));
+    return readers_connect_built_in(&source->readers, reads_runtimes ? source->fds.items[FD_WATCHES] : -1);
+}
+
 struct error *wait_source_create(const struct wait_source_options *options, struct wait_source **source)
 {
     struct wait_source *created = memory_allocate(1, sizeof(*created));
     created->options = *options;
-    struct settings settings = {bpf_target_rules(options->target), (uint64_t)options->shortest_wait,
-                                bpf_target_size(options->target), options->copy_stack, options->is_for_wall};
-    struct bpf_order order = BPF_ORDER(settings);
-    struct error *error = bpf_load(options->kernel, &wait_loader, &order, &created->fds);
-    if (!error)
-        error = bpf_share_map(created->fds.items[FD_GLOBALS], sizeof(*created->globals),
-                              (void **)&created->globals);
+    struct error *error = order_programs(created, options->copy_stack);
+    if (error && !created->fds.count) {
+        error_destroy(error);
+        error = order_programs(created, false);
+    }
     if (error) {
         wait_source_destroy(created);
         return error;
@@ -158,6 +176,7 @@ void wait_source_destroy(struct wait_source *source)
     if (!source)
         return;
     bpf_ring_close(&source->ring);
+    readers_deinit(&source->readers);
     if (source->globals)
         munmap(source->globals, sizeof(*source->globals));
     bpf_fds_close(&source->fds);
@@ -194,6 +213,7 @@ static void take_sample(void *context, struct event *event, const struct capture
     memcpy(&detail, record->detail, sizeof(detail));
 
     event->cpu = (int)detail.cpu;
+    event->sample.readers = &source->readers;
     if (detail.resumed)
         drop_probe_frames(&source->scheduler, event);
     uint64_t queued =
@@ -204,6 +224,7 @@ static void take_sample(void *context, struct event *event, const struct capture
         .queued = (int64_t)queued,
         .weight = detail.length < detail.threshold ? (double)detail.threshold / (double)detail.length : 1,
         .is_continued = detail.is_continued,
+        .is_scout = detail.is_scout,
     };
     source->options.handle(source->options.context, event, &wait);
 }
@@ -222,8 +243,18 @@ static void emit(void *merge)
     merge_emit(merge);
 }
 
+struct error *wait_source_scout(struct wait_source *source)
+{
+    if (!source->readers.watches)
+        return NULL;
+    source->globals->is_scouting = true;
+    source->globals->flushed_at = (uint64_t)clock_monotonic();
+    return bpf_visit_threads(source->fds.items[FD_FLUSH_THREADS], emit, source->options.merge);
+}
+
 struct error *wait_source_flush(struct wait_source *source, bool is_last)
 {
+    source->globals->is_scouting = false;
     source->globals->flushed_at = (uint64_t)clock_monotonic();
     source->globals->ended_at = is_last ? source->globals->flushed_at : 0;
     merge_emit(source->options.merge);

@@ -19,6 +19,7 @@ struct wait {
     int64_t queued;    /* Ready to run, with no CPU free. */
     double weight;     /* The waits that it stands for: 1 or more. */
     bool is_continued; /* An earlier window had its first part. */
+    bool is_scout;     /* It is only for runtimes to look at. */
 };
 
 struct wait_source_options {
@@ -49,6 +50,9 @@ void wait_source_set_cgroup(struct wait_source *source, uint64_t id);
 
 /* Threads that are blocked already count from now. */
 struct error *wait_source_start(struct wait_source *source);
+
+/* Shows runtimes a few unended waits of each thread that no reader knows, so that one will by their end. */
+struct error *wait_source_scout(struct wait_source *source);
 
 /* Reports the waits so far, and with @is_last ends them. They may overfill the ring, so the merge emits too.
  */

@@ -14,6 +14,7 @@
 
 #include "lib/source/bpf/programs/processor.h"
 #include "lib/source/bpf/programs/task.h"
+#include "lib/source/bpf/programs/walker.h"
 
 enum {
     SMALL_PIECE = 256,
@@ -24,32 +25,35 @@ enum {
     SMALLEST_FIBER = 2048,
     LARGEST_STACK = 1 << 30,
     FIBER_REACH_BITS = 36,
+    YOUTH = 40000000, /* Nanoseconds of CPU time. */
+    NUDGE_GAP = 10000000,
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
 };
 
 const volatile __u32 chain_length = RECORD_USUAL_CHAIN;
 
+__u64 nudged_at = 1; /* Not zero, which keeps it out of the map that loaders share. */
+
 struct capture {
     struct task_struct *task;
     struct task_struct *sleeper; /* @task again if it is not the current one, in a program that may sleep. */
     __u64 stack_limit;           /* 0 to follow frame pointers only. */
     __u64 return_to; /* If the thread is at a return instruction: take it as having returned there. */
-    __u32 has_kernel_chain, interpreter_size;
+    const struct reading *reading; /* Or NULL. */
+    __u32 has_kernel_chain;
 
     /* The plan. */
     struct user_state user;
     __u64 depth; /* From the stack pointer to the stack's end, or 0 if that is not known. */
     __u64 bottom, top, stack_room, next_frame;
-    __u32 flags, user_room;
+    __u32 flags, user_room, interpreter_size;
     struct bpf_dynptr space;
 };
 
 static __always_inline bool read_user(const struct capture *capture, void *to, __u32 size, __u64 from)
 {
-    struct task_struct *sleeper = capture->sleeper;
-    return sleeper ? !bpf_copy_from_user_task(to, size, (void *)from, sleeper, 0)
-                   : !bpf_probe_read_user(to, size, (void *)from);
+    return read_user_memory(capture->sleeper, to, size, from);
 }
 
 static __always_inline bool is_resident(const struct capture *capture, __u64 address)
@@ -143,6 +147,8 @@ static __always_inline void capture_plan(struct capture *capture)
     if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
         return;
     capture->user = read_user_state(task);
+    capture->interpreter_size =
+        capture->reading && capture->reading->size <= READING_BYTES ? capture->reading->size : 0;
     capture->flags = RECORD_HAS_REGISTERS | (capture->user.is_32_bit ? RECORD_IS_32_BIT : 0);
     if (capture->user.is_32_bit)
         return;
@@ -235,6 +241,7 @@ static __always_inline struct capture_record *capture_fill(struct capture *captu
     }
     record->time = bpf_ktime_get_ns();
     record->cgroup = cgroup_id(task_cgroup(task));
+    record->space = task_space(task);
     record->cpu = bpf_get_smp_processor_id();
     record->flags = capture->flags;
     record->kernel_room = capture->has_kernel_chain ? chain_length : 0;
@@ -244,12 +251,18 @@ static __always_inline struct capture_record *capture_fill(struct capture *captu
     record->kernel_count = record->user_count = 0;
     record->stack_size = record->stack_span = 0;
     __builtin_memset(record->holes, 0, sizeof(record->holes));
-    save_registers(record, task);
+    save_registers(record->registers, task);
     record->registers[RECORD_PC] = capture->user.pc;
     record->registers[RECORD_SP] = capture->user.sp;
     capture->next_frame = capture->user.fp;
     bpf_loop(capture->user_room, save_frame, capture, 0);
     bpf_loop(MAX_PIECES, copy_piece, capture, 0);
+    __u64 size = record->interpreter_size;
+    /* A test for 0 would be merged with this one, into a form that older verifiers cannot follow. */
+    barrier_var(size);
+    if (capture->reading && size <= READING_BYTES)
+        bpf_dynptr_write(&capture->space, record_interpreter_offset(record), (void *)capture->reading->words,
+                         size, 0);
     return record;
 }
 
@@ -266,10 +279,25 @@ static __always_inline void capture_kernel_chain(struct capture *capture, struct
     record->kernel_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
 }
 
+/* A runtime has to see a sample of a new process before its reader can, and a script may be brief. */
+static __always_inline bool should_nudge(const struct capture *capture)
+{
+    struct task_struct *task = capture->task;
+    if (capture->interpreter_size || !capture->flags || task->pid != task->tgid ||
+        task->se.sum_exec_runtime > YOUTH)
+        return false;
+    __u64 now = bpf_ktime_get_ns();
+    if (now - nudged_at < NUDGE_GAP)
+        return false;
+    nudged_at = now;
+    return true;
+}
+
 /* The ring is read on a timer, and wakes its reader only from so many @eighths on. */
 static __always_inline void capture_submit(struct capture *capture, void *ring, __u64 eighths)
 {
-    bool is_filling =
-        bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * eighths;
-    bpf_ringbuf_submit_dynptr(&capture->space, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    bool wakes = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
+                     bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * eighths ||
+                 should_nudge(capture);
+    bpf_ringbuf_submit_dynptr(&capture->space, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

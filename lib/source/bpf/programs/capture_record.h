@@ -39,7 +39,7 @@ enum record_flag {
 /* Four parts follow it: the kernel's chain, the user's, what a reader noted, and the stack. */
 struct capture_record {
     __u64 time; /* First, as struct bpf_ring wants. */
-    __u64 cgroup;
+    __u64 cgroup, space;
     __s32 pid, tid;
     __u32 cpu, flags;
     __u16 kernel_room, kernel_count, user_room, user_count; /* In addresses. */

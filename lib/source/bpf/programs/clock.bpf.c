@@ -1,9 +1,6 @@
-/* Runs on a clock's perf events, and takes each sample in perf's place. */
+/* Runs on the perf events of a clock, or of another software event, and takes each sample in perf's place. */
 #include "lib/source/bpf/programs/capture.h"
-#include "lib/source/bpf/programs/reading.h"
-
-/* The kernel offers its helpers for stacks only under a licence that is compatible with the GPL. */
-char LICENSE[] SEC("license") = "Dual MIT/GPL";
+#include "lib/source/bpf/programs/clock_reading.h"
 
 enum {
     NO_SAMPLE_BY_PERF = 0,
@@ -56,17 +53,17 @@ int on_tick(struct bpf_perf_event_data *context)
     struct reading *reading = current_reading();
     if (!reading)
         return NO_SAMPLE_BY_PERF;
-    if (reading->stage == STAGE_CAPTURE) {
-        reading->size = 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (reading->stage == STAGE_CAPTURE && control.has_readers) {
+        begin_reading(reading, task, 0);
         call_next_reader(context, reading);
     }
     reading->stage = STAGE_CAPTURE;
 
-    struct task_struct *task = bpf_get_current_task_btf();
     struct capture capture = {.task = task,
                               .stack_limit = control.stack_limit,
-                              .has_kernel_chain = is_in_kernel(&context->regs),
-                              .interpreter_size = reading->size};
+                              .reading = reading,
+                              .has_kernel_chain = is_in_kernel(&context->regs)};
     capture_plan(&capture);
     if (capture.depth > capture.stack_limit)
         control.deepest = capture.depth;
@@ -82,11 +79,6 @@ int on_tick(struct bpf_perf_event_data *context)
         (struct clock_detail){context->sample_period, sender_of(context)};
     if (record->kernel_room)
         capture_kernel_chain(&capture, record, context);
-    __u64 size = record->interpreter_size;
-    /* A test for 0 would be merged with this one, into a form that older verifiers cannot follow. */
-    barrier_var(size);
-    if (size <= sizeof(reading->words))
-        bpf_dynptr_write(&capture.space, record_interpreter_offset(record), reading->words, size, 0);
     capture_submit(&capture, chosen, WAKING_EIGHTHS);
     return NO_SAMPLE_BY_PERF;
 }

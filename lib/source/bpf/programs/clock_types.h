@@ -6,7 +6,6 @@
 enum {
     STAGE_CAPTURE = 0, /* The readers follow it. */
     MAX_READERS = 15,
-    READING_BYTES = 20 << 10,
 };
 
 /* Both sides have it mapped. */
@@ -14,6 +13,7 @@ struct clock_control {
     __u64 stack_limit;
     __u64 deepest; /* Of the stacks that were beyond the limit. */
     __u64 lost;
+    __u64 has_readers;
 };
 
 /* The detail of a struct capture_record. */

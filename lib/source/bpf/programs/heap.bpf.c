@@ -6,6 +6,7 @@
  * new gets plain probes on its return instructions instead.
  */
 #include "lib/source/bpf/programs/capture.h"
+#include "lib/source/bpf/programs/every_reader.h"
 #include "lib/source/bpf/programs/heap_types.h"
 
 /* The kernel offers its helpers for stacks only under a licence that is compatible with the GPL. */
@@ -132,11 +133,15 @@ static __always_inline __u64 choose_interval(__u64 size)
     return FINE_INTERVAL;
 }
 
-static __always_inline void record_block(const struct call *call, __u64 address, __u64 return_to)
+/* Its own function, as the readers need the stack that it would take. */
+static __noinline void capture_block(const struct call *call, __u64 address, __u64 return_to,
+                                     const struct reading *reading)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct capture capture = {
-        .task = task, .stack_limit = copies_stacks ? RECORD_DEEPEST_STACK : 0, .return_to = return_to};
+    struct capture capture = {.task = task,
+                              .stack_limit = copies_stacks ? RECORD_DEEPEST_STACK : 0,
+                              .return_to = return_to,
+                              .reading = reading};
     capture_plan(&capture);
     /* The instruction after the call may belong to the next line. */
     capture.user.pc--;
@@ -170,19 +175,33 @@ static __always_inline bool awaits_return(const struct call *call)
     return address && address % PAGE_BYTES == 0;
 }
 
-static __always_inline void leave_new(struct pt_regs *registers)
+/* A block that is to be recorded, if it has an address. */
+struct block {
+    struct call call;
+    __u64 address, return_to;
+};
+
+/* Each program calls it once, since the verifier checks all the readers for each call. */
+static __always_inline void record_block(const struct block *block)
 {
-    __u64 thread = bpf_get_current_pid_tgid(), address = registers->ax;
+    if (!block->address)
+        return;
+    struct reading *reading = read_runtimes(bpf_get_current_task_btf(), NULL, block->return_to);
+    capture_block(&block->call, block->address, block->return_to, reading);
+    end_reading(reading);
+}
+
+static __noinline void leave_new(struct pt_regs *registers, struct block *block)
+{
+    __u64 thread = bpf_get_current_pid_tgid();
     const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
     if (!outer || !outer->is_new || registers->sp != outer->stack_pointer)
         return;
-    struct call call = *outer;
+    *block = (struct block){*outer, running ? registers->ax : 0, return_address_of(outer)};
     bpf_map_delete_elem(&calls, &thread);
-    if (running && address)
-        record_block(&call, address, return_address_of(&call));
 }
 
-static __always_inline int enter(struct pt_regs *registers)
+static __noinline int enter(struct pt_regs *registers, struct block *block)
 {
     __u64 role = bpf_get_attach_cookie(registers);
     __u64 first = registers->di, second = registers->si, third = registers->dx;
@@ -191,7 +210,7 @@ static __always_inline int enter(struct pt_regs *registers)
     barrier_var(second);
     barrier_var(third);
     if (role == HEAP_NEW_RETURN)
-        leave_new(registers);
+        leave_new(registers, block);
     if (!running || role == HEAP_END_THREAD || role == HEAP_NEW_RETURN)
         return SKIP_RETURN;
     __sync_fetch_and_add(&call_count, 1);
@@ -229,7 +248,7 @@ static __always_inline int enter(struct pt_regs *registers)
     return role == HEAP_NEW ? SKIP_RETURN : WANT_RETURN;
 }
 
-static __always_inline void leave(struct pt_regs *registers)
+static __noinline void leave(struct pt_regs *registers, struct block *block)
 {
     __u64 thread = bpf_get_current_pid_tgid(), address = registers->ax;
     const struct call *outer = bpf_map_lookup_elem(&calls, &thread);
@@ -243,7 +262,7 @@ static __always_inline void leave(struct pt_regs *registers)
         ((int)address || bpf_probe_read_user(&address, sizeof(address), (void *)call.result_at)))
         return;
     if (address && call.interval)
-        record_block(&call, address, 0);
+        *block = (struct block){call, address};
     else if (!address && call.old_time && call.size)
         keep_block(call.old_block, call.old_time);
 }
@@ -274,7 +293,9 @@ int on_entry(struct pt_regs *registers)
     keep_own_stack(registers);
     if (bpf_get_attach_cookie(registers) == HEAP_END_THREAD)
         end_thread();
-    enter(registers);
+    struct block block = {0};
+    enter(registers, &block);
+    record_block(&block);
     return 0;
 }
 
@@ -282,7 +303,9 @@ SEC("uretprobe")
 int on_return(struct pt_regs *registers)
 {
     keep_own_stack(registers);
-    leave(registers);
+    struct block block = {0};
+    leave(registers, &block);
+    record_block(&block);
     return 0;
 }
 
@@ -291,8 +314,12 @@ SEC("uprobe")
 int on_session(struct pt_regs *registers)
 {
     keep_own_stack(registers);
+    struct block block = {0};
+    int verdict = 0;
     if (registers->ip == bpf_get_func_ip(registers))
-        return enter(registers);
-    leave(registers);
-    return 0;
+        verdict = enter(registers, &block);
+    else
+        leave(registers, &block);
+    record_block(&block);
+    return verdict;
 }

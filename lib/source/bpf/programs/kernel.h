@@ -80,7 +80,7 @@ struct css_set {
 };
 
 struct mm_struct {
-    unsigned long start_stack;
+    unsigned long start_stack, end_code;
 };
 
 struct thread_struct {
@@ -107,6 +107,10 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
 struct signal_struct {
     int nr_threads;
 };
@@ -121,6 +125,7 @@ struct task_struct {
     struct css_set *cgroups;
     struct signal_struct *signal;
     struct sched_info sched_info;
+    struct sched_entity se;
     struct thread_struct thread;
 };
 
@@ -134,3 +139,10 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+/* @sleeper is NULL for the current thread. Any other takes a program that may sleep. */
+static __always_inline bool read_user_memory(struct task_struct *sleeper, void *to, __u32 size, __u64 from)
+{
+    return sleeper ? !bpf_copy_from_user_task(to, size, (void *)from, sleeper, 0)
+                   : !bpf_probe_read_user(to, size, (void *)from);
+}

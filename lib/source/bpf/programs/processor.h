@@ -26,9 +26,9 @@ static __always_inline struct user_state read_user_state(struct task_struct *tas
     return (struct user_state){last.pc, last.sp, last.fp, last.fiber, last.state & STATE_32_BIT};
 }
 
-static __always_inline void save_registers(struct capture_record *record, struct task_struct *task)
+static __always_inline void save_registers(__u64 *to, struct task_struct *task)
 {
-    bpf_probe_read_kernel(record->registers, sizeof(record->registers), (void *)bpf_task_pt_regs(task));
+    bpf_probe_read_kernel(to, RECORD_REGISTERS * sizeof(*to), (void *)bpf_task_pt_regs(task));
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
@@ -54,10 +54,9 @@ static __always_inline struct user_state read_user_state(struct task_struct *tas
     return (struct user_state){user->ip, user->sp, user->bp, user->r14, is_32_bit};
 }
 
-static __always_inline void save_registers(struct capture_record *record, struct task_struct *task)
+static __always_inline void save_registers(__u64 *to, struct task_struct *task)
 {
     const struct pt_regs *user = (void *)bpf_task_pt_regs(task);
-    __u64 *to = record->registers;
     to[0] = user->ax, to[1] = user->bx, to[2] = user->cx, to[3] = user->dx, to[4] = user->si;
     to[5] = user->di, to[6] = user->bp, to[7] = user->sp, to[8] = user->ip;
     to[9] = user->r8, to[10] = user->r9, to[11] = user->r10, to[12] = user->r11;

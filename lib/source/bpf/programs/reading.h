@@ -1,49 +1,60 @@
-/*
- * For BPF programs: how the capture program and the runtimes' readers take turns on one sample. It
- * tail-calls the first reader, and each calls the next, until one knows the thread or none is left.
- */
+/* For BPF programs: finds what a runtime has posted for a thread, and runs its reader. */
 #pragma once
 
-#include "lib/source/bpf/programs/clock_types.h"
-#include "lib/source/bpf/programs/kernel.h"
+#include "lib/source/bpf/programs/processor.h"
+#include "lib/source/bpf/programs/task.h"
+#include "lib/source/bpf/programs/walker.h"
 
 struct {
-    __uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-    __uint(max_entries, MAX_READERS + 1);
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __uint(max_entries, WATCH_BUCKETS);
     __uint(key_size, sizeof(__u32));
-    __uint(value_size, sizeof(__u32));
-} stages SEC(".maps");
-
-struct reading {
-    __u32 stage; /* Of the reader that is running, or STAGE_CAPTURE between samples. */
-    __u32 size;  /* What goes into the record, from the start of @words. The rest is scratch space. */
-    __u64 words[READING_BYTES / sizeof(__u64)];
-};
+    __uint(value_size, sizeof(struct watch_bucket));
+} watches SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, 1);
+    __uint(max_entries, READINGS_PER_CPU);
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct reading));
 } readings SEC(".maps");
 
-static __always_inline struct reading *current_reading(void)
+/* @return_to is as in struct capture. */
+static __always_inline void begin_reading(struct reading *reading, struct task_struct *task, __u64 return_to)
 {
-    return bpf_map_lookup_elem(&readings, &(__u32){0});
+    reading->size = 0;
+    reading->space = task_space(task);
+    reading->thread_pointer = thread_pointer(task);
+    save_registers(reading->registers, task);
+    if (return_to) {
+        reading->registers[RECORD_PC] = return_to;
+        reading->registers[RECORD_SP] += sizeof(__u64);
+    }
 }
 
-/* Returns only if there is no further reader. */
-static __always_inline void call_next_reader(void *context, struct reading *reading)
+static __noinline bool copy_watch(struct reading *reading, __u64 key)
 {
-    bpf_tail_call(context, &stages, ++reading->stage);
+    struct watch_bucket *bucket = bpf_map_lookup_elem(&watches, &(__u32){watch_bucket_of(key)});
+    const volatile __u64 *keys = bucket ? bucket->keys : NULL;
+    __u64 way = 0;
+    while (keys && way < WATCH_WAYS && keys[way] != key)
+        way++;
+    if (!keys || way >= WATCH_WAYS)
+        return false;
+    bpf_probe_read_kernel(reading->watch, sizeof(reading->watch), bucket->watches[way]);
+    return keys[way] == key;
 }
 
-/* A reader's last step. @size is a multiple of 8, and 0 if the thread is not one of its runtime's. */
-static __always_inline int end_reading(void *context, struct reading *reading, __u32 size)
+static __always_inline bool find_watch(struct reading *reading, const char *name)
 {
-    reading->size = size;
-    if (!size)
-        call_next_reader(context, reading);
-    bpf_tail_call(context, &stages, STAGE_CAPTURE);
-    return 0;
+    __u64 reader = 0, region = reading->registers[RECORD_SP] >> WATCH_REGION_SHIFT;
+    __builtin_memcpy(&reader, name, sizeof(reader));
+    return reading->space && (copy_watch(reading, watch_key(reading->space, reader, 0)) ||
+                              copy_watch(reading, watch_key(reading->space, reader, region)));
 }
+
+/* Sets the reading's size, unless an earlier reader has. */
+#define RUN_READER(name, walker)                                                           \
+    if (!(walker)->reading->size && find_watch((walker)->reading, #name "\0\0\0\0\0\0\0")) \
+    (walker)->reading->size = name##_read(walker) & -sizeof(__u64)

@@ -49,3 +49,10 @@ static __always_inline __u64 cgroup_id(struct cgroup_subsys_state *state)
 {
     return BPF_CORE_READ(state, cgroup, kn, id);
 }
+
+/* Stands for an address space's layout. A fork keeps it and an exec changes it, in any pid namespace. */
+static __always_inline __u64 task_space(struct task_struct *task)
+{
+    struct mm_struct *memory = task->mm;
+    return memory ? memory->start_stack * 0x9e3779b1 + memory->end_code : 0;
+}

@@ -22,6 +22,7 @@ struct thread {
     __u32 cpu;
     __u8 state, chosen;
     __u8 is_continued; /* The first part of its wait has been reported. */
+    __u8 is_scouted, scoutings;
 };
 
 /* By the address of the task, which stays the same when exec changes a thread's id. */

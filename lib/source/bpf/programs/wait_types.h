@@ -22,5 +22,6 @@ struct wait_detail {
     __u32 state;        /* enum wait_state */
     __u32 cpu;          /* The one that the thread left. */
     __u32 resumed;      /* Otherwise the window ended first. */
-    __u32 is_continued; /* From an earlier window. */
+    __u16 is_scout;     /* It is only for runtimes to look at. */
+    __u16 is_continued; /* From an earlier window. */
 };

@@ -246,14 +246,9 @@ static enum step_result step(void *state, struct walk *walk)
 static void ask_for_captures(const struct lua_process *process, struct walk *walk)
 {
     const struct lua_interpreter *interpreter = &process->interpreter;
-    struct lua_watch watch = {walk->stack.address >> LUA_REGION_SHIFT, process->global, interpreter->start,
-                              interpreter->size, interpreter->layout};
-    struct readers *readers = walk->sample->readers;
-    const struct error *error =
-        readers && process->global ? readers_post(readers, &lua_reader, &watch) : NULL;
-    if (!readers)
-        walk_note(walk, "Lua functions are shown only in CPU profiles", NULL);
-    else if (error)
+    struct lua_watch watch = {process->global, interpreter->start, interpreter->size, interpreter->layout};
+    const struct error *error = process->global ? readers_post(walk->sample, &lua_reader, &watch) : NULL;
+    if (error)
         walk_note(walk, error->message, error->remedy);
     else if (!process->global)
         walk_note(walk, "Lua functions are missing where the process's memory could not be read",

@@ -4,29 +4,15 @@
 #include "lua.skel.h"
 #endif
 
-/* The program may see a watch that is half written, but it checks what it finds in the target. */
-static void put_first(void *table, const void *request)
-{
-    const struct lua_watch *watch = request;
-    struct lua_bucket *bucket = (struct lua_bucket *)table + lua_bucket_of(watch->region);
-    size_t moved = 0;
-    while (moved < LUA_BUCKET_SIZE - 1 && memcmp(&bucket->watches[moved], watch, sizeof(*watch)) != 0)
-        moved++;
-    if (!moved)
-        return;
-    memmove(bucket->watches + 1, bucket->watches, moved * sizeof(*watch));
-    bucket->watches[0] = *watch;
-}
-
 const struct reader lua_reader = {
     .loader = READER_LOADER,
+    .name = "lua",
     .feature = "showing Lua functions",
 #if HAVE_BPF
     .object = lua_bpf__elf_bytes,
 #endif
-    .table_size = LUA_BUCKET_COUNT * sizeof(struct lua_bucket),
-    .request_size = sizeof(struct lua_watch),
-    .apply = put_first,
+    .watch_size = sizeof(struct lua_watch),
+    .is_per_stack = true,
 };
 
 const struct lua_capture *lua_reader_capture(const struct sample *sample)

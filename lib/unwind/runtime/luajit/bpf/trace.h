@@ -39,35 +39,37 @@ enum {
     MAX_HALVINGS = 17,
 };
 
-static long seek_header(__u32 step, struct loop *loop)
+static long lua_seek_header(__u32 step, struct walker *walker)
 {
-    __u64 address = loop->scratch->pc - (step + 1) * INSTRUCTION;
+    struct lua_scratch *scratch = lua_scratch_of(walker);
+    __u64 address = scratch->pc - (step + 1) * INSTRUCTION;
     __u8 opcode;
-    if (!READ(opcode, address))
+    if (!LUA_READ(opcode, address))
         return STOP;
     if (opcode < FIRST_HEADER_OPCODE)
         return GO_ON;
-    loop->scratch->found = opcode < FIRST_BUILTIN_OPCODE ? address : 0;
+    scratch->found = opcode < FIRST_BUILTIN_OPCODE ? address : 0;
     return STOP;
 }
 
 /* The closure may be only in a register, but the bytecode leads back to its function. */
-static __noinline void add_inlined(struct scratch *scratch, __u32 token)
+static __noinline void lua_add_inlined(struct walker *walker, __u32 token)
 {
+    struct lua_scratch *scratch = lua_scratch_of(walker);
     struct lua_frame frame = {.place = token};
     scratch->found = 0;
     if (scratch->pc)
-        bpf_loop(MAX_INSTRUCTIONS, seek_header, &(struct loop){scratch}, 0);
-    if (!scratch->found || !identify(scratch, scratch->found, scratch->pc, &frame))
+        walker_loop(walker, MAX_INSTRUCTIONS, lua_seek_header);
+    if (!scratch->found || !lua_identify(walker, scratch->found, scratch->pc, &frame))
         frame.prototype = 0;
-    add_frame(scratch, frame);
+    lua_add_frame(walker, frame);
 }
 
-static long read_entry(__u32 step, struct loop *loop)
+static long lua_read_entry(__u32 step, struct walker *walker)
 {
-    struct scratch *scratch = loop->scratch;
+    struct lua_scratch *scratch = lua_scratch_of(walker);
     struct snapshot_entry entry;
-    if (!READ(entry, scratch->entries + (scratch->entry_count - 1 - step) * sizeof(entry)))
+    if (!LUA_READ(entry, scratch->entries + (scratch->entry_count - 1 - step) * sizeof(entry)))
         return STOP;
     if (!(entry.flags & (ENTRY_IS_LINK | ENTRY_IS_CONTINUATION)))
         return GO_ON;
@@ -76,38 +78,40 @@ static long read_entry(__u32 step, struct loop *loop)
         return GO_ON;
     }
     /* A wide constant is in the slot after its instruction. */
-    __u64 link = read_word(scratch->instructions + (entry.instruction + 1) * SLOT);
+    __u64 link = walker_word(walker, scratch->instructions + (entry.instruction + 1) * SLOT);
     if ((link & LINK_FULL_KIND) == LINK_VARARG)
         return GO_ON;
     if (entry.flags & ENTRY_IS_LINK)
-        add_inlined(scratch, link);
+        lua_add_inlined(walker, link);
     scratch->pc = (link & LINK_KIND) == LINK_LUA ? link : 0;
     return GO_ON;
 }
 
 /* Returns how many frames it added. */
-static __noinline __u32 add_snapshot(struct scratch *scratch, __u64 address, __u64 entries)
+static __noinline __u32 lua_add_snapshot(struct walker *walker, __u64 address, __u64 entries)
 {
+    struct lua_scratch *scratch = lua_scratch_of(walker);
     struct lua_snapshot snapshot;
     __u64 count = scratch->count;
-    if (!READ(snapshot, address))
+    if (!LUA_READ(snapshot, address))
         return 0;
     scratch->entries = entries + (__u64)snapshot.first_entry * sizeof(struct snapshot_entry);
     scratch->entry_count = snapshot.entry_count;
-    __u64 pc = read_word(scratch->entries + snapshot.entry_count * sizeof(struct snapshot_entry)) >> 8;
+    __u64 pc =
+        walker_word(walker, scratch->entries + snapshot.entry_count * sizeof(struct snapshot_entry)) >> 8;
     scratch->pc = pc + INSTRUCTION;
-    bpf_loop(snapshot.entry_count, read_entry, &(struct loop){scratch}, 0);
-    add_inlined(scratch, 0);
+    walker_loop(walker, snapshot.entry_count, lua_read_entry);
+    lua_add_inlined(walker, 0);
     return scratch->count - count;
 }
 
 /* Narrows @left and @right to the last snapshot, of those at @entries, that starts at or before @found. */
-static long halve(__u32 step, struct loop *loop)
+static long lua_halve(__u32 step, struct walker *walker)
 {
-    struct scratch *scratch = loop->scratch;
+    struct lua_scratch *scratch = lua_scratch_of(walker);
     struct lua_snapshot snapshot;
     __u64 middle = (scratch->left + scratch->right) / 2;
-    if (middle == scratch->left || !READ(snapshot, scratch->entries + middle * sizeof(snapshot)))
+    if (middle == scratch->left || !LUA_READ(snapshot, scratch->entries + middle * sizeof(snapshot)))
         return STOP;
     if (snapshot.code_offset <= scratch->found)
         scratch->left = middle;
@@ -116,19 +120,21 @@ static long halve(__u32 step, struct loop *loop)
     return GO_ON;
 }
 
-static __noinline void add_inlined_calls(struct scratch *scratch)
+static __noinline void lua_add_inlined_calls(struct walker *walker)
 {
+    struct lua_scratch *scratch = lua_scratch_of(walker);
     struct lua_capture *capture = &scratch->capture;
     struct lua_trace trace;
     __s32 number;
-    if (!READ(number, capture->global + scratch->watch.layout.state) || number <= 0)
+    if (!LUA_READ(number, capture->global + lua_watch_of(walker)->layout.state) || number <= 0)
         return;
-    __u64 traces = read_word(capture->global + scratch->watch.layout.traces);
-    if (!READ(trace, read_word(traces + (__u64)number * SLOT)) || trace.number != number)
+    __u64 traces = walker_word(walker, capture->global + lua_watch_of(walker)->layout.traces);
+    if (!LUA_READ(trace, walker_word(walker, traces + (__u64)number * SLOT)) || trace.number != number)
         return;
-    __u64 offset = scratch->user.ip - trace.code;
+    __u64 offset = walker->reading->registers[RECORD_PC] - trace.code;
     if (offset >= trace.code_size)
-        offset = read_word(capture->c_frame - TRACE_SAVED_BYTES - trace.spill_bytes - SLOT) - 1 - trace.code;
+        offset = walker_word(walker, capture->c_frame - TRACE_SAVED_BYTES - trace.spill_bytes - SLOT) - 1 -
+                 trace.code;
     /* By its last jump, a trace that is no loop has put its frames on the stack. */
     if (offset >= trace.code_size || (!trace.loop_offset && offset + TRACE_TAIL_BYTES >= trace.code_size))
         return;
@@ -137,15 +143,15 @@ static __noinline void add_inlined_calls(struct scratch *scratch)
     scratch->found = offset;
     scratch->left = 0;
     scratch->right = trace.snapshot_count;
-    bpf_loop(MAX_HALVINGS, halve, &(struct loop){scratch}, 0);
+    walker_loop(walker, MAX_HALVINGS, lua_halve);
     __u64 before = scratch->left, after = before + 1;
     if (after == trace.snapshot_count)
         after = trace.loop_offset ? 0 : before;
     scratch->instructions = trace.instructions;
     capture->before_count =
-        add_snapshot(scratch, trace.snapshots + before * sizeof(struct lua_snapshot), trace.entries);
+        lua_add_snapshot(walker, trace.snapshots + before * sizeof(struct lua_snapshot), trace.entries);
     capture->after_count =
-        add_snapshot(scratch, trace.snapshots + after * sizeof(struct lua_snapshot), trace.entries);
+        lua_add_snapshot(walker, trace.snapshots + after * sizeof(struct lua_snapshot), trace.entries);
     if (scratch->count == LUA_MAX_FRAMES)
         capture->before_count = capture->after_count = 0;
 }

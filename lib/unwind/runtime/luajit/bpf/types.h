@@ -84,33 +84,17 @@ struct lua_layout {
     __u32 state, main_coroutine, running_coroutine, trace_base, traces;
 };
 
-/*
- * The reader knows a thread by where its stack is. That takes no lookup of ids in namespaces, and a
- * forked worker is known from its first sample. A stranger that matches has no VM at that address.
- */
+/* For one thread, since each may have a VM of its own. */
 struct lua_watch {
-    __u64 region; /* Of the stack pointer. */
     __u64 global;
     __u64 interpreter, interpreter_size;
     struct lua_layout layout;
 };
 
 enum {
-    LUA_REGION_SHIFT = 20,
-    LUA_BUCKET_COUNT = 1024,
-    LUA_BUCKET_SIZE = 4,
     LUA_MAX_FRAMES = 1024,
     LUA_READER_TAG = 0x61754c,
 };
-
-struct lua_bucket {
-    struct lua_watch watches[LUA_BUCKET_SIZE]; /* Newest first. */
-};
-
-static inline __u32 lua_bucket_of(__u64 region)
-{
-    return (__u32)((region * 0x9e3779b97f4a7c15) >> 32) % LUA_BUCKET_COUNT;
-}
 
 struct lua_frame {
     __u64 prototype; /* 0 for an inlined builtin. */
