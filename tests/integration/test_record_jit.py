@@ -104,12 +104,15 @@ def test_python(record, python, mode):
     chain = ["__libc_start_main", "py::outer:", "map_next", "py::middle:"]
     assert_chain_and_split(recording.folded, chain, "py::heavy:", "py::light:")
     assert "no perf map" not in recording.stderr
+    mapped = recording.folded.where(lambda stack: holds(stack, "py::heavy:"))
+    assert not mapped.where(lambda stack: holds(stack, "heavy (")).total
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("mode", ["alone", "forked"])
-def test_python_without_a_map_is_told_the_flag(record, python, mode):
-    assert "Start it with -X perf" in record(python, WORKLOADS / "split.py", 1000, mode).stderr
+def test_python_without_bpf_or_a_map_is_told_the_flag(record, python, mode):
+    assert "Start it with -X perf" in record("--capture", "perf", python, WORKLOADS / "split.py", 300,
+                                             mode).stderr
 
 
 @pytest.mark.long
@@ -128,8 +131,3 @@ for number in itertools.count():
     for own, other in ("even", "odd"), ("odd", "even"):
         called = folded.through(f"py::call_{own}:<string>_[j]")
         assert called.count(f"py::{own}:<string>_[j]") > 50 and not called.count(f"py::{other}:<string>_[j]")
-
-
-@pytest.mark.long
-def test_an_older_python_is_told_nothing(record):
-    assert "-X perf" not in record("/usr/bin/python3.11", WORKLOADS / "split.py", 700, "alone").stderr

@@ -19,10 +19,11 @@
 #define EACH_RUNTIME(USE) \
     USE(hotspot_runtime)  \
     USE(luajit_runtime)   \
+    USE(python_runtime)   \
     USE(go_runtime)       \
     USE(perf_map_runtime)
 #else
-#define EACH_RUNTIME(USE) USE(perf_map_runtime) USE(unported_runtime)
+#define EACH_RUNTIME(USE) USE(python_runtime) USE(perf_map_runtime) USE(unported_runtime)
 #endif
 
 #define DECLARE(name) extern const struct runtime name;

@@ -6,9 +6,7 @@
     "Node writes no perf map, so its JavaScript has no names",                                               \
         "Start it with --perf-basic-prof --interpreted-frames-native-stack, which NODE_OPTIONS also takes.", \
         false
-#define PYTHON                                                      \
-    "Python writes no perf map, so only its interpreter's C shows", \
-        "Start it with -X perf, or with PYTHONPERFSUPPORT=1.", true
+#define PYTHON NULL, NULL, true
 
 /* Python comes last, because programs embed it. Before 3.12 it has nothing to turn on. */
 static const struct jit_advice advice[] = {

@@ -6,7 +6,7 @@
 struct jit_advice {
     const char *file; /* A glob for the base name of a file that only this runtime maps. */
     const char *cause, *remedy;
-    bool is_python; /* It generates code only when asked, so no frame shows that the list is missing. */
+    bool is_python; /* Its forks inherit generated code. Its own runtime gives the advice. */
 };
 
 /* Returns NULL if @process runs none of them. */

@@ -267,12 +267,10 @@ static void explain_missing_map(void *state, struct walk *walk,
     struct jit_process *process = state;
     if (process->source.fd >= 0 || (!process->advice && process->absence != ABSENCE_OTHER_OWNER))
         return;
-    bool has_named = false, has_nameless = false;
+    bool has_nameless = false;
     for (size_t i = 0; i < walk->count; i++)
-        if (walk->frames[i].is_generated)
-            *(walk->frames[i].name ? &has_named : &has_nameless) = true;
-    bool is_python = process->advice && process->advice->is_python;
-    if (!has_nameless && (has_named || !is_python))
+        has_nameless |= walk->frames[i].is_generated && !walk->frames[i].name;
+    if (!has_nameless)
         return;
     if (walk->time > process->checked_at + (process->absence ? RECHECK_INTERVAL : 0))
         catch_up(process, walk->thread);
@@ -281,7 +279,7 @@ static void explain_missing_map(void *state, struct walk *walk,
     if (process->absence == ABSENCE_OTHER_OWNER)
         walk_note(walk, "its perf map belongs to another user, so it is not believed",
                   "If the process changed its user after making the map, give the file to that user.");
-    else if (process->absence == ABSENCE_NOT_WRITTEN && process->advice && !(is_python && has_nameless))
+    else if (process->absence == ABSENCE_NOT_WRITTEN && process->advice && process->advice->cause)
         walk_note(walk, process->advice->cause, process->advice->remedy);
 }
 
