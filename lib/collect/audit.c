@@ -102,7 +102,10 @@ static double find_unwatched_time(const struct audit *audit, const struct audit_
         return now->meter.precision == METER_UNKNOWN || now->meter.precision == METER_AT_MOST ? 0 : rest;
     bool is_silent = rest > SILENT_SHARE * (double)now->meter.used &&
                      rest > fmax(SILENT_TIME, NOTABLE_PERIODS * (double)now->period);
-    return now->meter.precision == METER_EXACT && is_silent ? rest : 0;
+    /* Events on whole CPUs count idling too, so even a count by ticks cannot be far above their clocks. */
+    double ran = (double)(int64_t)(now->events.running - audit->last.events.running);
+    bool have_stopped = now->watches_all && ran < (1 - SILENT_SHARE) * (double)now->meter.used;
+    return is_silent && (now->meter.precision == METER_EXACT || have_stopped) ? rest : 0;
 }
 
 void audit_settle(struct audit *audit, const struct audit_evidence *now, struct profile *profile)
@@ -158,7 +161,7 @@ void audit_close_window(struct audit *audit, struct profile *profile)
                audit->last.sees_kernel
                    ? "CPU time went unsampled in threads or processes that ran too briefly"
                    : "CPU time went unsampled in the kernel, or in threads or processes that ran too briefly",
-               "Run with sudo, or raise the rate with -F. With --cpu-wide, even the first ones are seen.");
+               "Raise the rate with -F, or see even the first ones with sudo and --cpu-wide.");
     note_trend(audit, &audit->unexplained, profile, "CPU time went unsampled, and the cause is not known",
                audit->last.is_by_bpf ? UNEXPLAINED_REMEDY
                    " So can other BPF work, during which the kernel skips BPF capture. Try --capture perf."

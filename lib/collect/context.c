@@ -8,7 +8,7 @@ enum role {
     ROLE_ENTERS_HARDIRQ,
     ROLE_IDLES,
     ROLE_RESUMES_TASK, /* The interrupt is over, and the task itself runs on its way back. */
-    ROLE_DROPS_MEMORY,
+    ROLE_LACKS_USER_STACK, /* The task may have no user stack any more, or none yet. */
     ROLE_FIRST_HANDLER, /* Plus the softirq's vector. */
 };
 
@@ -48,10 +48,11 @@ static const struct {
     {"cpu_startup_entry", ROLE_IDLES},
     {"default_idle_call", ROLE_IDLES},
     {"cpuidle_enter", ROLE_IDLES},
-    {"do_exit", ROLE_DROPS_MEMORY},
-    {"load_elf_binary", ROLE_DROPS_MEMORY},
-    {"bprm_execve", ROLE_DROPS_MEMORY},
-    {"do_execveat_common", ROLE_DROPS_MEMORY},
+    {"ret_from_fork", ROLE_LACKS_USER_STACK},
+    {"do_exit", ROLE_LACKS_USER_STACK},
+    {"load_elf_binary", ROLE_LACKS_USER_STACK},
+    {"bprm_execve", ROLE_LACKS_USER_STACK},
+    {"do_execveat_common", ROLE_LACKS_USER_STACK},
     {"tasklet_hi_action", ROLE_FIRST_HANDLER + HI},
     {"run_timer_softirq", ROLE_FIRST_HANDLER + TIMER},
     {"__run_timers", ROLE_FIRST_HANDLER + TIMER},
@@ -100,7 +101,7 @@ struct context context_enter(struct context context, uint8_t role)
         context.kind = CONTEXT_IDLE;
     } else if (role == ROLE_RESUMES_TASK && context.kind == CONTEXT_HARDIRQ) {
         context.kind = CONTEXT_KERNEL;
-    } else if (role == ROLE_DROPS_MEMORY) {
+    } else if (role == ROLE_LACKS_USER_STACK) {
         context.user_stack_gone = true;
     } else if (role >= ROLE_FIRST_HANDLER && context.kind == CONTEXT_SOFTIRQ && !context.softirq) {
         context.softirq = role - ROLE_FIRST_HANDLER + 1;

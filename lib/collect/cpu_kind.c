@@ -81,6 +81,7 @@ static void settle_audit(struct running *running)
     struct perf_source *source = running->setting->perf_source;
     const struct process_table *table = collector_processes(running->setting->collector);
     struct profile *profile = collector_header(running->setting->stream);
+    const struct target *target = running->setting->target;
     bool cpu_wide = perf_source_is_cpu_wide(source);
     struct audit_evidence evidence = {
         .events = *perf_source_totals(source),
@@ -89,6 +90,7 @@ static void settle_audit(struct running *running)
         .cpus = perf_source_cpu_count(source),
         .threads = cpu_wide ? 0 : table->threads.count + 1,
         .is_shared = cpu_wide || perf_source_may_count_twice(source),
+        .watches_all = !target->pids.count && !target->tids.count && !target->names.count && !running->setting->reach->cgroup_folder,
         .sees_kernel = perf_source_sees_kernel(source),
         .is_by_bpf = perf_source_is_captured(source),
         .had_escapes = !cpu_wide && table->escapes,

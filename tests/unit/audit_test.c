@@ -146,6 +146,14 @@ TEST(events_that_have_died_are_found_out)
     assert_contains(outcome.cause, "no event was watching");
 }
 
+TEST(so_are_those_on_a_whole_host_which_is_counted_by_ticks)
+{
+    struct recording recording = recording_of(2, 0);
+    recording.evidence.watches_all = true;
+    assert_int_equal(pass(&recording, (struct stretch){2000, 2000, 0, 500, .precision = METER_CLOSE}).missed, 0);
+    assert_int_equal(pass(&recording, (struct stretch){.used = 500, .precision = METER_CLOSE}).missed, 500);
+}
+
 TEST(without_a_meter_the_target_gets_its_share_of_a_loss)
 {
     struct recording recording = recording_of(2, 0);
@@ -188,6 +196,7 @@ int main(void)
         cmocka_unit_test(time_that_a_hypervisor_took_is_not_the_target_s),
         cmocka_unit_test(brief_threads_are_blamed_only_if_there_were_any),
         cmocka_unit_test(events_that_have_died_are_found_out),
+        cmocka_unit_test(so_are_those_on_a_whole_host_which_is_counted_by_ticks),
         cmocka_unit_test(without_a_meter_the_target_gets_its_share_of_a_loss),
         cmocka_unit_test(throttling_takes_what_it_explains),
         cmocka_unit_test(a_pause_counts_for_the_samples_that_would_have_fitted),
