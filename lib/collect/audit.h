@@ -21,7 +21,7 @@ struct audit_evidence {
     uint64_t period;      /* As the events have it now. */
     size_t cpus, threads; /* @threads have events of their own. It is 0 for CPU-wide events. */
     bool is_shared;       /* The events watch more than the target. */
-    bool watches_all; /* The target is all that runs on its CPUs. */
+    bool watches_all;     /* The target is all that runs on its CPUs. */
     bool sees_kernel, is_by_bpf;
     bool had_escapes; /* The kernel took its events away from a process. */
 };

@@ -7,9 +7,9 @@ enum role {
     ROLE_ENTERS_SOFTIRQ,
     ROLE_ENTERS_HARDIRQ,
     ROLE_IDLES,
-    ROLE_RESUMES_TASK, /* The interrupt is over, and the task itself runs on its way back. */
+    ROLE_RESUMES_TASK,     /* The interrupt is over, and the task itself runs on its way back. */
     ROLE_LACKS_USER_STACK, /* The task may have no user stack any more, or none yet. */
-    ROLE_FIRST_HANDLER, /* Plus the softirq's vector. */
+    ROLE_FIRST_HANDLER,    /* Plus the softirq's vector. */
 };
 
 enum vector {

@@ -90,7 +90,8 @@ static void settle_audit(struct running *running)
         .cpus = perf_source_cpu_count(source),
         .threads = cpu_wide ? 0 : table->threads.count + 1,
         .is_shared = cpu_wide || perf_source_may_count_twice(source),
-        .watches_all = !target->pids.count && !target->tids.count && !target->names.count && !running->setting->reach->cgroup_folder,
+        .watches_all = !target->pids.count && !target->tids.count && !target->names.count &&
+                       !running->setting->reach->cgroup_folder,
         .sees_kernel = perf_source_sees_kernel(source),
         .is_by_bpf = perf_source_is_captured(source),
         .had_escapes = !cpu_wide && table->escapes,

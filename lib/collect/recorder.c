@@ -34,6 +34,8 @@ struct recorder {
 
     int64_t started_at, upkeep_at, window_started_at; /* Monotonic. */
     int64_t stopped_at;
+    uint64_t exits;
+    int64_t exit_seen_at, looked_for_at;
     int64_t last_window_end; /* On the wall clock. */
 };
 
@@ -256,7 +258,7 @@ struct error *recorder_warning(struct recorder *recorder)
     return kind_set_warn(&recorder->kinds);
 }
 
-bool recorder_target_exited(const struct recorder *recorder)
+static bool have_all_exited(const struct recorder *recorder)
 {
     vector_for_each (task, &recorder->watched) {
         struct task_status status;
@@ -268,6 +270,21 @@ bool recorder_target_exited(const struct recorder *recorder)
             return false;
     }
     return recorder->watched.count && !recorder->options.target->names.count;
+}
+
+/* An exit is announced a little before /proc shows it, and not at all if its record is lost. */
+bool recorder_target_exited(struct recorder *recorder)
+{
+    int64_t now = clock_monotonic();
+    uint64_t exits = perf_source_totals(recorder->source)->exits;
+    if (exits != recorder->exits)
+        recorder->exit_seen_at = now;
+    recorder->exits = exits;
+    if (now - recorder->exit_seen_at > UPKEEP_INTERVAL && now - recorder->looked_for_at < UPKEEP_INTERVAL)
+        return false;
+    bool have_exited = have_all_exited(recorder);
+    recorder->looked_for_at = have_exited ? 0 : now;
+    return have_exited;
 }
 
 static void describe_windows(struct recorder *recorder)

@@ -27,7 +27,7 @@ void recorder_destroy(struct recorder *recorder);
 
 struct recorder_client {
     /*
-     * Is called whenever the recorder has taken in all events so far, at least three times a second. It may
+     * Is called whenever the recorder has taken in all events so far, at least once a second. It may
      * seal. Returns the monotonic time by which to be called again, or RECORDER_STOP.
      */
     int64_t (*step)(void *context, bool is_woken);
@@ -42,7 +42,7 @@ void recorder_run(struct recorder *recorder, struct recorder_client client);
 struct error *recorder_warning(struct recorder *recorder);
 
 /* Whether the target is only pids and threads, and all of them have exited. */
-bool recorder_target_exited(const struct recorder *recorder);
+bool recorder_target_exited(struct recorder *recorder);
 
 /* Ends the open window of every kind, and returns its span. The caller then seals each stream. */
 struct span recorder_end_window(struct recorder *recorder);

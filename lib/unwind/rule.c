@@ -131,11 +131,14 @@ static void parsed_entry_deinit(struct parsed_entry *parsed)
     free(parsed->file);
 }
 
-struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address)
+/* libdw gives the start of the stretch too, but that is too early after DW_CFA_restore_state. */
+struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address, uint64_t *end)
 {
     SCOPED(parsed_entry_deinit) struct parsed_entry parsed;
-    return parsed_entry_init(&parsed, entry, address) ? read_rule(parsed.frame)
-                                                      : (struct rule){.kind = RULE_NONE};
+    if (!parsed_entry_init(&parsed, entry, address))
+        return (struct rule){.kind = RULE_NONE};
+    dwarf_frame_info(parsed.frame, NULL, end, NULL);
+    return read_rule(parsed.frame);
 }
 
 static struct rule_operation copy_operation(const Dwarf_Op *from)

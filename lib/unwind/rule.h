@@ -36,8 +36,8 @@ struct rule {
     arch_slot saved[ARCH_SAVED_COUNT]; /* Where each register is, from the CFA. */
 };
 
-/* Has libdw work out the rule at the ELF @address, which @entry covers. */
-struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address);
+/* Has libdw work out the rule at the ELF @address, which @entry covers. It holds up to *@end, if wanted. */
+struct rule rule_from_entry(const struct unwind_entry *entry, uint64_t address, uint64_t *end);
 
 /* Whether the frame pointer leads to a record of the caller's frame pointer and return address. */
 bool rule_keeps_frame_pointer(const struct rule *rule);

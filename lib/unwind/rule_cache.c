@@ -12,6 +12,8 @@ enum {
     LARGEST_FRAMELESS_FUNCTION = 4096,
     PROLOGUE_SEARCH_BYTES = 16384,
     CACHED_PROGRAMS = 128,
+    BLOCK_BYTES = 256,
+    BLOCKS_AHEAD = 4,
 };
 
 struct cached_program {
@@ -64,7 +66,8 @@ struct module_rules *rule_cache_module(struct rule_cache *cache, const struct mo
 
 static void forget_addresses(struct rule_cache *cache, struct module_rules *rules)
 {
-    cache->count -= rules->rules.count + rules->facts.count;
+    cache->count -= rules->stretches.count + rules->rules.count + rules->facts.count;
+    rule_stretch_map_deinit(&rules->stretches);
     rule_map_deinit(&rules->rules);
     code_facts_map_deinit(&rules->facts);
 }
@@ -133,24 +136,56 @@ static bool precedes_stack_base(const struct elf_image *image, uint64_t address)
 }
 
 static struct rule described_rule(const struct elf_image *image, const struct unwind_entry *entry,
-                                  uint64_t address)
+                                  uint64_t address, uint64_t *end)
 {
-    struct rule rule = rule_from_entry(entry, address);
+    /* With a link register, the code at each address has a say. */
+    struct rule rule = rule_from_entry(entry, address, ARCH_HAS_LINK_REGISTER ? NULL : end);
     arch_complete_rule(image, entry, address, &rule);
     return rule;
+}
+
+/* Returns whether it now has @address. */
+static bool keep_stretch(struct rule_cache *cache, struct module_rules *rules, uint64_t address, uint64_t end,
+                         struct rule rule)
+{
+    uint64_t block = address / BLOCK_BYTES, rest = end - block * BLOCK_BYTES;
+    struct rule_stretch stretch = {address % BLOCK_BYTES, rest < BLOCK_BYTES ? (uint16_t)rest : BLOCK_BYTES,
+                                   rule};
+    const struct rule_stretch *old = rule_stretch_map_get(&rules->stretches, block);
+    if (old && old->end - old->start >= stretch.end - stretch.start)
+        return false;
+    if (!old)
+        make_room(cache);
+    *rule_stretch_map_put(&rules->stretches, block) = stretch;
+    return true;
+}
+
+static void keep_rule(struct rule_cache *cache, struct module_rules *rules, uint64_t address, uint64_t end,
+                      struct rule rule)
+{
+    uint64_t next = (address | (BLOCK_BYTES - 1)) + 1;
+    for (int i = 0; i < BLOCKS_AHEAD && next > address && next < end; i++, next += BLOCK_BYTES)
+        keep_stretch(cache, rules, next, end, rule);
+    if (end > address && keep_stretch(cache, rules, address, end, rule))
+        return;
+    make_room(cache);
+    *rule_map_put(&rules->rules, address) = rule;
 }
 
 struct rule rule_cache_rule(struct rule_cache *cache, const struct module *module, uint64_t address)
 {
     struct module_rules *rules = rule_cache_module(cache, module);
+    const struct rule_stretch *stretch = rule_stretch_map_get(&rules->stretches, address / BLOCK_BYTES);
+    if (stretch && address % BLOCK_BYTES >= stretch->start && address % BLOCK_BYTES < stretch->end)
+        return stretch->rule;
     const struct rule *cached = rule_map_get(&rules->rules, address);
     if (cached)
         return *cached;
 
-    uint64_t failed_reads = module->failed_reads;
+    uint64_t failed_reads = module->failed_reads, end = 0;
     struct rule rule = {.kind = RULE_NONE};
     if (eh_frame_find(&rules->index, address, &cache->entry))
-        rule = described_rule(&module->image, &cache->entry, address);
+        rule = described_rule(&module->image, &cache->entry, address, &end);
     else if (is_in_entry_stub(rules, address))
         rule.kind = RULE_ROOT;
     else if (precedes_stack_base(&module->image, address))
@@ -161,8 +196,8 @@ struct rule rule_cache_rule(struct rule_cache *cache, const struct module *modul
         rule.kind = RULE_FRAME_POINTER;
     if (!was_read(cache, module, rules, failed_reads))
         return (struct rule){.kind = RULE_NONE};
-    make_room(cache);
-    return *rule_map_put(&rules->rules, address) = rule;
+    keep_rule(cache, rules, address, end < cache->entry.end ? end : cache->entry.end, rule);
+    return rule;
 }
 
 const struct rule_program *rule_cache_program(struct rule_cache *cache, const struct module *module,

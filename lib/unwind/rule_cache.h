@@ -20,14 +20,22 @@ struct code_facts {
     uint64_t callee;
 };
 
+/* Part of a block of code that has one rule. Samples fall all over a hot function, and this serves most. */
+struct rule_stretch {
+    uint16_t start, end;
+    struct rule rule;
+};
+
+DEFINE_HASH_MAP(rule_stretch_map, struct rule_stretch)
 DEFINE_HASH_MAP(rule_map, struct rule)
 DEFINE_HASH_MAP(code_facts_map, struct code_facts)
 
 struct module_rules {
     uint64_t serial;
     bool is_indexed;
-    struct eh_frame index; /* Use it only while the module is held. */
-    struct rule_map rules;
+    struct eh_frame index;             /* Use it only while the module is held. */
+    struct rule_stretch_map stretches; /* The longest so far in each block. */
+    struct rule_map rules;             /* For other addresses. */
     struct code_facts_map facts;
     int64_t last_used;
 };

@@ -150,7 +150,8 @@ TEST(so_are_those_on_a_whole_host_which_is_counted_by_ticks)
 {
     struct recording recording = recording_of(2, 0);
     recording.evidence.watches_all = true;
-    assert_int_equal(pass(&recording, (struct stretch){2000, 2000, 0, 500, .precision = METER_CLOSE}).missed, 0);
+    assert_int_equal(pass(&recording, (struct stretch){2000, 2000, 0, 500, .precision = METER_CLOSE}).missed,
+                     0);
     assert_int_equal(pass(&recording, (struct stretch){.used = 500, .precision = METER_CLOSE}).missed, 500);
 }
 

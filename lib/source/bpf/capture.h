@@ -39,6 +39,7 @@ void capture_connect(struct capture *capture, struct capture_handler handler);
 /* Fits the rings to the stacks. Call it after the merge has emitted. */
 void capture_tend(struct capture *capture, int64_t now);
 
+int64_t capture_quiet_time(const struct capture *capture);
 uint64_t capture_losses(const struct capture *capture);
 size_t capture_ring_bytes(const struct capture *capture);
 

@@ -8,6 +8,7 @@
 #define RETRY_TIME (60 * SECOND)
 #define TOO_FEW_SECONDS 0.25
 #define ENOUGH_SECONDS 0.5
+#define QUIET_SHARE 0.33 /* A little less than that at which the program wakes its reader. */
 
 enum {
     BYTES_PER_CPU = 384 << 10,
@@ -69,6 +70,7 @@ size_t ring_plan_review(struct ring_plan *plan, uint64_t deepest, int64_t now)
     uint64_t largest = most(plan->largest, deepest <= deepest_in_time(plan) ? deepest : 0);
     if (elapsed >= COUNTING_TIME) {
         plan->counted_from = now;
+        plan->flow = flow;
         plan->bytes = plan->largest = 0;
     }
     uint64_t small = plan->ring_size + plan->spill_size;
@@ -84,4 +86,10 @@ size_t ring_plan_review(struct ring_plan *plan, uint64_t deepest, int64_t now)
         return plan->large_size;
     plan->asked_at = now;
     return plan->asked_size = size;
+}
+
+int64_t ring_plan_quiet_time(const struct ring_plan *plan)
+{
+    return (int64_t)(QUIET_SHARE * (double)most(plan->ring_size, plan->large_size) / (plan->flow + 1) *
+                     SECOND);
 }

@@ -17,6 +17,7 @@ struct ring_plan {
     uint64_t rate;
 
     uint64_t bytes, largest; /* Of the records since @counted_from. */
+    double flow;             /* Bytes a second, before that. */
     int64_t counted_from, needed_at;
     int64_t asked_at;
     size_t asked_size;
@@ -35,3 +36,6 @@ size_t ring_plan_review(struct ring_plan *plan, uint64_t deepest, int64_t now);
 
 /* The deepest stack to copy, given the rings and the time between samples. */
 uint64_t ring_plan_stack_limit(const struct ring_plan *plan);
+
+/* How long the rings can go unread at the present flow without waking anyone. */
+int64_t ring_plan_quiet_time(const struct ring_plan *plan);

@@ -176,7 +176,7 @@ static void correct_glibc(const struct unwind_entry *entry, uint64_t address, st
     if (rule->cfa_register == 0)
         rule->kind = RULE_COMPLEX;
     /* The lazy resolver leaves the PLT's two words out of its frame, and names them only after a nop. */
-    struct rule shown = address == entry->start ? rule_from_entry(entry, address + STEP) : *rule;
+    struct rule shown = address == entry->start ? rule_from_entry(entry, address + STEP, NULL) : *rule;
     if (is_lazy_resolver(&shown)) {
         rule->cfa_offset = shown.cfa_offset + 2 * WORD;
         rule->saved[SAVED_RA] = -WORD;

@@ -26,6 +26,7 @@ enum {
     LARGEST_STACK = 1 << 30,
     FIBER_REACH_BITS = 36,
     YOUTH = 40000000, /* Nanoseconds of CPU time. */
+    SCRIPT_YOUTH = 500000000,
     NUDGE_GAP = 10000000,
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
@@ -279,12 +280,13 @@ static __always_inline void capture_kernel_chain(struct capture *capture, struct
     record->kernel_count = size > 0 ? (__u64)size / sizeof(__u64) : 0;
 }
 
-/* A runtime has to see a sample of a new process before its reader can, and a script may be brief. */
+/* A script may be brief. Its runtime has to see a sample before its reader can, and read names before it
+ * ends. */
 static __always_inline bool should_nudge(const struct capture *capture)
 {
     struct task_struct *task = capture->task;
-    if (capture->interpreter_size || !capture->flags || task->pid != task->tgid ||
-        task->se.sum_exec_runtime > YOUTH)
+    if (!capture->flags || task->pid != task->tgid ||
+        task->se.sum_exec_runtime > (capture->interpreter_size ? SCRIPT_YOUTH : YOUTH))
         return false;
     __u64 now = bpf_ktime_get_ns();
     if (now - nudged_at < NUDGE_GAP)
