@@ -17,7 +17,7 @@ while time.process_time() < 6:
 
 
 @pytest.mark.parametrize("command, function", [
-    (["python3", "-c", PYTHON], "_PyEval_EvalFrameDefault"),
+    (["python3", "-c", PYTHON], "<module> (<string>:1)_[j]"),
     (["xz", "-T2", "-1", "-k", "-f", "-S", ".test", "/usr/bin/python3.11"], None),
     (["bash", "-c", "for ((i = 0; i < 30000; i++)); do x=${i//1/2}; done"], "execute_command"),
 ], ids=["python", "xz", "bash"])

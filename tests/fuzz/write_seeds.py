@@ -119,9 +119,36 @@ def write_elf():
         save("go", f"1.{version}", compile_small("tests/fuzz/go_seed.S", *flags))
 
 
+def write_python():
+    """A thread in two calls of one function, in a small layout of its own. python_fuzz.c has the format."""
+    base, frame, code, name, lines = 0x10000, 0x10120, 0x101c0, 0x101e8, 0x10210
+    for minor, entries, table in (9, 0, b"\2\1\4\xff"), (10, 0, b"\2\1\4\x80"), (11, 1, b"\xe8\2\xd8\0\0"), (
+            13, 2, b"\xf0\x42\1\0\0\0\xf8"):
+        has_c_frames = entries == 1
+        layout = struct.pack("<24H", entries, 0, 0, 8, 0, 8, 16, has_c_frames, 0, 8, 0, 8, 16, 24,
+                             0, 8, 24, 16, 32 * (minor > 10), 32, 0, 24, 32, 2)
+        place = code + 34 if minor > 10 else 2
+        objects = {
+            base: words(base + 8, 0, base + 24, 0, 0x7000, frame - 32 * has_c_frames),
+            frame - 32: words(frame, frame - 16, 0, 0),
+            frame: words(code, frame + 32, place, 0),
+            frame + 32: words(code, (frame + 64) * (entries == 2), place, has_c_frames),
+            frame + 64: words(0, 0, 0, 3),
+            code: words(name, name, 7, lines),
+            name: words(2, 0, 0b0101000, 0) + "测量".encode("utf-16-le"),
+            lines: words(len(table), 0) + table,
+        }
+        memory = bytearray(0x240)
+        for address, content in objects.items():
+            memory[address - base:address - base + len(content)] = content
+        save("python", f"3.{minor}", words(minor) + layout + words(0) + memory)
+    save("python", "exports", compile_small("tests/fuzz/python_seed.c", "-s"))
+
+
 if __name__ == "__main__":
     write_smol()
     write_pprof()
     write_events()
     write_jitdump()
     write_elf()
+    write_python()

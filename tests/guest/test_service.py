@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support import python
 from support.folded import Folded
 from support.java import build_classes, find_jdk
 from support.lua import LUA, frame, split_of
@@ -108,6 +109,15 @@ def test_it_names_the_lua_functions_of_other_users(service):
         share, heavy = split_of(folded, "main", "lua_pcall", frame("producer", folder=folder), folder=folder)
         print(mode, folded.total, share, heavy)
         assert share > 0.6 and 0.6 < heavy < 0.9, folded
+
+
+@pytest.mark.long
+def test_it_names_the_python_functions_of_other_users(service):
+    service.run(f"install -D -m 644 -t /srv/python {python.SHAPES}")
+    script = "/srv/python/shapes.py"
+    folded = service.saved_profile(f"{python.DEBIAN} -IS {script} plain 8000")
+    chain = [python.frame(name, file=script) for name in ["<module>", "plain", "run"]]
+    assert folded.share("_start", *chain) > 0.6, folded
 
 
 def test_a_containers_absolute_symlinks_stay_inside_it(service, systemd_guest, workload):

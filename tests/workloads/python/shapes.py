@@ -1,4 +1,4 @@
-"""usage: shapes.py SHAPE MILLISECONDS
+"""usage: shapes.py SHAPE MILLISECONDS [SECONDS TO WAIT FIRST]
 
 Reaches run() by the way that SHAPE names. That spends three quarters of its time in heavy() and one in light().
 Meanwhile the process is called "working". It imports only C, so that no stack has a path in it.
@@ -160,5 +160,5 @@ def kinds():
 
 burn = spin
 NOISE = os.urandom(4096)
-time.sleep(0.2)
+time.sleep(float(sys.argv[3]) if sys.argv[3:] else 0.2)
 globals()[sys.argv[1]]()
