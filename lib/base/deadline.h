@@ -19,7 +19,7 @@
 
 #include "lib/base/clock.h"
 
-/* For the thread that drains the rings, which fill meanwhile, and for those that can afford to wait. */
+/* For the loader, whose samples pile up meanwhile, and for those that can afford to wait. */
 #define DEADLINE_BRIEF (200 * MILLISECOND)
 #define DEADLINE_PATIENT (2 * SECOND)
 

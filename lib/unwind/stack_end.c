@@ -13,8 +13,8 @@ static const struct stack_note explanations[STACK_RUNTIME_ENDS] = {
     [STACK_NO_FRAME_POINTER] = {"the chain of frame pointers broke off",
                                 "Leave out --call-graph fp, or build with -fno-omit-frame-pointer."},
     [STACK_GENERATED_CODE] = {"generated code keeps no frame pointers",
-                              "Turn on frame pointers in the runtime that generated it. Java and LuaJIT need "
-                              "none, unless they exit before they can be read."},
+                              "Turn on frame pointers in the runtime that generated it. Those that Smolder "
+                              "knows need none, unless they exit before they can be read."},
     [STACK_NO_FILE] =
         {"its file could not be read",
          "It was deleted, damaged or out of reach. Run with sudo, and keep binaries until the end."},
