@@ -4,15 +4,17 @@ perl      two busy perl processes at the default settings: CPU
 memory    the same: summed PSS
 steady    two busy python3 processes at the default settings: CPU, memory, history, complete stacks
 java      one JVM that runs javac over and over in two threads: CPU, complete stacks
+stall     the Python load at the rate of 256 CPUs: the longest stop that loses nothing, and its cost
 slowdown  what sampling takes from the workload, measured at a high rate and scaled to 99 Hz
 churn     short-lived processes and 20 clients: memory, descriptors and loss
 
 With --beside, perl and java run the other build's daemon at the same time, on the same processes. memory runs
-it afterwards, since two daemons would share their libraries' pages.
+it afterwards, since two daemons would share their libraries' pages, and so does slowdown.
 """
 import argparse
 import collections
 import contextlib
+import os
 import random
 import signal
 import statistics
@@ -32,6 +34,7 @@ from targets import add_beside_option, check, check_flat
 PYTHON = "/usr/bin/python3"
 WARM_UP = 60
 HIGH_RATE = 1999
+WIDE_HOST_SAMPLES = 256 * 99
 CLIENTS = 20
 REQUESTS = ["/debug/pprof/profile?seconds=5", "/v1/profile?since=1m&format=svg", "/v1/profile?since=30s",
             "/v1/profile?since=10s&format=smol", "/v1/profile?since=2m&format=text&by=pid", "/v1/status",
@@ -143,7 +146,7 @@ def java(scratch, seconds, others):
             check("Incomplete stacks, %", 100 * truncated / samples, 10)]
 
 
-def slowdown(scratch, seconds, _others):
+def slowdown(scratch, seconds, others):
     """Two equal workers take turns, and only one is sampled, so both see the same noise."""
     def take_turn(worker):
         print(file=worker.stdin, flush=True)
@@ -159,10 +162,45 @@ def slowdown(scratch, seconds, _others):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with background(*command, **pipes) as sampled, background(*command, **pipes) as control:
         before = ratio(sampled, control, seconds / 2)
-        with Daemon(scratch, "-p", sampled.pid, "-F", HIGH_RATE):
-            added = ratio(sampled, control, seconds / 2) / before - 1
-    print(f"At {HIGH_RATE} Hz: {added:.1%} slower, or {added / HIGH_RATE * 1e6:.1f} µs a sample")
-    return [check("Slowdown at 99 Hz, %", 100 * added * 99 / HIGH_RATE, 0.5)]
+        added = []
+        for program in [SMOLDERD, *others]:
+            with Daemon(tempfile.mkdtemp(dir=scratch), "-p", sampled.pid, "-F", HIGH_RATE, program=program):
+                added.append(ratio(sampled, control, seconds / 2) / before - 1)
+            print(f"{program}: {added[-1]:.1%} slower at {HIGH_RATE} Hz, or",
+                  f"{added[-1] / HIGH_RATE * 1e6:.1f} µs a sample")
+    return [check("Slowdown at 99 Hz, %", 100 * added[0] * 99 / HIGH_RATE, 0.17)]
+
+
+def stall(scratch, seconds, _others):
+    """Rings are sized by CPUs times rate, so this host's at a high rate are those of 256 CPUs at 99 Hz."""
+    def status_after_stop(length):
+        daemon.process.send_signal(signal.SIGSTOP)
+        time.sleep(length)
+        daemon.process.send_signal(signal.SIGCONT)
+        time.sleep(2)
+        return daemon.status()
+
+    with contextlib.ExitStack() as stack:
+        pids = [stack.enter_context(background(PYTHON, WORKLOADS / "busy.py", stdout=subprocess.DEVNULL)).pid
+                for _ in range(os.cpu_count())]
+        rate = WIDE_HOST_SAMPLES // len(pids)
+        daemon = stack.enter_context(Daemon(scratch, "-p", ",".join(map(str, pids)), "-F", rate))
+        statuses = [status_after_stop(0)]
+        time.sleep(seconds)
+        statuses.append(daemon.status())
+        survived, last = 0, statuses[-1]
+        while (now := status_after_stop(survived + 0.1))["quality"]["lost"] == last["quality"]["lost"]:
+            survived += 0.1
+    samples = growth(statuses, "quality", "samples")
+    flow = samples / (statuses[-1]["uptime_seconds"] - statuses[0]["uptime_seconds"])
+    rings = now["cost"]["ring_bytes"]
+    print(f"{flow:,.0f} samples a second by {now['capture']}, {rings >> 20} MiB of rings, "
+          f"and a stop of {survived:.1f} s lost nothing")
+    # The daemon's share of these CPUs is missing from the flow, but not while it is stopped.
+    core = 100 * growth(statuses, "cost", "cpu_seconds") / samples * WIDE_HOST_SAMPLES
+    return [check("Shortfall from a stall of 1 s, with 0.25 s of records unread", max(1.25 - survived, 0), 0),
+            check("Cost of 256 CPUs, % of a core", core, 100),
+            check("Samples lost while running", growth(statuses, "quality", "lost"), 0)]
 
 
 def churn(scratch, seconds, _others):
@@ -198,7 +236,7 @@ def churn(scratch, seconds, _others):
 
 def main():
     benchmarks = {"perl": (perl, 300), "memory": (memory, 120), "steady": (steady, 600), "java": (java, 300),
-                  "slowdown": (slowdown, 40), "churn": (churn, 600)}
+                  "stall": (stall, 20), "slowdown": (slowdown, 40), "churn": (churn, 600)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the default is all of them")
     parser.add_argument("--seconds", type=int)

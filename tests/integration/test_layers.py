@@ -15,7 +15,7 @@ LAYERS = [
     ["daemon", "cli"],
 ]
 # Some files in these still call each other. Take a module off the list once they no longer do.
-TANGLED = {"lib/source", "lib/import", "lib/unwind"}
+TANGLED = {"lib/import", "lib/unwind"}
 LAYER_OF = {module: layer for layer, modules in enumerate(LAYERS) for module in modules}
 DEFINITION = r"^(?!static)(?:\w[\w *]*[ *])?([a-z]\w*)(?:\([^;{]*\)\n\{|(?:\[\w*\])? =)"
 USE = r"(?<![.>\w])(?<!struct )(?<!enum )\w+"

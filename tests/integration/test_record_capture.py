@@ -1,6 +1,5 @@
 """BPF capture takes whole stacks in small rings, and perf's copy takes over where it cannot."""
 import os
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -21,7 +20,8 @@ def shape(as_root, record, workload):
 
 
 @pytest.mark.parametrize("name, kibibytes, rate, root", [
-    ("padded", 300, 499, "_start"), ("padded_thread", 300, 99, "start_thread"), ("padded", 900, 499, "_start"),
+    ("padded", 300, 499, "_start"), ("padded", 900, 499, "_start"),
+    ("padded_thread", 300, 99, "start_thread"),
 ])
 def test_a_deep_stack_is_whole(shape, name, kibibytes, rate, root):
     folded = shape(name, kibibytes, "-F", rate).folded.through("leaf")
@@ -122,7 +122,8 @@ def test_status_says_which_capture_and_a_reload_changes_it(as_root, tmp_path, bu
 
 
 def thread_named(pid, name):
-    return next(task for task in Path(f"/proc/{pid}/task").iterdir() if (task / "comm").read_text() == name + "\n")
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return next(task for task in tasks if (task / "comm").read_text() == name + "\n")
 
 
 @pytest.mark.parametrize("capture", ["bpf", "perf"])
@@ -132,7 +133,7 @@ def test_the_rings_are_drained_while_the_loader_is_stuck(as_root, start_recordin
     recorder = start_recording("-F", 499, "--capture", capture, "-p", target.pid)
     work(target.pid, 0.1)
     drain = thread_named(recorder.pid, "drain")
-    tracer = spawn(shutil.which("strace"), "-o", "/dev/null", "-e", "inject=ppoll:delay_enter=600s", "-p", recorder.pid,
+    tracer = spawn("strace", "-o", "/dev/null", "-e", "inject=ppoll:delay_enter=600s", "-p", recorder.pid,
                    stderr=subprocess.DEVNULL)
     wait_until(lambda: ") t " in Path(f"/proc/{recorder.pid}/stat").read_text(), "the loader to stop")
     work(target.pid, 1.5)

@@ -200,14 +200,14 @@ def test_attaching_to_the_original_luajit(record, spawn, mode, record_property):
     (["-e", "page-faults"], "hoard", 0.5), (["-e", "syscalls:sys_enter_clock_nanosleep"], "hoard", 0.5),
 ])
 def test_every_kind_has_lua_functions(smolder, kind, function, share):
-    text = smolder("record", *kind, "--format", "folded", "-o", "-", "luajit", "-joff", LUA / "kinds.lua").stdout
-    folded = Folded.parse(text)
+    command = ["luajit", "-joff", LUA / "kinds.lua"]
+    folded = Folded.parse(smolder("record", *kind, "--format", "folded", "-o", "-", *command).stdout)
     named = folded.where(lambda stack: any(name.startswith(function) for name in stack))
     assert named.total > share * folded.total, folded
 
 
 def test_a_wait_that_outlasts_the_recording_has_them_too(record, spawn):
-    script = "local ffi = require('ffi') ffi.cdef('int pause();') local function doze() ffi.C.pause() end doze()"
+    script = "ffi = require('ffi') ffi.cdef('int pause();') local function doze() ffi.C.pause() end doze()"
     pid = spawn("luajit", "-joff", "-e", script).pid
     wait_until(lambda: "pause" in Path(f"/proc/{pid}/wchan").read_text(), "it to sleep")
     folded = record("--off-cpu", "-p", pid, "-d", "300ms").folded
