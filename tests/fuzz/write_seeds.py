@@ -145,6 +145,34 @@ def write_python():
     save("python", "exports", compile_small("tests/fuzz/python_seed.c", "-s"))
 
 
+def write_php():
+    """A method that the second of two generators runs, called by a built-in, called by a file."""
+    memory = bytearray(24)
+
+    def add(size, fields):
+        address = len(memory)
+        memory.extend(bytes(size))
+        for offset, value in fields.items():
+            struct.pack_into("<Q", memory, address + offset, value)
+        return address
+
+    def text(value):
+        return add(32, {0: 6 << 32, 16: len(value), 24: int.from_bytes(value, "little")})
+
+    top, file, opline = 1 << 17, text(b"a.php"), add(32, {24: 7})
+    code = {0: 2, 64: 1 << 32, 72: opline, 144: file, 152: 5}
+    method = add(184, {**code, 8: text(b"run"), 16: add(16, {8: text(b"Job")})})
+    script = add(56, {0: opline, 24: add(184, code), 40: top})
+    built_in = add(56, {24: add(184, {0: 1, 8: text(b"next")}), 48: script})
+    outer = {56: add(56, {24: method, 40: top}), 152: add(160, {})}
+    generator = add(240, {**outer, 184 + 32: len(memory), 184 + 48: built_in})
+    running = add(56, {24: method, 40: top, 48: generator + 184})
+    struct.pack_into("<3Q", memory, 0, running, running, opline)
+    save("php", "generators", bytes(memory))
+    struct.pack_into("<Q", memory, script + 48, running)
+    save("php", "cycle", bytes(memory))
+
+
 if __name__ == "__main__":
     write_smol()
     write_pprof()
@@ -152,3 +180,4 @@ if __name__ == "__main__":
     write_jitdump()
     write_elf()
     write_python()
+    write_php()

@@ -21,7 +21,8 @@
     USE(luajit_runtime)   \
     USE(python_runtime)   \
     USE(go_runtime)       \
-    USE(perf_map_runtime)
+    USE(perf_map_runtime) \
+    USE(php_runtime)
 #else
 #define EACH_RUNTIME(USE) USE(python_runtime) USE(perf_map_runtime) USE(unported_runtime)
 #endif
