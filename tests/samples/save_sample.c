@@ -19,6 +19,7 @@
 #include "tests/unit/saved_sample.h"
 
 enum {
+    SKIPPED_WALKS = 100,
     LARGE_READ = 8192, /* It is of a whole table, or a stretch of code to search. Little of that matters. */
     SMALLEST_PIECE = 32,
 };
@@ -223,7 +224,9 @@ const struct user_stack *__wrap_unwinder_walk(struct unwinder *unwinder, const s
                                               const struct sample *sample, int64_t time)
 {
     const struct user_stack *stack = __real_unwinder_walk(unwinder, thread, sample, time);
-    if (is_found || is_busy)
+    /* Matching is slow, and would hold up the loading of readers. */
+    static unsigned walks;
+    if (is_found || is_busy || walks++ < SKIPPED_WALKS)
         return stack;
     /* The target runs on, so its memory may change between two reads. Another sample will do then. */
     is_busy = true;
