@@ -62,7 +62,7 @@ struct report {
     struct reading *reading;
 };
 
-static __always_inline bool is_wanted(struct report *report)
+static __noinline bool is_wanted(struct report *report)
 {
     const struct wait_detail *wait = &report->wait;
     return wait->length && (wait->length >= shortest_wait || wait->is_continued) &&
@@ -111,8 +111,7 @@ int BPF_PROG(on_leave, bool preempted, struct task_struct *task, struct task_str
     return 0;
 }
 
-/* This and report_unended() are functions of their own, as the readers need the stack that they would take.
- */
+/* Like is_wanted() and report_unended(), it is not inlined, as the readers need the stack that it takes. */
 static __noinline void report_ended(void *context, const struct report *report)
 {
     struct capture capture = {0};
