@@ -33,6 +33,14 @@ static void offer_frame(struct walk *walk)
     }
 }
 
+/* A thread that is in the kernel's sigreturn has passed the trampoline's last instruction, and its entry. */
+static bool is_leaving_signal(struct walk *walk, uint64_t address)
+{
+    return walk->interrupted && (walk->rule.kind == RULE_NONE || walk->rule.kind == RULE_FRAME_POINTER) &&
+           has_file(walk->mapping) &&
+           rule_cache_rule(walk->rules, walk->mapping->module, address - 1).kind == RULE_SIGNAL;
+}
+
 bool walk_enter_frame(struct walk *walk)
 {
     uint64_t address = code_address(walk);
@@ -47,6 +55,10 @@ bool walk_enter_frame(struct walk *walk)
         walk->rule = rule_cache_rule(walk->rules, mapping->module, address);
     else
         walk->rule = (struct rule){.kind = mapping->module ? RULE_NONE : RULE_FRAME_POINTER};
+    if (is_leaving_signal(walk, address)) {
+        walk->registers.pc--;
+        walk->rule = rule_cache_rule(walk->rules, mapping->module, --address);
+    }
     /* It may be a leaf, whose caller the frame pointer would skip. */
     if (ARCH_HAS_LINK_REGISTER && walk->interrupted && mapping->module &&
         walk->rule.kind == RULE_FRAME_POINTER)

@@ -49,6 +49,14 @@ def test_what_perfs_copy_misses_is_there(shape, name, leaf):
     assert shape(name, 0, "--capture", "perf").folded.through(leaf).share("[truncated]") > 0.9
 
 
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+def test_a_return_from_a_signal_is_whole(shape, capture):
+    folded = shape("signalled", 0, "-F", 1999, "--capture", capture).folded
+    returning = folded.where(lambda stack: any("sys_rt_sigreturn" in frame for frame in stack))
+    # The kernel puts the registers back one by one, and a sample can fall between two.
+    assert returning.total > 20 and returning.share(*ROOT, "signalled") > 0.95
+
+
 @pytest.mark.parametrize("flag", ["--off-cpu", "--wall"])
 def test_a_wait_has_a_deep_stack_too(as_root, record, spawn, workload, flag):
     target = spawn(workload("stacks.c"), "padded", ENDLESS, 300)

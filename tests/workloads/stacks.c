@@ -128,6 +128,20 @@ FRAME void interrupted(void)
         KEEP_FRAME();
 }
 
+static void note_signal(int number)
+{
+    handled = number;
+}
+
+FRAME void signalled(void)
+{
+    signal(SIGUSR1, note_signal);
+    FOR_MILLISECONDS (milliseconds) {
+        for (int i = 0; i < 100; i++)
+            raise(SIGUSR1);
+    }
+}
+
 /* The fault is at its first byte, so subtracting 1 from that address would name another function. */
 void faults_at_once(void);
 __asm__(".text\n.type before_fault, @function\nbefore_fault: ret\n.size before_fault, . - before_fault\n"
@@ -225,7 +239,7 @@ int main(int argc, char **argv)
         {"in_vdso", in_vdso},     {"through_plt", through_plt},
         {"in_kernel", in_kernel}, {"in_gap", in_gap},
         {"padded", padded},       {"padded_thread", padded_thread},
-        {"untouched", untouched},
+        {"untouched", untouched}, {"signalled", signalled},
 #ifdef __x86_64__
         {"red_zone", red_zone},
 #endif
