@@ -120,7 +120,7 @@ static void check_limits(void)
 }
 
 /* The program is loaded, but put on no event. */
-static void check_capture(void)
+static bool check_capture(void)
 {
     struct perf_sampling sampling = {.type = PERF_TYPE_SOFTWARE,
                                      .config = PERF_COUNT_SW_CPU_CLOCK,
@@ -131,10 +131,20 @@ static void check_capture(void)
     struct error *error = merge_create(&merge);
     if (!error)
         error = stack_capture_choose(&capture, CAPTURE_BPF, &sampling, (struct kernel_access){0}, merge);
+    bool works = !error;
     report("capture", "limited", error_prefix(error, "perf, which copies 64 KiB of each stack"),
            "bpf, which is safe and allowed here, and copies up to 1 MiB of each stack");
     stack_capture_deinit(&capture);
     merge_destroy(merge);
+    return works;
+}
+
+static struct error *check_kernel_version(bool captures)
+{
+    struct kernel_version version = kernel_version_running();
+    if (!captures)
+        TRY(kernel_version_check_age(version, "their probe"));
+    return kernel_version_check_atomic_reads(version, "their probe");
 }
 
 static void check_files(void)
@@ -163,10 +173,9 @@ struct error *command_doctor(int argc, char **argv, int *exit_status)
     *exit_status = check_events() ? EXIT_SUCCESS : EXIT_FAILURE;
     check_limits();
     check_files();
-    check_capture();
+    bool captures = check_capture();
     report("BPF", "limited", bpf_access_check("--off-cpu"), "built in, and the kernel has BTF");
-    report("Lua, --off-cpu and --wall", "limited",
-           kernel_version_check_atomic_reads(kernel_version_running(), "their probe"),
+    report("Lua, --off-cpu and --wall", "limited", check_kernel_version(captures),
            "this kernel lets BPF read memory safely");
     return NULL;
 }

@@ -42,12 +42,13 @@ struct error *bpf_access_check_atomic(const char *feature)
 
 struct error *bpf_access_explain(const char *feature, int code)
 {
+    TRY(kernel_version_check_age(kernel_version_running(), feature));
     struct error *error = error_from_errno(code, "the kernel refused the BPF program for %s", feature);
     if (code == EPERM || code == ENOSYS)
         return error_remedy(error,
                             "Lockdown, a user namespace or a container's seccomp profile may forbid BPF.\n"
                             "Run Smolder on the host, with sudo. " STILL_WORKS);
-    return error_remedy(error, "Use Linux 6.1 or later. Set SMOLDER_BPF_LOG=1 to see the kernel's reason.");
+    return error_remedy(error, "Set SMOLDER_BPF_LOG=1 to see the kernel's reason.");
 }
 
 uint32_t bpf_access_pid_namespace(void)

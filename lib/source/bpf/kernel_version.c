@@ -45,6 +45,15 @@ struct kernel_version kernel_version_running(void)
     return kernel_version_parse(system.release, system.version, is_signed ? signature : "");
 }
 
+struct error *kernel_version_check_age(struct kernel_version version, const char *feature)
+{
+    if (version.major > 6 || (version.major == 6 && version.minor >= 1))
+        return NULL;
+    return error_remedy(
+        error_create("%s needs Linux 6.1 or later, and this is %u.%u", feature, version.major, version.minor),
+        "Upgrade the kernel. CPU profiles of native code, Go and Java work on this one.");
+}
+
 /* It takes CONFIG_HARDENED_USERCOPY, which distributions set. The fix is the kernel's commit d319f344561d. */
 static bool locks_up_on_atomic_reads(struct kernel_version version)
 {

@@ -14,6 +14,9 @@ struct kernel_version {
 struct kernel_version kernel_version_parse(const char *release, const char *build, const char *signature);
 struct kernel_version kernel_version_running(void);
 
+/* Fails if that kernel is older than the BPF programs. Vendors backport, so ask only after a refusal. */
+struct error *kernel_version_check_age(struct kernel_version version, const char *feature);
+
 /*
  * Fails if @feature could lock up that kernel. Call it before loading a BPF program that reads user memory
  * in an interrupt or under a scheduler's lock. The read may then wait forever for the lock of vmalloc.
