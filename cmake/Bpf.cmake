@@ -3,15 +3,20 @@ option(SMOLDER_BPF "Build the BPF programs, if clang, bpftool and libbpf are the
 find_program(SMOLDER_CLANG clang)
 find_program(SMOLDER_BPFTOOL bpftool PATHS /usr/sbin /sbin)
 pkg_check_modules(libbpf QUIET IMPORTED_TARGET GLOBAL libbpf>=1.0)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(SMOLDER_BPF_ARCH arm64)
+else()
+  set(SMOLDER_BPF_ARCH x86)
+endif()
 
-# smolder_bpf_programs(TARGET)
+# smolder_bpf_programs(TARGET [EXCLUDED])
 #
 # Compiles each NAME.bpf.c in and below the current folder into the header NAME.skel.h, for TARGET's
-# own files. TARGET and its users get the macro HAVE_BPF, which is 1 or 0.
+# own files, unless the regex EXCLUDED matches its path from there. TARGET and its users get the macro
+# HAVE_BPF, which is 1 or 0.
 function(smolder_bpf_programs target)
-  if(NOT (SMOLDER_BPF AND SMOLDER_CLANG AND SMOLDER_BPFTOOL AND libbpf_FOUND
-          AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64))
-    message(STATUS "Building without BPF, which needs x86-64, clang, bpftool and libbpf 1.0")
+  if(NOT (SMOLDER_BPF AND SMOLDER_CLANG AND SMOLDER_BPFTOOL AND libbpf_FOUND))
+    message(STATUS "Building without BPF, which needs clang, bpftool and libbpf 1.0")
     target_compile_definitions(${target} PUBLIC HAVE_BPF=0)
     return()
   endif()
@@ -21,7 +26,11 @@ function(smolder_bpf_programs target)
 
   set(includes ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${libbpf_INCLUDE_DIRS})
   list(TRANSFORM includes PREPEND -I)
-  file(GLOB_RECURSE programs CONFIGURE_DEPENDS *.bpf.c)
+  file(GLOB_RECURSE programs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.bpf.c)
+  if(ARGN)
+    list(FILTER programs EXCLUDE REGEX ${ARGN})
+  endif()
+  list(TRANSFORM programs PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
   foreach(program ${programs})
     get_filename_component(name ${program} NAME_WE)
     get_filename_component(folder ${program} DIRECTORY)
@@ -32,9 +41,10 @@ function(smolder_bpf_programs target)
       list(APPEND headers ${readers} ${PROJECT_BINARY_DIR}/readers.list.h)
     endif()
     add_custom_command(OUTPUT ${name}.skel.h DEPENDS ${program} ${headers} VERBATIM
-      COMMAND ${SMOLDER_CLANG} -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -Wall
+      COMMAND ${SMOLDER_CLANG} -target bpf -mcpu=v3 -D__TARGET_ARCH_${SMOLDER_BPF_ARCH} -O2 -g -Wall
               $<$<BOOL:${SMOLDER_WERROR}>:-Werror> ${includes}
-              -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c ${program} -o ${name}.full.o
+              -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+              -c ${program} -o ${name}.full.o
       # Linking drops the DWARF, and keeps the BTF.
       COMMAND ${SMOLDER_BPFTOOL} gen object ${name}.bpf.o ${name}.full.o
       COMMAND ${SMOLDER_BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.new

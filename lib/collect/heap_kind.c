@@ -8,7 +8,7 @@
 #include "lib/process/procfs.h"
 #include "lib/source/bpf/access.h"
 
-#if HAVE_BPF
+#if HAVE_BPF && defined(__x86_64__)
 
 /* Most children are gone by then, and probing each would slow a script down. */
 #define SETTLING_TIME (50 * MILLISECOND)
@@ -366,7 +366,12 @@ const struct kind heap_kind = {
 static struct error *refuse(const struct kind_setting *setting, void **state)
 {
     (void)setting, (void)state;
+#if defined(__x86_64__)
     return bpf_access_check("--heap");
+#else
+    return error_remedy(error_create("--heap works only on x86-64"),
+                        "Have jemalloc write a heap profile, and give that to smolder render.");
+#endif
 }
 
 const struct kind heap_kind = {.name = "heap", .create = refuse};

@@ -1,6 +1,6 @@
 #include "lib/collect/heap_probes.h"
 
-#if HAVE_BPF
+#if HAVE_BPF && defined(__x86_64__)
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "lib/collect/heap_returns.h"
 
-#if HAVE_BPF
+#if HAVE_BPF && defined(__x86_64__)
 
 #include "lib/base/file.h"
 #include "lib/base/hash_map.h"

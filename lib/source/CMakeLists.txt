@@ -1,2 +1,5 @@
 smolder_module(source USES base elf EXCLUDE "\\.bpf\\.c$")
-smolder_bpf_programs(smolder_source)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(unported "/heap\\.bpf\\.c$")
+endif()
+smolder_bpf_programs(smolder_source "${unported}")

@@ -15,8 +15,9 @@ endif()
 target_include_directories(smolder_unwind SYSTEM PRIVATE ${libunwind_INCLUDE_DIRS})
 target_link_libraries(smolder_unwind PUBLIC ${CMAKE_DL_LIBS})
 
+smolder_bpf_programs(smolder_unwind "${unported}")
+
 if(NOT unported)
-  smolder_bpf_programs(smolder_unwind)
   find_library(ZYDIS_LIBRARY Zydis)
   if(NOT ZYDIS_LIBRARY)
     message(FATAL_ERROR "The library Zydis is missing. Install it with scripts/install-packages build")

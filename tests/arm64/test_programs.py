@@ -75,10 +75,6 @@ def test_tells_the_contexts_of_a_whole_machine_apart(record, workload):
     assert not folded.under("kernel").count("do_idle_[k]")
 
 
-def test_kinds_that_need_bpf_say_so(guest):
-    assert "x86-64" in guest.run("smolder record --off-cpu -- true", status=1).stderr
-
-
 def test_the_daemon_answers_a_query(guest, workload, tmp_path):
     guest.run(f"""
         smolderd --config /dev/null --state-dir /var/tmp/state --socket /run/smolder.sock 2>log &

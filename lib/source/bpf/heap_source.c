@@ -2,7 +2,7 @@
 
 #include "lib/source/bpf/access.h"
 
-#if HAVE_BPF
+#if HAVE_BPF && defined(__x86_64__)
 
 #include <bpf/bpf.h>
 #include <errno.h>
