@@ -47,9 +47,8 @@ def test_other_users_are_out_of_reach(guest, target, cause):
 
 def test_hidden_kernel_addresses_get_no_false_names(record, sysctl):
     sysctl("kernel.kptr_restrict", 2)
-    recording = record("$record stacks in_kernel 600")
-    # About 60 samples. Under emulation the exec and the loader can add half as many again.
-    assert recording.folded.count("main", "in_kernel") > 40
+    recording = record(f"stacks in_kernel {ENDLESS} & wait_until has_run $! 30; $record -p $! -d 1")
+    assert recording.folded.share("main", "in_kernel") == 1
     kernel_frames = {frame for frame in recording.folded.frames if frame.endswith("_[k]")}
     assert all(frame.startswith("[") for frame in kernel_frames)
     assert "kptr_restrict" in recording.stderr

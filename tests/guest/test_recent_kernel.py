@@ -3,9 +3,9 @@ import pytest
 
 from support.folded import Folded
 from support.guest import Guest
+from support.kernels import machine_with
 from support.leaks import bytes_and_blocks, total_leaked
 from support.programs import run
-from support.recent_kernel import recent_machine
 from support.waits import measured
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 
 @pytest.fixture(scope="module")
 def recent(tmp_path_factory):
-    with Guest(tmp_path_factory.mktemp("recent"), machine=recent_machine()) as guest:
+    with Guest(tmp_path_factory.mktemp("recent"), machine=machine_with("newest")) as guest:
         yield guest
 
 

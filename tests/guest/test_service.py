@@ -9,7 +9,7 @@ from support import python
 from support.folded import Folded
 from support.java import build_classes, find_jdk
 from support.lua import LUA, frame, split_of
-from support.paths import BUILD
+from support.paths import BUILD, WORKLOADS
 from support.programs import run, wait_until
 
 CAP_SYS_ADMIN = 1 << 21
@@ -86,7 +86,7 @@ def test_it_names_user_and_kernel_frames_of_other_users(service):
     assert service.profile("/home/private/split 1000").through("work").share("_start", "main", "heavy") > 0.5
     assert service.profile("dd if=/dev/urandom of=/dev/null bs=1M count=50").count("read", "vfs_read_[k]")
     status = service.status()
-    assert status["target"] == "the whole system"
+    assert status["target"] == "the whole system" and status["capture"] == "bpf"
     assert not [note for note in status["quality"]["notes"] if "helper" in note["cause"]]
 
 
@@ -118,6 +118,25 @@ def test_it_names_the_python_functions_of_other_users(service):
     folded = service.saved_profile(f"{python.DEBIAN} -IS {script} plain 8000")
     chain = [python.frame(name, file=script) for name in ["<module>", "plain", "run"]]
     assert folded.share("_start", *chain) > 0.6, folded
+
+
+@pytest.mark.long
+def test_the_broker_adds_a_ring_for_a_deep_stack(service, systemd_guest, workload):
+    before = service.status()["cost"]["ring_bytes"]
+    folded = service.profile(f"{systemd_guest.install(workload('stacks.c'))} padded 4000 1000").through("leaf")
+    assert folded.count("_start", "main", "padded", "leaf") > max(30, folded.total / 2)
+    assert service.status()["cost"]["ring_bytes"] > max(before, 8 << 20)
+
+
+@pytest.mark.long
+def test_the_sender_of_a_storm_has_whole_stacks(service, systemd_guest):
+    systemd_guest.install(WORKLOADS / "softirq-storm")
+    sender = Folded.parse(service.run("""
+        start=$(date +%s)
+        softirq-storm 15
+        smolder query --since @$start --comm hping3 --format folded""").stdout)
+    print(sender.total, sender.through("[truncated]"))
+    assert sender.total > 400 and sender.share("[truncated]") <= 0.005
 
 
 def test_a_containers_absolute_symlinks_stay_inside_it(service, systemd_guest, workload):

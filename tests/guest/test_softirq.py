@@ -16,9 +16,19 @@ def storm_script(guest):
 @pytest.mark.parametrize("seconds", [3, pytest.param(10, marks=pytest.mark.long)])
 def test_shows_what_ksoftirqd_is_doing(record, target, seconds):
     folded = record(f"{STORM}; $record -F 99 {target} -g -- sleep {seconds}").folded
-    assert folded.under("ksoftirqd/1").share(*PACKET_PATH) > 0.1
-    assert folded.under("ksoftirqd/1").count("[truncated]") == 0
+    busy = folded.under("ksoftirqd/1")
+    assert busy.share("run_ksoftirqd_[k]", "net_rx_action_[k]") > 0.5
+    assert busy.through("net_rx_action_[k]").share(*PACKET_PATH) > 0.3
+    assert busy.through("nft_do_chain_[k]").share("kthread_[k]", "run_ksoftirqd_[k]", PACKET_PATH[0]) == 1
+    assert busy.count("[truncated]") == 0
     assert target == "-a" or folded.roots == {"ksoftirqd/1"}
+
+
+@pytest.mark.long
+def test_the_senders_stacks_are_whole(record):
+    sender = record(f"{STORM}; sleep 2; $record -F 199 -a -d 8").folded.under("hping3")
+    print(sender.total, sender.through("[truncated]"))
+    assert sender.total > 400 and sender.share("__libc_start_main") >= 0.995
 
 
 def test_groups_by_softirq_and_cpu_with_modules_loaded_meanwhile(record):

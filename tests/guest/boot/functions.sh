@@ -25,3 +25,10 @@ in_cgroup() {
 has_threads() {
     grep -qx "Threads:.$2" "/proc/$1/status"
 }
+
+# has_run PID TICKS: whether it has used that much CPU time, which takes it past its start.
+has_run() {
+    local fields
+    read -ra fields <"/proc/$1/stat"
+    ((fields[13] + fields[14] >= $2))
+}
