@@ -156,7 +156,7 @@ static size_t prepend_record(const struct elf_image *image, uint64_t address, st
     return size;
 }
 
-bool eh_frame_find(const struct eh_frame *index, uint64_t address, struct unwind_entry *entry)
+size_t eh_frame_rows_up_to(const struct eh_frame *index, uint64_t address)
 {
     size_t low = 0, high = index->rows.count;
     while (low < high) {
@@ -166,11 +166,17 @@ bool eh_frame_find(const struct eh_frame *index, uint64_t address, struct unwind
         else
             high = middle;
     }
-    if (!low)
+    return low;
+}
+
+bool eh_frame_find(const struct eh_frame *index, uint64_t address, struct unwind_entry *entry)
+{
+    size_t count = eh_frame_rows_up_to(index, address);
+    if (!count)
         return false;
 
     entry->bytes.count = 0;
-    entry->fde_address = index->base + (uint64_t)index->rows.items[low - 1].entry;
+    entry->fde_address = index->base + (uint64_t)index->rows.items[count - 1].entry;
     size_t fde_size = prepend_record(index->image, entry->fde_address, entry);
     if (!fde_size)
         return false;

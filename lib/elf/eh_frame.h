@@ -29,6 +29,9 @@ struct unwind_entry {
 void eh_frame_init(struct eh_frame *index, const struct elf_image *image);
 void eh_frame_deinit(struct eh_frame *index);
 
+/* How many rows start at or before @address. */
+size_t eh_frame_rows_up_to(const struct eh_frame *index, uint64_t address);
+
 /* Fills in @entry, which starts out zeroed, with the one that covers @address. */
 bool eh_frame_find(const struct eh_frame *index, uint64_t address, struct unwind_entry *entry);
 

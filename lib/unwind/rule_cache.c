@@ -109,10 +109,8 @@ static bool has_prologue_before(const struct module_rules *rules, uint64_t addre
     vector_for_each (segment, &image->segments)
         if (segment->p_type == PT_LOAD && segment->p_vaddr > start && segment->p_vaddr <= address)
             start = segment->p_vaddr;
-    uint64_t described = 0;
-    vector_for_each (row, &rules->index.rows)
-        if (rules->index.base + (uint64_t)row->start <= address)
-            described = rules->index.base + (uint64_t)row->start;
+    size_t count = eh_frame_rows_up_to(&rules->index, address);
+    uint64_t described = count ? rules->index.base + (uint64_t)rules->index.rows.items[count - 1].start : 0;
     SCOPED(unwind_entry_deinit) struct unwind_entry previous = {0};
     if (eh_frame_find(&rules->index, described, &previous) && previous.end > start && previous.end <= address)
         start = previous.end;
