@@ -173,6 +173,59 @@ def write_php():
     save("php", "cycle", bytes(memory))
 
 
+def write_v8():
+    """V8 13.6 in compiled code of each kind, where one function has inlined another. See v8_fuzz.c."""
+    base = 0x10000
+
+    def integer(value):
+        return value << 32
+
+    def put(kind, *fields, tail=b""):
+        """Adds an object, after a map of its own."""
+        memory.extend(bytes(-(len(memory) + 16) % 32))
+        own_map = base + len(memory) + 1
+        memory.extend(words(0, kind << 32, own_map, *fields) + tail)
+        return own_map + 16
+
+    def text(content):
+        return put(8, len(content) << 32 | 3, tail=content)
+
+    def array(content):
+        return put(200, integer(len(content)), tail=content)
+
+    def elements(*values):
+        return put(200, integer(len(values)), *values)
+
+    def function(name, number, data):
+        scope = put(204, 0x7000, 0, 0, integer(1), integer(9), name, 0, 0)
+        return put(201, data, 0, scope, 0, script, 0, integer(number))
+
+    def patch(address, value):
+        memory[address - 1 - base:address + 7 - base] = words(value)
+
+    for tier, kind in ("baseline", 10), ("maglev", 11), ("turbofan", 12):
+        memory = bytearray(160)
+        source = put(1, integer(12) | 3, text(b"a\r\nb\n"), put(3, integer(7) | 3, text(b"c\nd\ne\nf\n"), 0))
+        script = put(202, source, text(b"file:///a%20b.js"), 0, 0, 0, 0, 0, integer(5))
+        bytecode = put(205, integer(2), 0, array(bytes([2, 8, 2, 12])), 0, 0, 0, 0, tail=bytes([14, 14]))
+        outer, inner = function(text(b"outer"), 1, bytecode), function(text(b"inner"), 2, bytecode)
+        data = elements(0, 0, 0, elements(inner), 0, 0, 0, put(200, outer), array(words(8, 0)))
+        positions = {"baseline": bytes([4, 4, 4]), "maglev": b"", "turbofan": b"\x02" + number(2**32 + 16)}[tier]
+        # Nine bytes of padding, a check that leads to the exit, a jump back, and the exit.
+        instructions = bytes([0x90] * 9 + [0x70, 2, 0xeb, 0xf3, 0xcc, 0xcc, 0xcc])
+        safepoints = struct.pack("<4I", 0, 1, 0x91, 0) + bytes([9, 1, 14, 0])
+        relocations = bytes([0x47, 13, 5, 0, 0, 0, 0x4b, 0, 0, 0, 0, 0, 0x4f, 0, 1])[::-1]
+        holder = put(208, 0, array(relocations), 0, tail=instructions + safepoints)
+        code = put(207, bytecode if tier == "baseline" else data, array(positions), 0, holder, holder + 31,
+                   integer(kind), len(instructions) | integer(len(safepoints)))
+        patch(holder + 8, code)
+        if tier == "baseline":
+            patch(outer + 8, code)
+        closure = put(200, 0, 0, 0, outer)
+        memory[40:136] = words(1, closure, closure, base + 128, 0, 0, 0, 0, 0, 0, 2, 0)
+        save("v8", tier, struct.pack("<IIQ", 13, 6, holder + 31 + 9) + memory)
+
+
 if __name__ == "__main__":
     write_smol()
     write_pprof()
@@ -181,3 +234,4 @@ if __name__ == "__main__":
     write_elf()
     write_python()
     write_php()
+    write_v8()

@@ -70,8 +70,8 @@ def test_node_s_frameless_builtins_keep_their_caller(record):
     assert builtins.where(lambda stack: holds(stack, "label ")).total > 0.9 * builtins.total
 
 
-def test_node_without_a_map_is_told_the_flag(record):
-    recording = record("node", WORKLOADS / "split.js", 700)
+def test_node_without_a_map_or_bpf_is_told_the_flag(record):
+    recording = record("--capture", "perf", "node", WORKLOADS / "split.js", 700)
     assert "Node writes no perf map" in recording.stderr and "--perf-basic-prof" in recording.stderr
 
 

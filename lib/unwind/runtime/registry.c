@@ -21,6 +21,7 @@
     USE(luajit_runtime)   \
     USE(python_runtime)   \
     USE(go_runtime)       \
+    USE(v8_runtime)       \
     USE(perf_map_runtime) \
     USE(php_runtime)
 #else

@@ -1,0 +1,134 @@
+"""JavaScript is named in a Node that was started with no flag."""
+import re
+import signal
+
+import pytest
+
+from support.conda import conda_prefix
+from support.paths import WORKLOADS
+from support.recording import ENDLESS, work
+
+FOLDER = WORKLOADS / "node"
+SPLIT = FOLDER / "split.js"
+UNKNOWN = "[unknown JavaScript function]_[j]"
+FAST = ["-F", 999]
+
+
+@pytest.fixture(params=["system", *(pytest.param(major, marks=pytest.mark.long) for major in (18, 22, 24, 26))])
+def node(request, as_root):
+    return "node" if request.param == "system" else conda_prefix(f"nodejs={request.param}") / "bin/node"
+
+
+def frame(name, path, line):
+    return f"{name} ({path}:{line})_[j]"
+
+
+def is_rooted(stack):
+    return "[truncated]" not in stack and "[unknown]" not in stack and UNKNOWN not in stack
+
+
+@pytest.fixture
+def record_running(spawn, start_recording):
+    """Records a command for 0.7 s of its CPU time, once it has started up."""
+    def run(*command, flags=()):
+        process = spawn(*command)
+        work(process.pid, 0.4)
+        recorder = start_recording(*FAST, *flags, "-p", process.pid)
+        work(process.pid, 0.7)
+        recorder.send_signal(signal.SIGINT)
+        return recorder.finish()
+    return run
+
+
+def assert_split(folded, lines, share=0.95):
+    """`lines` are those of outer(), of middle() at each call, and of heavy() and light()."""
+    outer, first, second, heavy, light = lines
+    noticed = folded.where(lambda stack: UNKNOWN not in stack or "outer" in str(stack))
+    assert noticed.total > folded.total / 2
+    folded = noticed
+    chain = folded.where(is_rooted).through(frame("outer", SPLIT, outer), "v8::internal::Execution::Call")
+    heavy = chain.count(frame("middle", SPLIT, first), frame("heavy", SPLIT, heavy))
+    light = chain.count(frame("middle", SPLIT, second), frame("light", SPLIT, light))
+    print(f"{heavy} + {light} of {folded.total} samples show the chain")
+    assert heavy + light > share * folded.total > 100, folded
+    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.06)
+    assert not any("Builtins_" in name for name in chain.frames)
+
+
+def test_a_running_process_shows_its_chain_and_split(record_running, node):
+    recording = record_running(node, SPLIT, ENDLESS)
+    assert_split(recording.folded, [18, 13, 13, 3, 8])
+    assert "perf map" not in recording.stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flags", [["--jitless"], ["--always-sparkplug", "--max-optimized-bytecode-size=0"], []],
+                         ids=["interpreted", "baseline", "optimized"])
+def test_lines_are_those_that_ran(record_running, node, flags):
+    recording = record_running(node, *flags, SPLIT, ENDLESS, flags=["--lines"])
+    assert_split(recording.folded, [21, 14, 15, 4, 9], share=0.9)
+
+
+def test_functions_of_every_kind(record, node):
+    path = FOLDER / "kinds.js"
+    folded = record(*FAST, node, path, 1200).folded
+    spin = frame("spin", path, 7)
+    callers = [("Shape", 14), ("get area", 18), ("handlers.inferred", 24), ("größe_𠮷", 28), ("afterAwait", 32),
+               ("inWorker", 67)]
+    for name, line in callers:
+        assert folded.count(frame(name, path, line), spin) > 10, (name, folded)
+    assert folded.count(frame("crowded", "crowded.js", 13), spin) > 10
+    assert folded.count(frame("matches", path, 37), "[RegExp]_[j]") > 5
+    assert folded.where(lambda stack: stack[-2:] == (frame("counts", path, 49), "[WebAssembly]_[j]")).total > 5
+    # A shared zlib keeps no frame pointers.
+    deflating = folded.where(lambda stack: any(name.startswith("deflate") for name in stack))
+    assert deflating.count(frame("compresses", path, 42)) > 0.9 * deflating.total > 5
+
+
+def test_freed_and_moved_functions_never_get_a_wrong_name(record, node):
+    path = FOLDER / "churn.js"
+    folded = record(*FAST, node, "--expose-gc", "--stress-compaction", path, 1500).folded
+    for own, other, line in ("even", "odds", 6), ("odds", "even", 10):
+        called = folded.through(frame(f"call_{own}", path, line))
+        assert called.count(frame(f"outer_{own}", f"{own}.js", 3), frame(f"inner_{own}", f"{own}.js", 2)) > 10
+        assert not [name for name in called.frames if f"_{other}" in name or f"{other}.js" in name]
+
+
+def test_a_wait_has_its_javascript(as_root, spawn, record):
+    script = """function naps() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20); }
+        console.log(); for (;;) naps();"""
+    process = spawn("node", "-e", script, stdout=-1)
+    process.stdout.readline()
+    folded = record("--off-cpu", "-p", process.pid, "-d", "1s").folded
+    assert folded.count(frame("naps", "[eval]", 1)) > 0
+
+
+def test_a_perf_map_keeps_its_names_and_no_frame_is_doubled(as_root, record):
+    script = SPLIT.read_text() + "require('fs').rmSync(`/tmp/perf-${process.pid}.map`);"
+    flags = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
+    folded = record(*FAST, "node", *flags, "-e", script, 0, 600).folded
+    through = folded.where(lambda stack: any("middle" in name for name in stack))
+    assert through.total > 300
+    for stack in through.stacks:
+        middles = [name for name in stack if "middle" in name]
+        assert len(middles) == 1 and re.match(r"\w+:[~^+*]?'?middle ", middles[0]), stack
+
+
+def test_without_bpf_native_stacks_stay_whole(record):
+    recording = record("--capture", "perf", "node", SPLIT, 400)
+    assert "note in" in recording.stderr and recording.complete > 0.95
+    assert {name for name in recording.folded.frames if name.endswith("_[j]")} == {"[unknown]_[j]"}
+
+
+@pytest.mark.long
+def test_a_runaway_stack_is_cut_and_says_so(as_root, record_running):
+    script = "(function down(n) { if (n) return down(n - 1) + 1; for (;;); })(2000)"
+    recording = record_running("node", "-e", script)
+    assert "more than 768 JavaScript frames" in recording.stderr
+    assert recording.folded.share("[truncated]", *[frame("down", "[eval]", 1)] * 700) > 0.5
+
+
+@pytest.mark.long
+def test_a_container_is_named(as_root, record):
+    folded = record(*FAST, "unshare", "--pid", "--mount", "--fork", "node", SPLIT, 700).folded
+    assert folded.count(frame("middle", SPLIT, 13), frame("heavy", SPLIT, 3)) > 200
