@@ -30,8 +30,8 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def smolder(pid, seconds, scratch):
-    return background(SMOLDER, "record", "-F", RATE, "-p", pid, "-d", seconds, "-o", scratch / "smolder.folded",
-                      **QUIET)
+    return background(SMOLDER, "record", "-F", RATE, "-p", pid, "-d", seconds,
+                      "-o", scratch / "smolder.folded", **QUIET)
 
 
 def py_spy(pid, seconds, scratch, *flags):
@@ -51,7 +51,8 @@ def record_with_both(seconds, scratch, *flags):
     conda_prefix("py-spy")
     with background(*WORKLOAD) as target:
         time.sleep(1)
-        with smolder(target.pid, seconds, scratch) as ours, py_spy(target.pid, seconds, scratch, *flags) as theirs:
+        with smolder(target.pid, seconds, scratch) as ours, \
+                py_spy(target.pid, seconds, scratch, *flags) as theirs:
             return cpu_time_of(ours), cpu_time_of(theirs)
 
 

@@ -63,7 +63,8 @@ def helpers_of(pid):
 @pytest.mark.long
 @pytest.mark.parametrize("kills", [1, 1000])
 def test_killing_the_helper_still_gives_a_profile(start_recording, kills):
-    recorder = start_recording("--capture", "perf", "python3.11d", "-c", "sum(i * i for i in range(3_000_000))")
+    recorder = start_recording("--capture", "perf", "python3.11d", "-c",
+                               "sum(i * i for i in range(3_000_000))")
     killed, is_over = set(), threading.Event()
 
     def kill_helpers():

@@ -200,8 +200,8 @@ def test_flask_under_load(record, spawn, server, record_property):
     url = f"http://127.0.0.1:{port}/"
     wait_until(lambda: run("curl", "-sf", "--noproxy", "*", url, status=None).returncode == 0, "an answer")
     recording = record("-p", master.pid, "--", "wrk", "-t1", "-c8", "-d4s", url)
-    whole = recording.folded.where(lambda stack: "[truncated]" not in stack and python_part(stack) and not any(
-        name.startswith("[unknown") for name in stack))
+    whole = recording.folded.where(lambda stack: python_part(stack) and not any(
+        name.startswith(("[truncated]", "[unknown")) for name in stack))
     innermost = collections.Counter()
     for stack, count in whole.stacks.items():
         innermost[names_of(stack)[-1]] += count

@@ -49,7 +49,7 @@ def split_of(folded, callers, file=SHAPES):
     chain = [frame(name, file=file) for name in [*callers, "run"]]
     rooted = working.where(lambda stack: "[truncated]" not in stack)
     heavy, light = (
-        rooted.where(lambda stack: python_part(stack)[:len(chain) + 1] == [*chain, frame(name, file=file)]).total
-        for name in ["heavy", "light"])
+        rooted.where(lambda stack: python_part(stack)[:len(chain) + 1] == [*chain, last]).total
+        for last in [frame("heavy", file=file), frame("light", file=file)])
     assert heavy, folded
     return (heavy + light) / working.total, heavy / (heavy + light)

@@ -1,7 +1,7 @@
 """usage: library.py [turns]
 
-Runs a mix of the standard library's own Python until it is killed. With turns, it does one round for each line
-of input, and prints how long that took, less the time for which it waited for a CPU.
+Runs a mix of the standard library's own Python until it is killed. With turns, it does one round for each
+line of input, and prints how long that took, less the time for which it waited for a CPU.
 """
 import ast
 import difflib

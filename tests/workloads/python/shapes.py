@@ -1,6 +1,6 @@
 """usage: shapes.py SHAPE MILLISECONDS [SECONDS TO WAIT FIRST]
 
-Reaches run() by the way that SHAPE names. That spends three quarters of its time in heavy() and one in light().
+Reaches run() by the way that SHAPE names. That spends 3/4 of its time in heavy() and 1/4 in light().
 Meanwhile the process is called "working". It imports only C, so that no stack has a path in it.
 """
 import _thread
@@ -130,8 +130,8 @@ def redefine():
     """Each round frees its functions, so that the next round's take their addresses."""
     for number in itertools.count(10000):
         names = {}
-        source = f"def inner{number}(): sum(range(9999))\ndef outer{number}(): inner{number}()\nouter{number}()"
-        exec(compile(source, f"file{number}", "exec"), names)
+        source = "def inner#(): sum(range(9999))\ndef outer#(): inner#()\nouter#()"
+        exec(compile(source.replace("#", str(number)), f"file{number}", "exec"), names)
         names.clear()
         if time.process_time() > int(sys.argv[2]) / 1000:
             break
