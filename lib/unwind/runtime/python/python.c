@@ -78,7 +78,8 @@ static bool take_capture(const struct python_process *process, const struct samp
 static void look_for_hint(struct python_process *process, struct walk *walk,
                           const struct python_capture *capture)
 {
-    if (capture->searched < LONG_SEARCH || process->hint_attempts == HINT_ATTEMPTS)
+    if (capture->searched < LONG_SEARCH || capture->hint != process->watch.hint ||
+        process->hint_attempts == HINT_ATTEMPTS)
         return;
     process->hint_attempts++;
     uint64_t words[(size_t)2 * HINT_REACH / sizeof(uint64_t)];

@@ -268,8 +268,8 @@ static __noinline __u32 python_read(struct walker *walker)
     struct python_scratch *scratch = python_scratch_of(walker);
     const struct python_watch *watch = python_watch_of(walker);
     __u64 thread_pointer = walker->reading->thread_pointer;
-    scratch->capture =
-        (struct python_capture){PYTHON_READER_TAG, watch->runtime, thread_pointer, .outcome = PYTHON_CUT};
+    scratch->capture = (struct python_capture){PYTHON_READER_TAG, watch->runtime, thread_pointer,
+                                               .hint = (__s16)watch->hint, .outcome = PYTHON_CUT};
     scratch->interpreter = walker_word(walker, watch->runtime + watch->layout.runtime_interpreters);
     scratch->state = 0;
     /* With several interpreters a thread may have a state in each, and the newest is the innermost. */

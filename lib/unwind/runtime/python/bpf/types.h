@@ -43,7 +43,8 @@ struct python_capture {
     __u64 tag;
     __u64 runtime;
     __u64 thread_pointer, thread_state;
-    __u32 searched; /* How many other threads' states came first. */
+    __u16 searched; /* How many other threads' states came first. */
+    __s16 hint;     /* That was tried before. */
     __u32 outcome;  /* enum python_outcome */
 };
 
