@@ -150,3 +150,18 @@ def test_the_rings_are_drained_while_the_loader_is_stuck(as_root, start_recordin
     tracer.kill()
     quality = recorder.finish().quality
     assert quality["lost"] == 0 and quality["samples"] > 1.5 * 499
+
+
+def test_mappings_that_are_lost_last_are_read_again(as_root, start_recording, spawn, workload):
+    """The kernel announces a loss only with the ring's next record, and here none follows."""
+    target = spawn(workload("map_storm.c"), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    recorder = start_recording("--capture", "bpf", "-p", target.pid)
+    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) > 1, "the draining thread")
+    wait_until(lambda: "poll" in Path(f"/proc/{recorder.pid}/wchan").read_text(), "the sampling loop")
+    os.kill(recorder.pid, signal.SIGSTOP)
+    target.stdin.write(b"\n")
+    target.stdout.readline()
+    os.kill(recorder.pid, signal.SIGCONT)
+    work(target.pid, 0.5)
+    os.kill(recorder.pid, signal.SIGINT)
+    assert recorder.finish().folded.share(*ROOT) > 0.95

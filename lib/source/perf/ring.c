@@ -20,6 +20,14 @@ enum {
     SAMPLE_BYTES_TO_TIME = 64,
 };
 
+struct lost_record {
+    struct perf_event_header header;
+    uint64_t id, count;
+    uint32_t pid, tid;
+    int64_t time;
+    uint64_t sender, cpu;
+};
+
 /* Records are aligned to 8, so no header wraps around. */
 static const struct perf_event_header *next_header(const struct perf_ring *ring)
 {
@@ -54,12 +62,20 @@ static int64_t read_time(const struct perf_ring *ring)
 
 static bool find_record(struct perf_ring *ring, int64_t horizon)
 {
+    ring->is_next_made_up = ring->full_at && ring->tail >= ring->full_at;
+    if (ring->is_next_made_up) {
+        ring->source.next_size = sizeof(struct lost_record);
+        ring->source.next_time = ring->last_time;
+        return true;
+    }
     uint64_t waiting = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->tail;
     if (!waiting)
         return false;
     bool has_stacks = ring->layout->sample_type & PERF_SAMPLE_STACK_USER;
-    if (waiting + (has_stacks ? LARGEST_RECORD : LARGEST_WITHOUT_STACK) > ring->size)
+    if (waiting + (has_stacks ? LARGEST_RECORD : LARGEST_WITHOUT_STACK) > ring->size) {
         ring->overflows++;
+        ring->full_at = ring->has_no_samples ? ring->tail + waiting : 0;
+    }
     size_t size = ring->source.next_size = next_header(ring)->size;
     if (!size || size % sizeof(uint64_t) || size > waiting) {
         move_tail(ring, ring->tail + waiting);
@@ -86,9 +102,19 @@ static enum source_state peek(struct source *source, int64_t horizon)
     return SOURCE_EMPTY;
 }
 
+static size_t make_up_loss(struct perf_ring *ring, void *to)
+{
+    struct lost_record record = {{PERF_RECORD_LOST, 0, sizeof(record)}, .time = ring->source.next_time};
+    memcpy(to, &record, sizeof(record));
+    ring->full_at = 0;
+    return sizeof(record);
+}
+
 static size_t take(struct source *source, void *to)
 {
     struct perf_ring *ring = (struct perf_ring *)source;
+    if (ring->is_next_made_up)
+        return make_up_loss(ring, to);
     size_t size = perf_record_compact(ring->layout, next_record(ring, source->next_size, to), to);
     if (!ring->is_next_time_odd)
         ring->last_time = source->next_time;

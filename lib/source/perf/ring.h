@@ -2,6 +2,9 @@
  * perf's ring on one CPU, as a source. A record from the future, or from long before the one that it
  * follows, is given the earliest time that it can have had. So none can hold up its ring, and no handler
  * sees such a time.
+ *
+ * The kernel announces a loss only with the ring's next record. Where no samples flow, that may never come.
+ * Such a ring makes up an announcement, with a count of 0, after the last record of each filling.
  */
 #pragma once
 
@@ -17,7 +20,9 @@ struct perf_ring {
     const uint8_t *data;
     size_t size; /* A power of two. */
     uint64_t tail;
-    bool is_next_time_odd;
+    uint64_t full_at; /* The head when it was last found full, until that is announced. Otherwise 0. */
+    bool has_no_samples;
+    bool is_next_time_odd, is_next_made_up;
     int64_t last_time; /* Of the latest record whose time was believed. */
     int64_t last_horizon;
     int64_t latest_time;        /* That any record in sight can have. */

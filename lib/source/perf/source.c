@@ -144,6 +144,8 @@ static struct error *open_ring(struct perf_source *source, struct cpu *cpu, bool
         *ring_refused = true;
         return perf_explain_ring_refusal(source->cpus.count, source->ring_size, code);
     }
+    ring->has_no_samples = source->options.capture || source->attributes.config == PERF_COUNT_SW_DUMMY ||
+                           !samples_cpu(source, cpu->number);
     cpu->ring = TAKE(ring);
     cpu->ring->source.handler = (struct record_handler){read_record, source};
     merge_add(source->options.merge, &cpu->ring->source);
