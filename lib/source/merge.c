@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "lib/base/file.h"
+#include "lib/base/scope.h"
 #include "lib/base/threads.h"
 #include "lib/base/vector.h"
 #include "lib/source/held_records.h"
@@ -21,6 +23,7 @@ struct merge {
     int epoll_fd, stop_fd, held_fd;
     pthread_t thread;
     bool is_started;
+    int64_t clock_offset;
 
     pthread_mutex_t lock;
     VECTOR(struct source *) sources; /* While a round lasts, those that are ready form a heap at the front. */
@@ -97,9 +100,20 @@ static int watch(const struct merge *merge, int fd)
     return epoll_ctl(merge->epoll_fd, EPOLL_CTL_ADD, fd, &event);
 }
 
+static int64_t read_clock_offset(void)
+{
+    SCOPED_FREE char *offsets = file_read_all("/proc/self/timens_offsets", 1024, NULL);
+    char *rest = offsets ? strchr(offsets, ' ') : NULL; /* The monotonic clock comes first. */
+    if (!rest)
+        return 0;
+    int64_t seconds = strtoll(rest, &rest, 10);
+    return seconds * SECOND + strtoll(rest, NULL, 10);
+}
+
 struct error *merge_create(struct merge **merge)
 {
     struct merge *created = memory_allocate(1, sizeof(*created));
+    created->clock_offset = read_clock_offset();
     created->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     created->stop_fd = eventfd(0, EFD_CLOEXEC);
     created->held_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -138,6 +152,7 @@ void merge_destroy(struct merge *merge)
 void merge_add(struct merge *merge, struct source *source)
 {
     SCOPED_LOCK(&merge->lock);
+    source->clock_offset = merge->clock_offset;
     vector_push(&merge->sources, source);
     watch(merge, source->fd);
 }

@@ -25,6 +25,8 @@ struct source {
     enum source_state (*peek)(struct source *source, int64_t horizon);
     size_t (*take)(struct source *source, void *to); /* Returns the size, which may be less than promised. */
 
+    int64_t clock_offset; /* Add it to the kernel's times, which ignore time namespaces. The merge sets it. */
+
     /* Set by a peek that finds a record. */
     int64_t next_time;
     size_t next_size;

@@ -165,3 +165,18 @@ def test_mappings_that_are_lost_last_are_read_again(as_root, start_recording, sp
     work(target.pid, 0.5)
     os.kill(recorder.pid, signal.SIGINT)
     assert recorder.finish().folded.share(*ROOT) > 0.95
+
+
+@pytest.mark.parametrize("seconds", [-10, 100_000])
+@pytest.mark.parametrize("options", [["--capture", "bpf"], ["--capture", "perf"], ["--wall"]])
+def test_a_time_namespace_changes_nothing(as_root, workload, tmp_path, seconds, options):
+    run("unshare", "--time", "--fork", f"--monotonic={seconds}", SMOLDER, "record", *options, *OUTPUTS,
+        workload("split.c"), 200, cwd=tmp_path)
+    folded = Recording(tmp_path).folded
+    assert folded.share(*ROOT, "work") > 0.8 and folded.total < 60e6
+
+
+def test_a_time_namespace_hides_no_leak(as_root, tmp_path):
+    run("unshare", "--time", "--fork", "--monotonic=100000", SMOLDER, "record", "--heap", *OUTPUTS, "--",
+        "perl", "-MPOSIX", "-e", "$kept = 'a' x shift; _exit(0)", 50_000_000, cwd=tmp_path)
+    assert Recording(tmp_path).folded.total >= 50_000_000

@@ -205,8 +205,9 @@ void heap_source_stop(struct heap_source *source)
 
 bool heap_source_is_live(const struct heap_source *source, struct heap_key key, int64_t time)
 {
-    int64_t found = 0;
-    return !bpf_map_lookup_elem(bpf_map__fd(source->programs->maps.blocks), &key, &found) && found == time;
+    uint64_t found = 0;
+    return !bpf_map_lookup_elem(bpf_map__fd(source->programs->maps.blocks), &key, &found) &&
+           found == bpf_ring_kernel_time(&source->ring, time);
 }
 
 bool heap_source_lost_track(const struct heap_source *source, uint64_t process)

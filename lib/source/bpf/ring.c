@@ -31,7 +31,7 @@ static enum source_state peek(struct source *source, int64_t horizon)
             return SOURCE_BUSY;
         if (!(length & BPF_RINGBUF_DISCARD_BIT)) {
             source->next_size = length;
-            source->next_time = *(const int64_t *)(header + BPF_RINGBUF_HDR_SZ);
+            source->next_time = *(const int64_t *)(header + BPF_RINGBUF_HDR_SZ) + source->clock_offset;
             return source->next_time <= horizon ? SOURCE_READY : SOURCE_EMPTY;
         }
         skip_record(ring, length & ~BPF_RINGBUF_DISCARD_BIT);
@@ -89,7 +89,7 @@ static void read_record(void *context, const void *bytes, size_t size)
         .cpu = (int)record->cpu,
         .pid = record->pid,
         .tid = record->tid,
-        .time = (int64_t)record->time,
+        .time = (int64_t)record->time + ring->source.clock_offset,
         .sample = {.period = 1,
                    .cgroup = record->cgroup,
                    .space = record->space,
@@ -125,6 +125,11 @@ struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct m
     ring->merge = merge;
     merge_add(merge, &ring->source);
     return NULL;
+}
+
+uint64_t bpf_ring_kernel_time(const struct bpf_ring *ring, int64_t time)
+{
+    return (uint64_t)(time - ring->source.clock_offset);
 }
 
 void bpf_ring_close(struct bpf_ring *ring)

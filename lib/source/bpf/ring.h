@@ -28,5 +28,8 @@ struct bpf_ring {
 struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
                             struct capture_record_handler handler);
 
+/* What the program's clock reads at @time. The ring must be open. */
+uint64_t bpf_ring_kernel_time(const struct bpf_ring *ring, int64_t time);
+
 /* Unless the merge is not to emit again, have it emit all that the ring had first. */
 void bpf_ring_close(struct bpf_ring *ring);

@@ -99,14 +99,14 @@ struct error *syscall_source_start(struct syscall_source *source, struct merge *
         &source->readers, programs->rodata->reads_runtimes ? bpf_map__fd(programs->maps.watches) : -1));
     TRY(bpf_ring_open(&source->ring, bpf_map__fd(ring), bpf_map__max_entries(ring), merge,
                       (struct capture_record_handler){take_sample, source}));
-    programs->bss->started_at = (uint64_t)clock_monotonic();
+    programs->bss->started_at = bpf_ring_kernel_time(&source->ring, clock_monotonic());
     return bpf_target_list(source->target, bpf_map__fd(programs->maps.chosen_ids),
                            bpf_link__fd(programs->links.list_threads));
 }
 
 void syscall_source_stop(struct syscall_source *source)
 {
-    source->programs->bss->ended_at = (uint64_t)clock_monotonic();
+    source->programs->bss->ended_at = bpf_ring_kernel_time(&source->ring, clock_monotonic());
 }
 
 struct syscall_losses syscall_source_losses(const struct syscall_source *source)

@@ -234,7 +234,7 @@ struct error *wait_source_start(struct wait_source *source)
     const int *fds = source->fds.items;
     TRY(bpf_ring_open(&source->ring, fds[FD_RING], WAIT_RING_BYTES, source->options.merge,
                       (struct capture_record_handler){take_sample, source}));
-    source->globals->started_at = (uint64_t)clock_monotonic();
+    source->globals->started_at = bpf_ring_kernel_time(&source->ring, clock_monotonic());
     return bpf_target_list(source->options.target, fds[FD_CHOSEN_IDS], fds[FD_LIST_THREADS]);
 }
 
@@ -248,14 +248,14 @@ struct error *wait_source_scout(struct wait_source *source)
     if (!source->readers.watches)
         return NULL;
     source->globals->is_scouting = true;
-    source->globals->flushed_at = (uint64_t)clock_monotonic();
+    source->globals->flushed_at = bpf_ring_kernel_time(&source->ring, clock_monotonic());
     return bpf_visit_threads(source->fds.items[FD_FLUSH_THREADS], emit, source->options.merge);
 }
 
 struct error *wait_source_flush(struct wait_source *source, bool is_last)
 {
     source->globals->is_scouting = false;
-    source->globals->flushed_at = (uint64_t)clock_monotonic();
+    source->globals->flushed_at = bpf_ring_kernel_time(&source->ring, clock_monotonic());
     source->globals->ended_at = is_last ? source->globals->flushed_at : 0;
     merge_emit(source->options.merge);
     return bpf_visit_threads(source->fds.items[FD_FLUSH_THREADS], emit, source->options.merge);

@@ -57,7 +57,7 @@ static int64_t read_time(const struct perf_ring *ring)
     bool is_early = header->type == PERF_RECORD_SAMPLE && header->size > SAMPLE_BYTES_TO_TIME;
     const char *record = next_record(ring, is_early ? SAMPLE_BYTES_TO_TIME : header->size, joined);
     size_t offset = perf_record_time_offset(record);
-    return offset ? *(const int64_t *)(record + offset) : 0;
+    return offset ? (int64_t)(*(const uint64_t *)(record + offset) + (uint64_t)ring->source.clock_offset) : 0;
 }
 
 static bool find_record(struct perf_ring *ring, int64_t horizon)
@@ -118,7 +118,7 @@ static size_t take(struct source *source, void *to)
     size_t size = perf_record_compact(ring->layout, next_record(ring, source->next_size, to), to);
     if (!ring->is_next_time_odd)
         ring->last_time = source->next_time;
-    else if (perf_record_time_offset(to))
+    if (perf_record_time_offset(to))
         memcpy((char *)to + perf_record_time_offset(to), &source->next_time, sizeof(source->next_time));
     move_tail(ring, ring->tail + source->next_size);
     return size;
