@@ -213,3 +213,11 @@ void merge_emit(struct merge *merge)
 {
     merge_emit_until(merge, clock_monotonic());
 }
+
+/* The first round may give up on a busy source, and the other thread then take what it left. */
+void merge_retire(struct merge *merge, struct source *source)
+{
+    merge_emit(merge);
+    merge_remove(merge, source);
+    merge_emit(merge);
+}

@@ -25,6 +25,9 @@ void merge_destroy(struct merge *merge);
 void merge_add(struct merge *merge, struct source *source);
 void merge_remove(struct merge *merge, struct source *source);
 
+/* Emits up to now and removes @source, whose handler is then never called again. */
+void merge_retire(struct merge *merge, struct source *source);
+
 /* Becomes readable when records are held. */
 int merge_fd(const struct merge *merge);
 

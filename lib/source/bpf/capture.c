@@ -205,7 +205,8 @@ static void resize_large_ring(struct capture *capture, size_t size)
     }
     capture->plan.large_size = size;
     __atomic_store_n(&capture->control->stack_limit, ring_plan_stack_limit(&capture->plan), __ATOMIC_RELAXED);
-    merge_emit(capture->options.merge);
+    if (capture->large)
+        merge_retire(capture->options.merge, &capture->large->ring.source);
     destroy_large_ring(capture->large);
     capture->large = large;
 }
