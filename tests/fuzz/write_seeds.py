@@ -226,6 +226,40 @@ def write_v8():
         save("v8", tier, struct.pack("<IIQ", 13, 6, holder + 31 + 9) + memory)
 
 
+def write_ruby():
+    """A C method that was called from one in Ruby, both of the class A. ruby_fuzz.c has the format."""
+    for version in 0x31, 0x32, 0x34:
+        memory = bytearray(24)
+
+        def put(content):
+            memory.extend(content)
+            return len(memory) - len(content)
+
+        def string(text):
+            return put(words(0x2005, 0, len(text), put(text.ljust(16, b"\0")), 0))
+
+        def array(*items):
+            return put(words(7, 0, len(items), 0, put(words(*items))))
+
+        name, plus, path_id = string(b"A"), string(b"+"), 48
+        symbols = array(array(*[0] * 2 * ord("+"), plus, *[0] * 9, string(b"__classpath__")))
+        table = put(words(0, 0, 0, 0, 0, 1, put(words(1, path_id, name))))
+        owner = put(words(2, 0, 0, put(words(0, table)), put(words(name)), *[0] * 14, name))
+        lines = words(put(struct.pack("<6I", 7, 0, 0, 8, 0, 0)), 0, 2, put(words(0x4081, *[0] * 15)))
+        location = words(array(name), plus, plus, 7, 0, 0, *[0] * (version == 0x31))
+        body = put(words(60 << 32, 0x1000, *[0] * 6) + location + lines)
+        frames = b""
+        for flags, kind, sequence in (0x55550083, 1, 0), (0x11110023, 0, put(words(0x701a, 0, body, 0, 0))):
+            method = put(words(0x601a, owner, put(words(kind, 1, 0, 0, ord("+"))), ord("+"), owner))
+            frame = words(0x1000 + 8 * 57, 0, sequence, 0, put(words(method, 0, flags)) + 16)
+            frames += frame.ljust(64 if version < 0x33 else 56, b"\0")
+        stack = put(frames)
+        context = put(words(stack, len(frames) // 8, stack, 0))
+        memory[:24] = words(0x1215_000 << 4 | version, context, symbols)
+        save("ruby", f"{version >> 4}.{version & 15}", memory)
+    save("ruby", "exports", compile_small("tests/fuzz/ruby_seed.c", "-s"))
+
+
 if __name__ == "__main__":
     write_smol()
     write_pprof()
@@ -235,3 +269,4 @@ if __name__ == "__main__":
     write_python()
     write_php()
     write_v8()
+    write_ruby()

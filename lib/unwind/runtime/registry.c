@@ -23,7 +23,8 @@
     USE(go_runtime)       \
     USE(v8_runtime)       \
     USE(perf_map_runtime) \
-    USE(php_runtime)
+    USE(php_runtime)      \
+    USE(ruby_runtime)
 #else
 #define EACH_RUNTIME(USE) USE(python_runtime) USE(perf_map_runtime) USE(unported_runtime)
 #endif
