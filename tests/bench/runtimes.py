@@ -6,13 +6,14 @@ import sys
 import tempfile
 
 from daemon import cpu_share, growth, peak_memory, watch
-from support import python
+from support import php, python
 from support.daemon import Daemon
 from support.programs import background
 from targets import check
 
 # Each gives a command that stays busy until it is killed.
 COMMANDS = {
+    "php": lambda: php.php_command("through_c", 10 ** 9, mode="tracing"),
     "python": lambda: [python.DEBIAN, python.PYTHON / "library.py"],
 }
 

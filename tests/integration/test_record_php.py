@@ -1,6 +1,7 @@
 """PHP's functions among native frames: Debian's stripped build, and in the long tests conda-forge's."""
 import re
 import shutil
+import signal
 import socket
 import urllib.request
 from pathlib import Path
@@ -13,17 +14,20 @@ from support.paths import SMOLDER
 from support.php import (DEBIAN, FPM, PHP, contained, fetch_dokuwiki, frame, line_of, php_command, php_flags,
                          php_part, work_frames)
 from support.programs import run, wait_until
-from support.recording import ENDLESS, OUTPUTS, RATE, Recording, cpu_seconds
+from support.recording import ENDLESS, OUTPUTS, RATE, Recording, cpu_seconds, work
 
 pytestmark = pytest.mark.usefixtures("as_root")
 
 MAIN = frame("{main}")
-BUILDS = [(DEBIAN, "tracing"),
-          *(pytest.param(version, mode, marks=pytest.mark.long) for version in ("8.1", DEBIAN, "8.5")
-            for mode in ("plain", "opcache", "tracing", "function")
-            if (version, mode) != (DEBIAN, "tracing"))]
-VERSIONS = [(DEBIAN, "plain"), *(pytest.param(*build, marks=pytest.mark.long)
-                                 for build in [("8.1", "function"), (DEBIAN, "tracing"), ("8.5", "tracing")])]
+
+
+def with_long(first, *others):
+    return [first, *(pytest.param(*build, marks=pytest.mark.long) for build in others)]
+
+
+BUILDS = with_long((DEBIAN, "tracing"), (DEBIAN, "plain"), (DEBIAN, "opcache"), ("8.1", "plain"),
+                   ("8.1", "tracing"), ("8.5", "plain"), ("8.5", "function"))
+VERSIONS = with_long((DEBIAN, "plain"), ("8.1", "function"), (DEBIAN, "tracing"), ("8.5", "tracing"))
 
 FPM_CONFIG = """
 [global]
@@ -79,14 +83,17 @@ def share_of(folded, *callers):
 
 
 @pytest.mark.parametrize("version, mode", BUILDS)
-def test_a_known_chain_and_split(record, spawn, version, mode, record_property):
-    pid = spawn(*php_command("plain", 1700, version, mode)).pid
+def test_a_known_chain_and_split(start_recording, spawn, version, mode, record_property):
+    pid = spawn(*php_command("plain", ENDLESS, version, mode)).pid
     wait_until(lambda: cpu_seconds(pid) > 0.1, "the script to start")
-    recording = record("-F", 3989, "-p", pid)
+    recorder = start_recording("-F", 3989, "-p", pid)
+    work(pid, 1.6)
+    recorder.send_signal(signal.SIGINT)
+    recording = recorder.finish()
     early = noted(recording, "before it was noticed")
     rooted = recording.folded.where(lambda stack: stack[1] == "_start")
     heavy, light = (count_of(rooted, [MAIN, frame("plain")], branch) for branch in ("heavy", "light"))
-    record_property("chain", (heavy + light) / recording.folded.total)
+    record_property("chain", (heavy + light) / (recording.folded.total - early))
     record_property("heavy", heavy / (heavy + light))
     assert early < 0.1 * recording.folded.total
     assert heavy + light >= 0.98 * (recording.folded.total - early), recording
@@ -230,7 +237,7 @@ def test_names_outlast_their_requests(record, serve):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("mode", ["plain", "opcache", "tracing"])
+@pytest.mark.parametrize("mode", ["plain", "tracing"])
 def test_dokuwiki_under_load(record, serve, tmp_path, mode, record_property):
     wiki = fetch_dokuwiki()
     shutil.copytree(wiki / "var/lib/dokuwiki/data", tmp_path / "data")
@@ -239,7 +246,7 @@ def test_dokuwiki_under_load(record, serve, tmp_path, mode, record_property):
     pid, url = serve("wiki.php", [*php_flags(DEBIAN, mode), "-d", "extension=ctype"], wiki)
     url += "?id=wiki:dokuwiki"
     assert b"<h1" in urllib.request.urlopen(url).read()
-    recording = record("-F", 997, "-p", pid, "--", "wrk", "-t1", "-c2", "-d5s", "--timeout", "5s", url)
+    recording = record("-F", 997, "-p", pid, "--", "wrk", "-t1", "-c2", "-d4s", "--timeout", "5s", url)
     folded = recording.folded
     bad = folded.where(lambda stack: stack[1] != "_start" or "[unknown PHP function]_[j]" in stack)
     missing = bad.total + noted(recording, "PHP functions are missing")

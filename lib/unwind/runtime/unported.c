@@ -19,9 +19,12 @@ static const struct unported go = {
     .cause =
         "Go's runtime is understood only on x86-64, so stacks end where it switches them or never returns"};
 
+static const struct unported php = {.cause = "PHP functions are shown only on x86-64"};
+
 static void *probe(const struct module *module, const struct elf_exports *exports)
 {
-    (void)exports;
+    if (elf_exports_find(exports, "zend_execute_ex", &(Elf64_Sym){0}))
+        return (void *)&php;
     if (module_has_file(module) && go_table_is_expected(&module->image))
         return (void *)&go;
     for (size_t i = 0; i < ARRAY_LENGTH(unported); i++)

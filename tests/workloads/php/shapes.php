@@ -11,12 +11,12 @@ function cpu_milliseconds(): float
 
 function work()
 {
-    return Demo\run(random_int(20000, 60000));
+    return Demo\run(mt_rand(20000, 60000));
 }
 
 function plain()
 {
-    work();
+    for ($i = 0; $i < 40; $i++) work();
 }
 
 function compare($left, $right)

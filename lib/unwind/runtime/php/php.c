@@ -135,7 +135,7 @@ static size_t count_runs(const struct php_calls *calls, bool *is_in_fiber)
  */
 static bool list_runs(struct php *php, size_t runs, size_t loops, bool is_cut)
 {
-    if (runs > loops + 1)
+    if (runs > loops + 1 || (loops && !php->calls.list.count))
         return false;
     splice_begin(&php->splice);
     for (size_t i = runs; i < loops; i++)
