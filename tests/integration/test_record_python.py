@@ -105,8 +105,8 @@ def test_deeper_recursion_is_cut_and_says_so(record):
 
 
 @pytest.mark.long
-def test_functions_go_on_beyond_the_copy_of_the_stack(record):
-    folded = record("--capture", "bpf", find_python("3.9"), "-IS", SHAPES, "deep", 200).folded
+def test_deep_recursion_is_whole_where_each_call_takes_c_stack(record):
+    folded = record(find_python("3.9"), "-IS", SHAPES, "deep", 200).folded
     chain = ["<module>", "deep", *["descend"] * 901, "run", "heavy"]
     assert {tuple(names_of(stack)[:len(chain)]) for stack in folded.through(frame("heavy")).stacks} == {
         tuple(chain)}
