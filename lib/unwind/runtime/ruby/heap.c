@@ -66,9 +66,7 @@ bool ruby_heap_string(struct ruby_heap *heap, uint64_t string, struct ruby_text 
     if (type_of(object.flags) != RUBY_STRING || length >= sizeof(text->bytes))
         return false;
     text->bytes[length] = '\0';
-    /* The VM's own names are constants in its file. */
-    return !length ||
-           target_memory_read_anywhere(heap->memory, text->span.address, text->bytes, length) == length;
+    return !length || target_memory_read(heap->memory, text->span.address, text->bytes, length);
 }
 
 bool ruby_text_has_stamp(const struct ruby_text *text, uint64_t seed, uint32_t stamp)

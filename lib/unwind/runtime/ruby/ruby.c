@@ -212,7 +212,7 @@ static void finish(void *state, struct walk *walk, enum stack_end *end)
     bool runs_ruby = is_in_vm && has_loop(walk), is_rooted = *end == STACK_COMPLETE;
     const struct ruby_capture *capture = ruby_reader_capture(walk->sample, &ruby->watch);
     if (!capture) {
-        ask_for_captures(ruby, walk, runs_ruby);
+        ask_for_captures(ruby, walk, runs_ruby || (is_in_vm && !is_rooted));
         return;
     }
     if (!runs_ruby && (is_rooted || !capture->count))
