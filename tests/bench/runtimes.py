@@ -6,7 +6,7 @@ import sys
 import tempfile
 
 from daemon import cpu_share, growth, peak_memory, watch
-from support import php, python
+from support import php, python, ruby
 from support.daemon import Daemon
 from support.programs import background
 from targets import check
@@ -15,6 +15,7 @@ from targets import check
 COMMANDS = {
     "php": lambda: php.php_command("through_c", 10 ** 9, mode="tracing"),
     "python": lambda: [python.DEBIAN, python.PYTHON / "library.py"],
+    "ruby": lambda: [ruby.find_ruby(ruby.DEBIAN), ruby.RUBY / "library.rb"],
 }
 
 

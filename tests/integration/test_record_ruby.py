@@ -78,6 +78,19 @@ def test_lines_are_those_that_were_running(record, version):
     assert folded.under("working").share(*(frame(*call) for call in calls)) > 0.5, folded
 
 
+@pytest.mark.parametrize("version", [DEBIAN, long("4.0")])
+def test_every_line_of_a_long_method(record, tmp_path, version):
+    """Beyond its first instructions, the table of lines has another form."""
+    lines, call = range(2, 400), re.compile(r"#long \(long.rb:(\d+)\)_\[j\];Object#called_from_(\d+)")
+    (tmp_path / "long.rb").write_text("\n".join([
+        "def long", *(f"  called_from_{line}" for line in lines), "end",
+        *(f"def called_from_{line}; n = 5000; n -= 1 while n > 0; end" for line in lines),
+        "10.times { long }"]))
+    folded = record("--lines", "-F", 1999, "--", find_ruby(version), "--disable-gems", "long.rb").folded
+    calls = {pair for stack in folded.stacks for pair in call.findall(";".join(stack))}
+    assert len(calls) > 50 and all(shown == real for shown, real in calls), calls
+
+
 @pytest.mark.parametrize("version, mode", [(DEBIAN, "interpreted"), long("3.2", "interpreted"),
                                            long("3.4", "interpreted"), long("4.0", "yjit")])
 def test_freed_code_gets_no_wrong_names(record, version, mode):
