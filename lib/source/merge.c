@@ -14,6 +14,11 @@
 /* A record is written in microseconds, unless its thread is preempted. */
 #define SHORTEST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
+/*
+ * The scheduler takes a new thread for a busy one until it has slept a while. At the highest priority, it
+ * would draw nearly all of its group's share to its own CPU, and starve a target in that group on the others.
+ */
+#define SETTLING_TIME (300 * MILLISECOND)
 
 enum {
     HELD_BUDGET = 32 << 20
@@ -79,10 +84,18 @@ static enum source_state drain(struct merge *merge, int64_t horizon, size_t budg
 static void *keep_draining(void *context)
 {
     struct merge *merge = context;
-    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-    for (;;) {
+    int64_t settled_at = clock_monotonic() + SETTLING_TIME;
+    for (int timeout = 0;;) {
+        if (timeout >= 0) {
+            int64_t left = (settled_at - clock_monotonic()) / MILLISECOND;
+            timeout = left > 0 ? (int)left : -1;
+            if (timeout < 0)
+                setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+        }
         struct epoll_event woken[64];
-        int count = epoll_wait(merge->epoll_fd, woken, ARRAY_LENGTH(woken), -1);
+        int count = epoll_wait(merge->epoll_fd, woken, ARRAY_LENGTH(woken), timeout);
+        if (!count)
+            continue;
         for (int i = 0; i < count; i++)
             if (woken[i].data.fd == merge->stop_fd)
                 return NULL;

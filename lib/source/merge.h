@@ -15,7 +15,7 @@ struct merge;
 
 struct error *merge_create(struct merge **merge);
 
-/* Starts the draining thread. It only copies, so it takes the highest priority that it may. */
+/* Starts the draining thread. It only copies, so it soon takes the highest priority that it may. */
 struct error *merge_start(struct merge *merge);
 
 /* Remove the sources first. Records that are still held are dropped. */
