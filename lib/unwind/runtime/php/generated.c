@@ -5,7 +5,8 @@
 enum {
     STACK_ALIGNMENT = 16,
     LOOP_PROBES = 4,
-    MOST_SCRIPT_BYTES = 512, /* Leaving a trace saves every register. */
+    MOST_SCRIPT_BYTES = 512,           /* Leaving a trace saves every register. */
+    SMALLEST_SCRIPT_MAPPING = 4 << 20, /* PCRE maps 64 KiB at a time. */
     MOST_PATTERN_BYTES = 4096,
     PATTERN_SAVED_FP = -40, /* From its return address. */
     MOST_FRAMES_TO_LOOP = 8,
@@ -103,14 +104,18 @@ static const struct mapping *find_pcre(const struct address_space *space)
     return NULL;
 }
 
-enum php_generated php_generated_examine(struct walk *walk, const struct php_engine *engine, uint64_t bias,
-                                         struct registers *caller)
+enum php_generated php_generated_examine(struct php_generated_code *code, struct walk *walk)
 {
-    const struct mapping *mapping = address_space_find(walk->space, engine->code.loop.start + bias);
+    const struct php_engine *engine = code->engine;
+    const struct mapping *mapping = address_space_find(walk->space, engine->code.loop.start + code->bias);
     if (!mapping || !module_has_file(mapping->module))
         return PHP_GENERATED_OTHER;
-    const struct mapping *pcre = find_pcre(walk->space);
-    if (pcre && leave_pattern(walk, engine, mapping->module, pcre, caller))
+    const struct mapping *pcre = walk->mapping->start == code->script_mapping ? NULL : find_pcre(walk->space);
+    if (pcre && leave_pattern(walk, engine, mapping->module, pcre, &code->caller))
         return PHP_GENERATED_PATTERN;
-    return leave_script(walk, engine, mapping, caller) ? PHP_GENERATED_SCRIPT : PHP_GENERATED_OTHER;
+    if (!leave_script(walk, engine, mapping, &code->caller))
+        return PHP_GENERATED_OTHER;
+    if (walk->mapping->end - walk->mapping->start >= SMALLEST_SCRIPT_MAPPING)
+        code->script_mapping = walk->mapping->start;
+    return PHP_GENERATED_SCRIPT;
 }

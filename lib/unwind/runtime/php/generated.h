@@ -12,6 +12,13 @@ enum php_generated {
     PHP_GENERATED_PATTERN,
 };
 
-/* For the walk's current frame, where @engine is at @bias. Unless it is neither kind, that gives @caller. */
-enum php_generated php_generated_examine(struct walk *walk, const struct php_engine *engine, uint64_t bias,
-                                         struct registers *caller);
+/* Of one process. */
+struct php_generated_code {
+    const struct php_engine *engine;
+    uint64_t bias;
+    uint64_t script_mapping; /* Where opcache's code starts, once that is known. It saves a search. */
+    struct registers caller; /* Of the frame that was examined last, if it was of either kind. */
+};
+
+/* For the walk's current frame. */
+enum php_generated php_generated_examine(struct php_generated_code *code, struct walk *walk);

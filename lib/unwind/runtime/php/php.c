@@ -22,11 +22,11 @@ extern const struct runtime php_runtime;
 struct php {
     struct php_engine *engine;
     uint64_t module, bias;
+    struct php_generated_code generated;
     struct php_calls calls;
     struct splice splice;
 
     /* Of the current walk. */
-    struct registers caller; /* Of generated code. */
     bool has_met_loop;
     uint64_t opline; /* Where the innermost loop is, or 0 in compiled code, which keeps no track of that. */
 };
@@ -42,6 +42,7 @@ static void *attach(struct target_memory *memory, void *learned, const struct ma
     (void)memory;
     struct php *php = memory_allocate(1, sizeof(*php));
     *php = (struct php){.engine = learned, .module = mapping->module->serial, .bias = mapping->bias};
+    php->generated = (struct php_generated_code){.engine = learned, .bias = mapping->bias};
     return php;
 }
 
@@ -83,7 +84,7 @@ static bool enter(void *state, struct walk *walk)
         }
         return false;
     }
-    enum php_generated kind = php_generated_examine(walk, php->engine, php->bias, &php->caller);
+    enum php_generated kind = php_generated_examine(&php->generated, walk);
     if (kind == PHP_GENERATED_OTHER)
         return false;
     if (!frame->name)
@@ -97,7 +98,7 @@ static bool enter(void *state, struct walk *walk)
 
 static enum step_result step(void *state, struct walk *walk)
 {
-    walk->registers = ((const struct php *)state)->caller;
+    walk->registers = ((const struct php *)state)->generated.caller;
     return STEP_DONE;
 }
 
