@@ -14,6 +14,7 @@
 #define STARTUP_CPU_TIME (100 * MILLISECOND)
 #define STARTUP_TIME (10 * SECOND)
 #define RECHECK_INTERVAL SECOND
+#define UNNEEDED_RECHECK_INTERVAL (10 * SECOND)
 #define PYTHON_PREFIX "py::"
 
 enum {
@@ -222,7 +223,10 @@ static bool enter(void *state, struct walk *walk)
     struct user_frame *frame = walk_frame(walk);
     if (!frame->is_generated || frame->name)
         return false;
-    if (walk->time > process->checked_at)
+    /* Looking costs more than all else in a sample, and a process that a reader knows can do without. */
+    bool is_unneeded =
+        walk->sample->interpreter.size && process->source.fd < 0 && process->absence == ABSENCE_NOT_WRITTEN;
+    if (walk->time > process->checked_at + (is_unneeded ? UNNEEDED_RECHECK_INTERVAL : 0))
         catch_up(process, walk->thread);
     if (process->trouble == MODULE_STALLED)
         walk_note(walk, "the file system of its perf map or jitdump was not answering",
