@@ -105,8 +105,8 @@ def test_every_cpu_follows_a_new_cgroup_although_one_fails_at_first(as_root, spa
         (tmp_path / "fail").touch()
         unit.rmdir()
         unit.mkdir()
-        workers = [spawn("taskset", "-c", cpu, workload("split.c"), ENDLESS) for cpu in {min(cpus),
-                         max(cpus)}]
+        workers = [spawn("taskset", "-c", cpu, workload("split.c"), ENDLESS)
+                   for cpu in {min(cpus), max(cpus)}]
         for worker in workers:
             move(worker.pid, unit)
         wait_until(lambda: not (tmp_path / "fail").exists(), "the failure")
