@@ -86,11 +86,14 @@ static __always_inline __u64 stack_depth(const struct capture *capture)
     __u64 depth = BPF_CORE_READ(task, mm, start_stack) - capture->user.sp;
     if (depth <= RECORD_DEEPEST_STACK)
         return depth + BEYOND_ENTRY;
-    depth = fiber_depth(capture);
-    if (depth)
-        return depth;
     depth = thread_pointer(task) - capture->user.sp;
-    return depth <= (task->pid == task->tgid ? RECORD_BLIND_COPY : RECORD_DEEPEST_STACK) ? depth : 0;
+    if (depth <= RECORD_BLIND_COPY)
+        return depth;
+    /* Only now, since in other code that register may point anywhere. */
+    __u64 in_fiber = fiber_depth(capture);
+    if (in_fiber)
+        return in_fiber;
+    return depth <= RECORD_DEEPEST_STACK && task->pid != task->tgid ? depth : 0;
 }
 
 /* Takes a page that is not in memory out of the room. In a blind copy, it is the end. */
