@@ -5,7 +5,7 @@
 /* The digits are from V8's table Bytecodes::kBytecodeSizes, which newer builds do not export. */
 static const struct v8_version versions[] = {
     /* Node 18 */
-    {10, 2, .function_shared = 24, .shared_middle = 8, .scope_flags_shift = 32, .bytecode_header = 54,
+    {10, 2, .function_shared = 24, .shared_middle = 8, .scope_flags_shift = 32, .bytecode_header = 56,
      .bytecode_positions = 32, .position_flag_bits = 1, .regexp_has_no_mark = true, .instructions = 128,
      .code_data = 16, .code_positions = 24, .code_size = 40, .data_literals = 2, .data_shared = 6,
      .data_inlinings = 7,
