@@ -8,6 +8,7 @@ import tempfile
 from daemon import cpu_share, growth, peak_memory, watch
 from support import php, python, ruby
 from support.daemon import Daemon
+from support.paths import WORKLOADS
 from support.programs import background
 from targets import check
 
@@ -16,6 +17,7 @@ COMMANDS = {
     "php": lambda: php.php_command("through_c", 10 ** 9, mode="tracing"),
     "python": lambda: [python.DEBIAN, python.PYTHON / "library.py"],
     "ruby": lambda: [ruby.find_ruby(ruby.DEBIAN), ruby.RUBY / "library.rb"],
+    "node": lambda: ["env", "NODE_PATH=/usr/share/nodejs", "node", WORKLOADS / "node/compile.cjs", 10**9],
 }
 
 

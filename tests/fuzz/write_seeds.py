@@ -210,7 +210,7 @@ def write_v8():
         bytecode = put(205, integer(2), 0, array(bytes([2, 8, 2, 12])), 0, 0, 0, 0, tail=bytes([14, 14]))
         outer, inner = function(text(b"outer"), 1, bytecode), function(text(b"inner"), 2, bytecode)
         data = elements(0, 0, 0, elements(inner), 0, 0, 0, put(200, outer), array(words(8, 0)))
-        positions = {"baseline": bytes([4, 4, 4]), "maglev": b"", "turbofan": b"\x02" + number(2**32 + 16)}[tier]
+        positions = [bytes([4, 4, 4]), b"", b"\x02" + number(2**32 + 16)][kind - 10]
         # Nine bytes of padding, a check that leads to the exit, a jump back, and the exit.
         instructions = bytes([0x90] * 9 + [0x70, 2, 0xeb, 0xf3, 0xcc, 0xcc, 0xcc])
         safepoints = struct.pack("<4I", 0, 1, 0x91, 0) + bytes([9, 1, 14, 0])

@@ -1,20 +1,26 @@
 """JavaScript is named in a Node that was started with no flag."""
+import collections
 import re
 import signal
+import socket
+from pathlib import Path
 
 import pytest
 
 from support.conda import conda_prefix
 from support.paths import WORKLOADS
+from support.programs import run, wait_until
 from support.recording import ENDLESS, work
 
 FOLDER = WORKLOADS / "node"
 SPLIT = FOLDER / "split.js"
 UNKNOWN = "[unknown JavaScript function]_[j]"
+WITH_PACKAGES = ["env", "NODE_PATH=/usr/share/nodejs"]
+ONLY_BASELINE = ["--always-sparkplug", "--max-optimized-bytecode-size=0"]
 FAST = ["-F", 999]
 
 
-@pytest.fixture(params=["system", *(pytest.param(major, marks=pytest.mark.long) for major in (18, 22, 24, 26))])
+@pytest.fixture(params=["system", *(pytest.param(each, marks=pytest.mark.long) for each in (18, 22, 24, 26))])
 def node(request, as_root):
     return "node" if request.param == "system" else conda_prefix(f"nodejs={request.param}") / "bin/node"
 
@@ -24,20 +30,20 @@ def frame(name, path, line):
 
 
 def is_rooted(stack):
-    return "[truncated]" not in stack and "[unknown]" not in stack and UNKNOWN not in stack
+    return "[truncated]" not in stack and not any(name.startswith("[unknown") for name in stack)
 
 
 @pytest.fixture
 def record_running(spawn, start_recording):
     """Records a command for 0.7 s of its CPU time, once it has started up."""
-    def run(*command, flags=()):
+    def run_once(*command, flags=()):
         process = spawn(*command)
         work(process.pid, 0.4)
         recorder = start_recording(*FAST, *flags, "-p", process.pid)
         work(process.pid, 0.7)
         recorder.send_signal(signal.SIGINT)
         return recorder.finish()
-    return run
+    return run_once
 
 
 def assert_split(folded, lines, share=0.95):
@@ -62,7 +68,7 @@ def test_a_running_process_shows_its_chain_and_split(record_running, node):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("flags", [["--jitless"], ["--always-sparkplug", "--max-optimized-bytecode-size=0"], []],
+@pytest.mark.parametrize("flags", [["--jitless"], ONLY_BASELINE, []],
                          ids=["interpreted", "baseline", "optimized"])
 def test_lines_are_those_that_ran(record_running, node, flags):
     recording = record_running(node, *flags, SPLIT, ENDLESS, flags=["--lines"])
@@ -73,13 +79,14 @@ def test_functions_of_every_kind(record, node):
     path = FOLDER / "kinds.js"
     folded = record(*FAST, node, path, 1200).folded
     spin = frame("spin", path, 7)
-    callers = [("Shape", 14), ("get area", 18), ("handlers.inferred", 24), ("größe_𠮷", 28), ("afterAwait", 32),
-               ("inWorker", 67)]
+    callers = [("Shape", 14), ("get area", 18), ("handlers.inferred", 24), ("größe_𠮷", 28),
+               ("afterAwait", 32), ("inWorker", 67)]
     for name, line in callers:
         assert folded.count(frame(name, path, line), spin) > 10, (name, folded)
     assert folded.count(frame("crowded", "crowded.js", 13), spin) > 10
     assert folded.count(frame("matches", path, 37), "[RegExp]_[j]") > 5
-    assert folded.where(lambda stack: stack[-2:] == (frame("counts", path, 49), "[WebAssembly]_[j]")).total > 5
+    in_wasm = frame("counts", path, 49), "[WebAssembly]_[j]"
+    assert folded.where(lambda stack: stack[-2:] == in_wasm).total > 5
     # A shared zlib keeps no frame pointers.
     deflating = folded.where(lambda stack: any(name.startswith("deflate") for name in stack))
     assert deflating.count(frame("compresses", path, 42)) > 0.9 * deflating.total > 5
@@ -132,3 +139,44 @@ def test_a_runaway_stack_is_cut_and_says_so(as_root, record_running):
 def test_a_container_is_named(as_root, record):
     folded = record(*FAST, "unshare", "--pid", "--mount", "--fork", "node", SPLIT, 700).folded
     assert folded.count(frame("middle", SPLIT, 13), frame("heavy", SPLIT, 3)) > 200
+
+
+def assert_whole_and_named(recording):
+    """Of the samples that came once the process had been noticed."""
+    unnoticed = re.search(r"\(([\d,]+)\): JavaScript functions are missing from samples", recording.stderr)
+    total = recording.folded.total - (int(unnoticed[1].replace(",", "")) if unnoticed else 0)
+    whole = recording.folded.where(is_rooted).total
+    print(f"{whole} of {total} stacks are whole and named, of {recording.folded.total} in all")
+    assert whole > 0.95 * total > 0.7 * recording.folded.total, recording
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("node", ["system", 24], indirect=True)
+def test_express_under_load(record, spawn, node):
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    server = spawn(*WITH_PACKAGES, node, FOLDER / "web.cjs", port)
+    url = f"http://127.0.0.1:{port}/?a=1"
+    wait_until(lambda: run("curl", "-sf", "--noproxy", "*", url, status=None).returncode == 0, "an answer")
+    recording = record("-p", server.pid, "--", "wrk", "-t1", "-c8", "-d4s", url)
+    assert_whole_and_named(recording)
+    innermost = collections.Counter()
+    for stack, count in recording.folded.stacks.items():
+        innermost[next((name for name in reversed(stack) if name.endswith(")_[j]")), None)] += count
+    del innermost[None]
+    slow = frame("slowChecksum", FOLDER / "web.cjs", 5)
+    assert innermost.most_common(1)[0][0] == slow
+    routed = recording.folded.where(lambda stack: any(name.startswith("dispatch (") for name in stack))
+    assert routed.count(frame("index", FOLDER / "web.cjs", 11), slow) > 0.95 * recording.folded.count(slow)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("node", ["system", 24], indirect=True)
+def test_the_typescript_compiler(record, node):
+    recording = record(*WITH_PACKAGES, node, FOLDER / "compile.cjs", 4000)
+    assert_whole_and_named(recording)
+    pattern = re.compile(r"(\w+) \((/.*/typescript\.js):(\d+)\)_\[j]")
+    places = list(filter(None, map(pattern.fullmatch, recording.folded.frames)))
+    lines = Path(places[0][2]).read_text().split("\n")
+    assert len(places) > 200
+    assert not [place[0] for place in places if place[1] not in lines[int(place[3]) - 1]]
