@@ -126,8 +126,8 @@ static __always_inline void plan_stack(struct capture *capture)
         capture->flags |= RECORD_STACK_IS_CUT;
 }
 
-/* Returns the return address, or 0. A read that faults is slow, so plain numbers are not tried. */
-static __always_inline __u64 follow_frame_pointer(struct capture *capture)
+/* A read that faults is slow, so plain numbers are not tried. A return address of 0 need not be the last. */
+static __always_inline bool follow_frame_pointer(struct capture *capture, __u64 *return_address)
 {
     struct {
         __u64 caller, return_address;
@@ -135,14 +135,15 @@ static __always_inline __u64 follow_frame_pointer(struct capture *capture)
     __u64 address = capture->next_frame;
     if (address < RECORD_BLIND_COPY || address % sizeof(address) ||
         !read_user(capture, &frame, sizeof(frame), address))
-        return 0;
+        return false;
     capture->next_frame = frame.caller;
-    return frame.return_address;
+    *return_address = frame.return_address;
+    return true;
 }
 
 static long count_frame(__u32 step, struct capture *capture)
 {
-    return follow_frame_pointer(capture) ? GO_ON : STOP;
+    return follow_frame_pointer(capture, &(__u64){0}) ? GO_ON : STOP;
 }
 
 static __always_inline void capture_plan(struct capture *capture)
@@ -182,8 +183,8 @@ static __always_inline struct capture_record *record_of(struct capture *capture)
 static long save_frame(__u32 step, struct capture *capture)
 {
     struct capture_record *record = record_of(capture);
-    __u64 address = step ? follow_frame_pointer(capture) : capture->user.pc;
-    if (!record || !address)
+    __u64 address = capture->user.pc;
+    if (!record || (step && !follow_frame_pointer(capture, &address)))
         return STOP;
     bpf_dynptr_write(&capture->space, record_user_offset(record) + step * sizeof(address), &address,
                      sizeof(address), 0);
