@@ -95,16 +95,17 @@ def test_every_line_of_a_long_method(record, tmp_path, version):
                                            long("3.4", "interpreted"), long("4.0", "yjit")])
 def test_freed_code_gets_no_wrong_names(record, version, mode):
     recording = record("-F", 1999, "--", *shape_command(version, "churn", 900, *MODES[mode]))
-    burning = recording.folded.through(frame("Split.burn", "def self.burn"))
+    churn, burn = frame("Shapes#churn"), frame("Split.burn", "def self.burn")
+    burning = recording.folded.through(churn, burn)
     named = 0
     for stack, count in burning.stacks.items():
-        inner = stack[stack.index(in_c("Kernel#eval")) + 1:stack.index(frame("Split.burn", "def self.burn"))]
+        turn, call, *inner = stack[stack.index(churn) + 1:stack.index(burn)]
+        assert call in (in_c("Kernel#eval"), UNKNOWN), stack
         patterns = [r"<(main|compiled)> \(round_\d+\.rb:\d\)", r"(Round\d+\.)?outer_\d+ \(round_\d+\.rb:2\)",
                     r"(Round\d+#)?inner_\d+ \(round_\d+\.rb:3\)"]
         assert len(inner) == len(patterns), stack
         assert all(name == UNKNOWN or re.match(shape, name) for name, shape in zip(inner, patterns)), stack
         rounds = set(re.findall(r"(?:Round|_)(\d+)", " ".join(inner)))
-        turn = stack[stack.index(in_c("Kernel#eval")) - 1]
         assert len(rounds) <= 1, stack
         # Its own name is lost too if the collector has just moved it.
         assert all(f"turn_{int(each) % 7} " in turn for each in rounds if "turn_" in turn), stack

@@ -70,7 +70,8 @@ def holds(stack, frames):
 
 def split_of(folded, chain):
     """The share of the work that is rooted and has just that chain, and the share of that in heavy()."""
-    working = folded.under("working")
+    clock = frame("Split.cpu_time", "def self.cpu_time")
+    working = folded.under("working").where(lambda stack: clock not in stack)
     heavy, light = (working.where(lambda stack: holds(stack, [*chain, *work(branch)])).total
                     for branch in ["heavy", "light"])
     assert heavy, folded
