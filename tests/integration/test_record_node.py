@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.conda import conda_prefix
+from support.daemon import Daemon
 from support.paths import WORKLOADS
 from support.programs import run, wait_until
 from support.recording import ENDLESS, work
@@ -101,13 +102,26 @@ def test_freed_and_moved_functions_never_get_a_wrong_name(record, node):
         assert not [name for name in called.frames if f"_{other}" in name or f"{other}.js" in name]
 
 
-def test_a_wait_has_its_javascript(as_root, spawn, record):
-    script = """function naps() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20); }
-        console.log(); for (;;) naps();"""
-    process = spawn("node", "-e", script, stdout=-1)
-    process.stdout.readline()
-    folded = record("--off-cpu", "-p", process.pid, "-d", "1s").folded
-    assert folded.count(frame("naps", "[eval]", 1)) > 0
+@pytest.mark.parametrize("kind", [["--off-cpu"], *(pytest.param(each, marks=pytest.mark.long) for each in (
+    ["--wall"], ["--heap"], ["-e", "page-faults"]))], ids=" ".join)
+def test_other_kinds_have_javascript(as_root, record, kind):
+    script = """const kept = [];
+        function naps() {
+            kept.push(Buffer.alloc(1 << 20, 1));
+            Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+        }
+        for (let i = 0; i < 80; i++) naps();"""
+    folded = record(*kind, "--", "node", "-e", script).folded
+    waiting = folded.where(lambda stack: any(re.search("AtomicsWait|Buffer|memset", name) for name in stack))
+    assert waiting.share(frame("naps", "[eval]", 2)) > 0.5, waiting
+
+
+@pytest.mark.long
+def test_the_daemon_keeps_javascript(as_root, spawn, tmp_path):
+    process = spawn("node", SPLIT, ENDLESS)
+    with Daemon(tmp_path, "-p", process.pid) as daemon:
+        chain = frame("outer", SPLIT, 18), frame("middle", SPLIT, 13), frame("heavy", SPLIT, 3)
+        wait_until(lambda: daemon.folded("since=60s").count(*chain) > 5, "JavaScript in the history")
 
 
 def test_a_perf_map_keeps_its_names_and_no_frame_is_doubled(as_root, record):
