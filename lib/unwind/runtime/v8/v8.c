@@ -321,6 +321,9 @@ static void replace_frames(struct v8 *v8, struct walk *walk, enum stack_end *end
     size_t next = 0;
     vector_for_each (native, &v8->natives) {
         const struct place *place = take_place(v8, &next, native);
+        if (v8->capture && !v8->has_perf_map && native->module &&
+            native->module->serial == v8->library->serial)
+            native->role = ROLE_ROUTINE;
         /* A builtin with no frame of its own shows its caller's frame pointer. */
         bool is_frameless = place && next < v8->places.count && place[1].pointer == place->pointer;
         if (!place || native->name || (is_frameless && v8->has_perf_map)) {
@@ -331,7 +334,7 @@ static void replace_frames(struct v8 *v8, struct walk *walk, enum stack_end *end
         }
     }
     if (!walk->count)
-        add(walk, v8->natives.items[0]);
+        add(walk, (struct user_frame){.is_generated = true});
 }
 
 static void finish(void *state, struct walk *walk, enum stack_end *end)
