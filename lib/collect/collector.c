@@ -15,6 +15,7 @@ struct stream {
 };
 
 struct collector {
+    int64_t perishable_at;
     struct collector_options options;
     struct process_table processes;
     struct cgroup_table cgroups;
@@ -82,6 +83,9 @@ static stack_id walk_user_stack(struct stream *stream, const struct thread *thre
     for (size_t i = 0; i < user->notes.count; i++)
         profile_add_note(collector_header(stream), QUALITY_SAMPLES, thread->process->comm,
                          user->notes.items[i].cause, user->notes.items[i].remedy, 1);
+    for (size_t i = 0; i < user->count; i++)
+        if (user->frames[i].is_generated)
+            stream->collector->perishable_at = event->time;
     return window_builder_user_stack(&stream->builder, user);
 }
 
@@ -153,6 +157,7 @@ static void add_mapping(struct collector *collector, const struct event *event)
                      clock_realtime() - (now - time)},
         .time = time,
     };
+    collector->perishable_at = event->time;
     process_table_map(&collector->processes, event->pid, request, event->mmap.offset);
 }
 
@@ -225,6 +230,11 @@ static void handle(void *context, const struct event *event)
 struct event_handler collector_handler(struct collector *collector)
 {
     return (struct event_handler){handle, collector};
+}
+
+int64_t collector_perishable_at(const struct collector *collector)
+{
+    return collector->perishable_at;
 }
 
 struct process_table *collector_processes(struct collector *collector)

@@ -29,6 +29,9 @@ struct event_handler collector_handler(struct collector *collector);
 
 struct process_table *collector_processes(struct collector *collector);
 
+/* When it last met what is best read soon, as it may not last: a newly mapped file, or generated code. */
+int64_t collector_perishable_at(const struct collector *collector);
+
 /* Keeps every table within its budget. Call it about once a second. */
 void collector_sweep(struct collector *collector, int64_t now);
 

@@ -10,6 +10,7 @@
 #include "lib/collect/stack_capture.h"
 
 #define UPKEEP_INTERVAL SECOND
+#define CALM_TIME (30 * SECOND)
 #define FIRST_TIMEOUT (10 * MILLISECOND)
 
 struct watched_task {
@@ -231,7 +232,10 @@ static void take_in_events(struct recorder *recorder)
 /* Returns whether @wake_fd is readable. */
 static bool wait_for_events(const struct recorder *recorder, int wake_fd, int64_t due)
 {
-    int64_t now = clock_monotonic(), timeout = perf_source_interval(recorder->source);
+    int64_t now = clock_monotonic();
+    bool is_calm = now - recorder->started_at > CALM_TIME &&
+                   now - collector_perishable_at(recorder->collector) > CALM_TIME;
+    int64_t timeout = perf_source_interval(recorder->source, is_calm);
     /* A command maps its files at the start, and they are best opened while it still runs. */
     int64_t early = FIRST_TIMEOUT + now - recorder->started_at;
     timeout = early < timeout ? early : timeout;

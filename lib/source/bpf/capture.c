@@ -219,10 +219,9 @@ void capture_tend(struct capture *capture, int64_t now)
         resize_large_ring(capture, size);
 }
 
-/* What a runtime reads from a process grows stale, and goes with it. Deep stacks are mostly runtimes' too. */
 int64_t capture_quiet_time(const struct capture *capture)
 {
-    return capture->control->has_readers || capture->large ? 0 : ring_plan_quiet_time(&capture->plan);
+    return ring_plan_quiet_time(&capture->plan);
 }
 
 uint64_t capture_losses(const struct capture *capture)

@@ -15,7 +15,6 @@
 #define SHORTEST_INTERVAL (50 * MILLISECOND)
 #define LONGEST_INTERVAL (300 * MILLISECOND)
 #define LONGEST_CALM_INTERVAL (900 * MILLISECOND)
-#define CALM_TIME (3 * SECOND)
 
 enum {
     SAMPLE_BYTES_WITHOUT_STACK = 1024,
@@ -53,7 +52,6 @@ struct perf_source {
     uint64_t announced_losses; /* By the kernel, in records. */
     uint64_t emitted_losses;
     int64_t tick;
-    int64_t mapped_at; /* When a process last mapped code, whose file is best opened soon. */
 
     bool may_sample_twice;
     struct sender_map senders; /* For each thread and CPU, the one event whose samples count. */
@@ -295,9 +293,6 @@ static void take_event(void *context, struct event *event, uint64_t sender)
         event->count = take_new_losses(source);
         source->totals.side_band_losses++;
         break;
-    case EVENT_MMAP:
-        source->mapped_at = event->time;
-        break;
     default:
         source->totals.exits += event->type == EVENT_EXIT;
     }
@@ -373,7 +368,6 @@ struct error *perf_source_create(const struct perf_source_options *options, stru
     created->options = *options;
     created->options.cgroup_fd = -1;
     created->tick = read_tick();
-    created->mapped_at = clock_monotonic();
     struct error *error = keep_cgroup(created, options->cgroup_fd);
     if (!error)
         error = start(created);
@@ -438,12 +432,11 @@ bool perf_source_watch_thread(struct perf_source *source, pid_t tid)
 }
 
 /* A little less than it takes to fill half a ring, so that one wake-up serves every CPU. */
-int64_t perf_source_interval(const struct perf_source *source)
+int64_t perf_source_interval(const struct perf_source *source, bool is_calm)
 {
     const struct perf_sampling *sampling = &source->options.sampling;
     int64_t quiet = source->options.capture ? capture_quiet_time(source->options.capture) : 0;
-    if (quiet > LONGEST_INTERVAL && sampling->rate <= USUAL_RATE &&
-        clock_monotonic() - source->mapped_at > CALM_TIME)
+    if (is_calm && quiet > LONGEST_INTERVAL && sampling->rate <= USUAL_RATE)
         return quiet < LONGEST_CALM_INTERVAL ? quiet : LONGEST_CALM_INTERVAL;
     double seconds = source->options.capture
                          ? CAPTURED_SAMPLES_PER_INTERVAL / (double)sampling->rate

@@ -51,8 +51,9 @@ struct error *perf_source_add_thread(struct perf_source *source, pid_t tid, bool
 /* Reports what a thread, and those that it starts, map and run, but takes no samples. False if it cannot. */
 bool perf_source_watch_thread(struct perf_source *source, pid_t tid);
 
-/* How often to have the merge emit, so that the rings need not wake anyone. */
-int64_t perf_source_interval(const struct perf_source *source);
+/* How often to have the merge emit, so that the rings need not wake anyone. If @is_calm, there is no hurry.
+ */
+int64_t perf_source_interval(const struct perf_source *source, bool is_calm);
 
 /* @running, and losses that no record has announced yet, are as of the last perf_source_read_events(). */
 const struct perf_totals *perf_source_totals(struct perf_source *source);
