@@ -25,8 +25,9 @@ def test_perf_still_copies(record, workload):
 
 @pytest.mark.parametrize("method, flags", [("dwarf", []), ("fp", ["-fno-omit-frame-pointer"])])
 def test_waits_that_end(guest, workload, tmp_path, method, flags):
-    command = f"smolder record --off-cpu --call-graph {method} -o out.folded {workload('waits.c', SIGNED, *flags)}"
-    times = measured(guest.run(f"{command} known", cwd=tmp_path).stdout)
+    program = workload("waits.c", SIGNED, *flags)
+    command = f"smolder record --off-cpu --call-graph {method} -o out.folded {program} known"
+    times = measured(guest.run(command, cwd=tmp_path).stdout)
     folded = Folded.read(tmp_path / "out.folded")
     for function in ("in_sleep", "in_lock", "in_pipe"):
         assert folded.count("timed", function, "schedule_[k]") == pytest.approx(times[function][0], rel=0.1)
@@ -42,7 +43,7 @@ def test_a_deep_wait_that_does_not_end(guest, workload):
 
 def test_every_system_call(guest, workload):
     command = f"grep -q link_type /proc/$PPID/fdinfo/* && {workload('waits.c')} burst 3000 >&2"
-    output = guest.run(f"smolder record -e syscalls:sys_enter_getppid --format folded -o - -- sh -c '{command}'")
+    output = guest.run(f"smolder record -e syscalls:sys_enter_getppid --format folded -o - sh -c '{command}'")
     assert Folded.parse(output.stdout).count(*ROOT, "in_burst") == 3000
 
 

@@ -1,4 +1,4 @@
-"""Each BPF program on Debian's kernels. An older verifier may load one and still drop some of its branches."""
+"""Each BPF program on Debian's kernels. An older verifier may load one and still drop some branches."""
 import contextlib
 import re
 
@@ -15,10 +15,11 @@ from support.waits import measured
 
 pytestmark = pytest.mark.timeout(900)
 ROOT = ("_start", "__libc_start_main", "main")
-RUNTIMES = {"lua": "luajit", "py": "/usr/bin/python3 -S", "php": "php -n"}
+RUNTIMES = {"lua": "luajit", "py": "/usr/bin/python3 -S", "php": "php -n", "rb": "ruby --disable-gems",
+            "js": "node"}
 
 
-@pytest.fixture(scope="module", params=["6.1", pytest.param("6.12", marks=pytest.mark.long)], ids="on_{}_".format)
+@pytest.fixture(scope="module", params=["6.1", pytest.param("6.12", marks=pytest.mark.long)])
 def kernel(request, tmp_path_factory, workload):
     with contextlib.ExitStack() as stack:
         guest = request.getfixturevalue("guest") if request.param == "6.1" else stack.enter_context(
@@ -62,7 +63,8 @@ def test_other_shapes_are_whole(kernel, shape, frames):
 
 @pytest.mark.long
 def test_a_stack_that_needs_the_large_ring_is_whole(kernel):
-    folded = record(kernel, "--capture bpf -F 49 -p $! -d 4", f"stacks padded {ENDLESS} 1000 & wait_until has_run $! 30")
+    start = f"stacks padded {ENDLESS} 1000 & wait_until has_run $! 30"
+    folded = record(kernel, "--capture bpf -F 49 -p $! -d 4", start)
     assert folded.count(*ROOT, "padded", "leaf") > max(30, folded.total / 2)
 
 
@@ -81,13 +83,13 @@ def test_lua_frames(kernel, mode):
 def test_each_runtime_has_named_frames(kernel, flag):
     def unnamed(folded):
         names = "\n".join(folded.frames)
-        return {end for end in RUNTIMES if not re.search(rf"alternate \(.*alternate\.{end}:\d+\)_\[j\]", names)}
+        return {end for end in RUNTIMES if not re.search(rf"alternate \(.*\.{end}:\d+.*_\[j\]", names)}
 
     start = 'export SMOLDER_BPF_LOG=1; cd "$(mktemp -d)"'
     for end, program in RUNTIMES.items():
         start += f"\n{program} {WORKLOADS}/alternate/alternate.{end} & wait_until test -e {end}.ready"
-    folded = record_until(lambda folded: not unnamed(folded), kernel, f"{flag} -p $(jobs -p | paste -sd,)", start)
-    assert not unnamed(folded)
+    arguments = f"{flag} -p $(jobs -p | paste -sd,)"
+    assert not unnamed(record_until(lambda folded: not unnamed(folded), kernel, arguments, start))
 
 
 @pytest.mark.long
@@ -101,7 +103,8 @@ def test_waits_that_end(kernel):
 
 @pytest.mark.long
 def test_a_deep_wait_that_does_not_end(kernel):
-    folded = record(kernel, "--off-cpu -p $! -d 200ms", f"stacks padded {ENDLESS} 300 & wait_until has_run $! 30; kill -STOP $!")
+    start = f"stacks padded {ENDLESS} 300 & wait_until has_run $! 30; kill -STOP $!"
+    folded = record(kernel, "--off-cpu -p $! -d 200ms", start)
     assert folded.share(*ROOT, "padded", "leaf", "get_signal_[k]") == 1
 
 
@@ -126,4 +129,5 @@ def test_linux_5_10_falls_back_to_perf_and_doctor_says_why(tmp_path, workload):
         assert re.search("capture: perf.* Linux 6.1", old.run("smolder doctor").stdout)
         for flag in "--capture bpf", "--off-cpu", "--heap":
             assert_explains(old.run(f"smolder record {flag} -o - true", status=1).stderr, "Linux 6.1")
-        assert record(old, f"-e syscalls:sys_enter_getppid {old.install(workload('waits.c'))} burst 10").total == 10
+        old.install(workload("waits.c"))
+        assert record(old, "-e syscalls:sys_enter_getppid sh -c 'waits burst 10 >&2'").count("in_burst") == 10

@@ -123,7 +123,8 @@ def test_it_names_the_python_functions_of_other_users(service):
 @pytest.mark.long
 def test_the_broker_adds_a_ring_for_a_deep_stack(service, systemd_guest, workload):
     before = service.status()["cost"]["ring_bytes"]
-    folded = service.profile(f"{systemd_guest.install(workload('stacks.c'))} padded 4000 1000").through("leaf")
+    program = systemd_guest.install(workload("stacks.c"))
+    folded = service.profile(f"{program} padded 4000 1000").through("leaf")
     assert folded.count("_start", "main", "padded", "leaf") > max(30, folded.total / 2)
     assert service.status()["cost"]["ring_bytes"] > max(before, 8 << 20)
 
