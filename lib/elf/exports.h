@@ -19,3 +19,8 @@ struct elf_exports elf_exports_of(const struct elf_image *image);
 
 /* Returns false unless the file itself defines @name. */
 bool elf_exports_find(const struct elf_exports *exports, const char *name, Elf64_Sym *symbol);
+
+static inline bool elf_exports_has(const struct elf_exports *exports, const char *name)
+{
+    return elf_exports_find(exports, name, &(Elf64_Sym){0});
+}

@@ -7,11 +7,6 @@ enum {
     BRANCH_BYTES = 6, /* x86-64's conditional jump with a 32-bit distance. gcc splits nothing on arm64. */
 };
 
-static bool holds(struct code_range range, uint64_t address)
-{
-    return address - range.start < range.size;
-}
-
 /* Bytes can look like a branch by chance, but then lead to no code that has the same frame. */
 static bool shares_frame(struct rule_cache *rules, const struct module *module, uint64_t from, uint64_t to)
 {
@@ -34,7 +29,7 @@ static struct code_range find_cold_part(struct rule_cache *rules, const struct m
         int32_t distance;
         memcpy(&distance, bytes + i + 2, sizeof(distance));
         uint64_t target = loop.start + i + BRANCH_BYTES + (uint64_t)distance;
-        if (!holds(loop, target) && shares_frame(rules, module, loop.start + i, target) &&
+        if (!code_range_holds(loop, target) && shares_frame(rules, module, loop.start + i, target) &&
             eh_frame_find(&rule_cache_module(rules, module)->index, target, &entry))
             return (struct code_range){entry.start, entry.end - entry.start};
     }
@@ -52,7 +47,8 @@ bool interpreter_code_mark(struct interpreter_code *code, uint64_t module, struc
             code->cold = find_cold_part(walk->rules, frame->module, code->loop);
             code->has_sought_cold = frame->module->failed_reads == failed_reads;
         }
-        bool is_loop = holds(code->loop, frame->address) || holds(code->cold, frame->address);
+        bool is_loop =
+            code_range_holds(code->loop, frame->address) || code_range_holds(code->cold, frame->address);
         if (!frame->role)
             frame->role = is_loop ? ROLE_LOOP : ROLE_INTERPRETER;
         has_any = true;

@@ -10,6 +10,11 @@ struct code_range {
     uint64_t start, size; /* In ELF addresses. */
 };
 
+static inline bool code_range_holds(struct code_range range, uint64_t address)
+{
+    return address - range.start < range.size;
+}
+
 /* A runtime fills in @loop when it probes a module, and leaves the rest zeroed. */
 struct interpreter_code {
     struct code_range loop, cold;

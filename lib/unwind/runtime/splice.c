@@ -18,11 +18,19 @@ void splice_end_run(struct splice *splice, uint64_t stack_address)
     vector_push(&splice->runs, (struct spliced_run){splice->frames.count, stack_address, 0});
 }
 
-static size_t next_loop(const struct walk *walk, size_t position)
+size_t walk_next_loop(const struct walk *walk, size_t position)
 {
     while (position < walk->count && walk->frames[position].role != ROLE_LOOP)
         position++;
     return position;
+}
+
+size_t walk_count_loops(const struct walk *walk)
+{
+    size_t loops = 0;
+    for (size_t i = 0; i < walk->count; i++)
+        loops += walk->frames[i].role == ROLE_LOOP;
+    return loops;
 }
 
 /* A frame reaches up to its caller's stack pointer. Where that is unknown, order has to do. */
@@ -35,17 +43,15 @@ static size_t find_host(const struct walk *walk, size_t position, uint64_t addre
         if (frame->role && address >= frame->stack_pointer && address < frame[1].stack_pointer)
             return position;
     }
-    return next_loop(walk, position);
+    return walk_next_loop(walk, position);
 }
 
 /* A loop that is starting or returning has no run. Only a stack that is whole on both sides can show that. */
 static size_t first_candidate(const struct splice *splice, const struct walk *walk, bool is_whole)
 {
-    size_t loops = 0;
-    for (size_t i = 0; i < walk->count; i++)
-        loops += walk->frames[i].role == ROLE_LOOP;
-    bool skips = is_whole && !splice->runs.items[0].stack_address && loops == splice->runs.count + 1;
-    return skips ? next_loop(walk, 0) + 1 : 0;
+    bool skips =
+        is_whole && !splice->runs.items[0].stack_address && walk_count_loops(walk) == splice->runs.count + 1;
+    return skips ? walk_next_loop(walk, 0) + 1 : 0;
 }
 
 static bool find_hosts(struct splice *splice, const struct walk *walk, bool is_rooted, bool is_cut)

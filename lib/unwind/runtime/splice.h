@@ -10,6 +10,10 @@
 
 #include "lib/unwind/walk.h"
 
+/* The first frame from @position on that has ROLE_LOOP, or else the count of frames. */
+size_t walk_next_loop(const struct walk *walk, size_t position);
+size_t walk_count_loops(const struct walk *walk);
+
 struct spliced_run {
     size_t end;             /* In the splice's frames. */
     uint64_t stack_address; /* Or 0. */

@@ -23,7 +23,7 @@ static const struct unported php = {.cause = "PHP functions are shown only on x8
 
 static void *probe(const struct module *module, const struct elf_exports *exports)
 {
-    if (elf_exports_find(exports, "zend_execute_ex", &(Elf64_Sym){0}))
+    if (elf_exports_has(exports, "zend_execute_ex"))
         return (void *)&php;
     if (module_has_file(module) && go_table_is_expected(&module->image))
         return (void *)&go;

@@ -45,7 +45,7 @@ static void *probe(const struct module *module, const struct elf_exports *export
 {
     (void)module;
     struct lua_interpreter *interpreter = memory_allocate(1, sizeof(*interpreter));
-    interpreter->is_luajit = elf_exports_find(exports, "luaJIT_setmode", &(Elf64_Sym){0});
+    interpreter->is_luajit = elf_exports_has(exports, "luaJIT_setmode");
     return interpreter;
 }
 

@@ -16,11 +16,6 @@ static const struct {
     {804, {488, 96, 104, 168}}, {805, {512, 96, 104, 168}},
 };
 
-static bool exports_name(const struct elf_exports *exports, const char *name)
-{
-    return elf_exports_find(exports, name, &(Elf64_Sym){0});
-}
-
 static struct code_range find_function(const struct elf_exports *exports, const char *name)
 {
     Elf64_Sym symbol;
@@ -40,10 +35,10 @@ static unsigned find_version(const struct elf_exports *exports)
 {
     uint8_t code[SEARCHED_BYTES];
     size_t size = read_code(exports, "php_version_id", code);
-    if (!size && exports_name(exports, "zend_ini_parse_quantity"))
+    if (!size && elf_exports_has(exports, "zend_ini_parse_quantity"))
         return 802;
     if (!size)
-        return exports_name(exports, "zend_fiber_switch_context") ? 801 : 0;
+        return elf_exports_has(exports, "zend_fiber_switch_context") ? 801 : 0;
     for (size_t i = 0; i + sizeof(uint32_t) < size; i++) {
         uint32_t id;
         memcpy(&id, code + i + 1, sizeof(id));
@@ -65,7 +60,7 @@ struct php_engine *php_engine_probe(const struct elf_exports *exports)
 {
     static const char *const loop_callers[PHP_LOOP_CALLERS] = {"zend_execute", "zend_call_function",
                                                                "zend_generator_resume"};
-    if (!exports_name(exports, "zend_execute_ex"))
+    if (!elf_exports_has(exports, "zend_execute_ex"))
         return NULL;
     struct php_engine *engine = memory_allocate(1, sizeof(*engine));
     engine->code.loop = find_function(exports, "execute_ex");

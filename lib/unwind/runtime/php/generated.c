@@ -12,11 +12,6 @@ enum {
     MOST_FRAMES_TO_LOOP = 8,
 };
 
-static bool holds(struct code_range range, uint64_t address)
-{
-    return address - range.start < range.size;
-}
-
 static bool follows_indirect_call(struct walk *walk, const struct mapping *mapping, uint64_t address)
 {
     return rule_cache_code(walk->rules, mapping->module, address - mapping->bias).call == CALL_INDIRECT;
@@ -47,7 +42,7 @@ static bool leave_script(struct walk *walk, const struct php_engine *engine, con
             return false;
         *caller = trial.registers;
         for (size_t i = 0; i < PHP_LOOP_CALLERS; i++)
-            if (holds(engine->loop_callers[i], caller->pc - mapping->bias) &&
+            if (code_range_holds(engine->loop_callers[i], caller->pc - mapping->bias) &&
                 follows_indirect_call(walk, mapping, caller->pc))
                 return true;
     }
@@ -70,8 +65,8 @@ static bool leads_to_script(const struct walk *walk, const struct php_engine *en
     for (size_t i = 1; i < trial.count; i++)
         if (frames[i - 1].module == module &&
             (frames[i].is_generated ||
-             (frames[i].module == module &&
-              (holds(engine->code.loop, frames[i].address) || holds(engine->code.cold, frames[i].address)))))
+             (frames[i].module == module && (code_range_holds(engine->code.loop, frames[i].address) ||
+                                             code_range_holds(engine->code.cold, frames[i].address)))))
             return true;
     return false;
 }

@@ -77,7 +77,7 @@ static bool enter(void *state, struct walk *walk)
     if (frame->module) {
         struct code_range loop = php->engine->code.loop;
         if (!php->has_met_loop && frame->module->serial == php->module &&
-            frame->address - loop.start < loop.size) {
+            code_range_holds(loop, frame->address)) {
             php->has_met_loop = true;
             if (registers_has(&walk->registers, OPLINE_REGISTER))
                 php->opline = walk->registers.values[OPLINE_REGISTER];
@@ -100,14 +100,6 @@ static enum step_result step(void *state, struct walk *walk)
 {
     walk->registers = ((const struct php *)state)->generated.caller;
     return STEP_DONE;
-}
-
-static size_t count_loops(const struct walk *walk)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < walk->count; i++)
-        count += walk->frames[i].role == ROLE_LOOP;
-    return count;
 }
 
 /* A fiber has a C stack of its own, which starts in the engine. */
@@ -165,7 +157,7 @@ static bool place_calls(struct php *php, struct walk *walk, enum stack_end *end,
     size_t runs = count_runs(&php->calls, &is_in_fiber);
     bool can_count = (*end == STACK_COMPLETE || (has_fiber_root && is_in_fiber)) && (!is_cut || is_in_fiber);
     if ((can_count && is_in_fiber != has_fiber_root) ||
-        !list_runs(php, runs, can_count ? count_loops(walk) : runs, is_cut))
+        !list_runs(php, runs, can_count ? walk_count_loops(walk) : runs, is_cut))
         return false;
     bool is_rooted_fiber = is_in_fiber && has_fiber_root;
     enum stack_end spliced = is_rooted_fiber ? STACK_RUNTIME_FRAME : *end;
@@ -192,7 +184,7 @@ static void finish(void *state, struct walk *walk, enum stack_end *end)
     interpreter_code_mark(&php->engine->code, php->module, walk);
     /* Other threads belong to libraries, and the chain is not theirs. */
     bool may_run_script =
-        count_loops(walk) || (*end != STACK_COMPLETE && walk->thread->tid == walk->thread->process->pid);
+        walk_count_loops(walk) || (*end != STACK_COMPLETE && walk->thread->tid == walk->thread->process->pid);
     if (!php->engine->globals) {
         if (may_run_script)
             language_note_unsupported(&php_language, walk,

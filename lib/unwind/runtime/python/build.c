@@ -55,11 +55,6 @@ static const struct described_field {
     {offsetof(struct python_layout, code_bytecode), {344, 384, 448}},
 };
 
-static bool exports_name(const struct elf_exports *exports, const char *name)
-{
-    return elf_exports_find(exports, name, &(Elf64_Sym){0});
-}
-
 static uint64_t read_word(const struct elf_exports *exports, uint64_t address)
 {
     uint64_t word;
@@ -74,11 +69,11 @@ static unsigned find_minor(const struct elf_exports *exports)
         uint64_t version = read_word(exports, symbol.st_value);
         return version >> 24 == 3 && (version >> 4 & 0xf) >= RELEASE_CANDIDATE ? version >> 16 & 0xff : 0;
     }
-    if (exports_name(exports, "PyIter_Send"))
+    if (elf_exports_has(exports, "PyIter_Send"))
         return 10;
-    if (exports_name(exports, "PyFrame_GetCode"))
+    if (elf_exports_has(exports, "PyFrame_GetCode"))
         return 9;
-    return exports_name(exports, "PyCode_NewWithPosOnlyArgs") ? 8 : 0;
+    return elf_exports_has(exports, "PyCode_NewWithPosOnlyArgs") ? 8 : 0;
 }
 
 static bool read_description(const struct elf_exports *exports, unsigned minor, struct python_build *build)

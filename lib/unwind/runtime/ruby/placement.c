@@ -1,20 +1,5 @@
 #include "lib/unwind/runtime/ruby/placement.h"
 
-static size_t next_loop(const struct walk *walk, size_t position)
-{
-    while (position < walk->count && walk->frames[position].role != ROLE_LOOP)
-        position++;
-    return position;
-}
-
-static size_t count_loops(const struct walk *walk)
-{
-    size_t loops = 0;
-    for (size_t i = 0; i < walk->count; i++)
-        loops += walk->frames[i].role == ROLE_LOOP;
-    return loops;
-}
-
 /* Removes the interpreter's frames from @first up to @end, but for those that will be replaced. */
 static void fold(struct walk *walk, size_t first, size_t end)
 {
@@ -53,7 +38,7 @@ static size_t find_host(const struct walk *walk, const struct ruby_native_functi
 static size_t list_runs(struct splice *splice, struct walk *walk, const struct ruby_named_frame *frames,
                         size_t count)
 {
-    size_t position = 0, loop = next_loop(walk, 0);
+    size_t position = 0, loop = walk_next_loop(walk, 0);
     bool has_ruby = false;
     for (const struct ruby_named_frame *frame = frames; frame < frames + count; frame++) {
         splice_add(splice, frame->frame);
@@ -69,7 +54,7 @@ static size_t list_runs(struct splice *splice, struct walk *walk, const struct r
         }
         walk->frames[host].role = ROLE_LOOP;
         position = host + 1;
-        loop = next_loop(walk, position);
+        loop = walk_next_loop(walk, position);
     }
     return position;
 }
@@ -77,7 +62,7 @@ static size_t list_runs(struct splice *splice, struct walk *walk, const struct r
 bool ruby_place_frames(struct splice *splice, struct walk *walk, const struct ruby_named_frame *frames,
                        size_t count, enum stack_end *end, enum stack_end cut)
 {
-    size_t loops = count_loops(walk), entries = 0;
+    size_t loops = walk_count_loops(walk), entries = 0;
     for (size_t i = 0; i < count; i++)
         entries += frames[i].is_entered_from_c;
     bool is_rooted = *end == STACK_COMPLETE, is_cut = cut != STACK_COMPLETE;
@@ -89,21 +74,21 @@ bool ruby_place_frames(struct splice *splice, struct walk *walk, const struct ru
     if (!is_cut && !is_starting && !is_returning && (is_rooted ? loops != entries : loops > entries))
         return false;
     if (is_returning && entries) {
-        size_t loop = next_loop(walk, 0);
+        size_t loop = walk_next_loop(walk, 0);
         walk->frames[loop].role = ROLE_INTERPRETER;
         fold(walk, find_executor(walk, loop), loop + 1);
     } else if (is_returning) {
         return true;
     }
     splice_begin(splice);
-    size_t first_loop = next_loop(walk, 0);
+    size_t first_loop = walk_next_loop(walk, 0);
     size_t after_hosts = list_runs(splice, walk, frames + is_starting, count - is_starting);
     if (!splice->runs.count && !is_cut)
         return true;
     /* C may call C methods with no loop around them, as it does to start a thread or to load a file. */
     if (!is_cut)
         splice->runs.items[splice->runs.count - 1].end = splice->frames.count;
-    size_t first_host = next_loop(walk, 0);
+    size_t first_host = walk_next_loop(walk, 0);
     fold(walk,
          first_host == first_loop && first_loop < walk->count ? find_executor(walk, first_loop) : first_host,
          is_cut ? walk->count : after_hosts);

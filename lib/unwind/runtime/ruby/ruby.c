@@ -164,14 +164,6 @@ static void prepare_watch(struct ruby *ruby, struct walk *walk)
         ruby->watch = (struct ruby_watch){context, loop, *binary->layout};
 }
 
-static bool has_loop(const struct walk *walk)
-{
-    for (size_t i = 0; i < walk->count; i++)
-        if (walk->frames[i].role == ROLE_LOOP)
-            return true;
-    return false;
-}
-
 /* While it switches fibers, a thread has the frames of one and the C stack of the other. */
 static bool is_of_this_stack(const struct walk *walk, const struct ruby_capture *capture, bool is_rooted)
 {
@@ -209,7 +201,7 @@ static void finish(void *state, struct walk *walk, enum stack_end *end)
     }
     if (is_in_vm && ends_at_start(walk, *end))
         *end = STACK_COMPLETE;
-    bool runs_ruby = is_in_vm && has_loop(walk), is_rooted = *end == STACK_COMPLETE;
+    bool runs_ruby = is_in_vm && walk_count_loops(walk), is_rooted = *end == STACK_COMPLETE;
     const struct ruby_capture *capture = ruby_reader_capture(walk->sample, &ruby->watch);
     if (!capture) {
         ask_for_captures(ruby, walk, runs_ruby || (is_in_vm && !is_rooted));
