@@ -158,8 +158,12 @@ static void prepare_watch(struct ruby *ruby, struct walk *walk)
     struct ruby_binary *binary = ruby->binary;
     uint64_t loop = binary->code.loop.start + ruby->heap.bias;
     struct thread_local_place context;
-    if (!binary->code.loop.size)
-        binary->code.loop.size = find_native(ruby, walk, loop).code.size;
+    if (!binary->code.loop.size) {
+        /* Every process shares the answer, and this one may have mapped something else over the loop. */
+        struct ruby_native_function found = find_native(ruby, walk, loop);
+        if (found.module == ruby->module && found.code.start == binary->code.loop.start)
+            binary->code.loop.size = found.code.size;
+    }
     if (!ruby->watch.loop && thread_local_locate(&binary->context, walk->memory, ruby->heap.bias, &context))
         ruby->watch = (struct ruby_watch){context, loop, *binary->layout};
 }
