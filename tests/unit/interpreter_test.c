@@ -1,6 +1,7 @@
 /* What the interpreted runtimes share. */
 #include "lib/base/scope.h"
 #include "lib/unwind/runtime/function_cache.h"
+#include "lib/unwind/runtime/python/frames.h"
 #include "lib/unwind/runtime/splice.h"
 #include "lib/unwind/runtime/thread_local.h"
 #include "tests/unit/check.h"
@@ -103,6 +104,81 @@ static void a_name_counts_only_for_its_stamp(void **state)
     }
 }
 
+enum {
+    NAME_ADDRESS = 0x1000,
+    CODE_ADDRESS = 0x100000, /* Each function is a page further on, and its table of lines follows it. */
+    CODE_BYTES = 0x1000,
+    TABLE_OFFSET = 0x100,
+    TABLE_BYTES = 256 << 10,
+    FIRST_LINE = 7,
+};
+
+/* A process of Python 3.8 whose tables are as long as they may be, and never change the line. */
+static size_t read_python(struct target_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+    (void)memory;
+    memset(bytes, 0, size);
+    if (address % CODE_BYTES == 0)
+        memcpy(bytes, (uint64_t[]){NAME_ADDRESS, FIRST_LINE, address + TABLE_OFFSET}, size);
+    else if (address % CODE_BYTES == TABLE_OFFSET)
+        memcpy(bytes, &(uint64_t){TABLE_BYTES}, size);
+    return size;
+}
+
+static uint64_t python_word(uint64_t kind, uint64_t size, uint64_t value)
+{
+    return kind | size << PYTHON_KIND_BITS | value << PYTHON_VALUE_SHIFT;
+}
+
+/* Lists @calls frames for each of @functions, all at different places. Returns how many have their line. */
+static size_t count_python_lines(struct function_cache *cache, size_t reads, size_t functions, size_t calls)
+{
+    uint64_t tape[2400] = {0};
+    const uint16_t name = sizeof(struct python_capture) / sizeof(*tape);
+    size_t used = name, lines = 0;
+    tape[used++] = python_word(PYTHON_TEXT_1, 1, NAME_ADDRESS);
+    tape[used++] = 'f';
+    for (size_t i = 0; i < functions; i++) {
+        uint64_t position = used, address = CODE_ADDRESS + i * CODE_BYTES;
+        struct python_code code = {address + TABLE_OFFSET, name, name, .first_line = FIRST_LINE};
+        tape[used++] = python_word(PYTHON_CODE, sizeof(code), address);
+        memcpy(tape + used, &code, sizeof(code));
+        used += sizeof(code) / sizeof(*tape);
+        for (uint64_t place = 0; place < calls; place++)
+            tape[used++] = python_word(PYTHON_FRAME, 0, place << PYTHON_CODE_BITS | position);
+    }
+    struct python_build build = {.minor = 8,
+                                 .layout = {.code_first_line = 8, .code_lines = 16, .code_read_size = 24}};
+    struct target_memory memory = {&(struct target_reader){.read = read_python}, .reads_left = reads};
+    struct walk walk = {.memory = &memory,
+                        .sample = &(struct sample){.interpreter = {tape, used * sizeof(*tape)}}};
+    SCOPED(splice_deinit) struct splice splice = {0};
+    assert_true(python_frames_list(&build, cache, &walk, &splice));
+    assert_int_equal(splice.frames.count, functions * calls);
+    vector_for_each (frame, &splice.frames) {
+        assert_string_equal(frame->name, "f (f:7)");
+        lines += frame->line == FIRST_LINE;
+    }
+    return lines;
+}
+
+static void long_tables_of_lines_take_bounded_time_and_memory(void **state)
+{
+    (void)state;
+    SCOPED(function_cache_deinit) struct function_cache cache = {0};
+    assert_in_range(count_python_lines(&cache, 1000, 1, 2000), 1, 4);
+    assert_in_range(count_python_lines(&cache, 100000, 200, 1), 16, 40);
+    assert_true(function_cache_bytes(&cache) < 10 << 20);
+}
+
+static void lines_that_could_not_be_read_are_sought_again(void **state)
+{
+    (void)state;
+    SCOPED(function_cache_deinit) struct function_cache cache = {0};
+    assert_int_equal(count_python_lines(&cache, 0, 1, 1), 0);
+    assert_int_equal(count_python_lines(&cache, 1000, 1, 1), 1);
+}
+
 #if defined(__x86_64__)
 
 struct code {
@@ -163,6 +239,8 @@ int main(void)
         cmocka_unit_test(either_stack_may_fall_short),
         cmocka_unit_test(a_perf_maps_frame_is_not_repeated),
         cmocka_unit_test(a_name_counts_only_for_its_stamp),
+        cmocka_unit_test(long_tables_of_lines_take_bounded_time_and_memory),
+        cmocka_unit_test(lines_that_could_not_be_read_are_sought_again),
 #if defined(__x86_64__)
         cmocka_unit_test(each_model_of_thread_local_is_read),
 #endif

@@ -28,6 +28,11 @@ void function_cache_trim(struct function_cache *cache)
         function_cache_deinit(cache);
 }
 
+bool function_cache_is_overfull(const struct function_cache *cache)
+{
+    return function_cache_bytes(cache) > (size_t)2 * MEMORY_BUDGET;
+}
+
 const struct cached_function *function_cache_find(const struct function_cache *cache, uint64_t address,
                                                   uint64_t stamp)
 {

@@ -33,6 +33,9 @@ size_t function_cache_bytes(const struct function_cache *cache);
 /* Empties a cache that has outgrown its budget. Call it from the runtime's begin. */
 void function_cache_trim(struct function_cache *cache);
 
+/* Whether one sample has taken it so far beyond its budget that large details should be left out. */
+bool function_cache_is_overfull(const struct function_cache *cache);
+
 /* Returns NULL if it is not there. */
 const struct cached_function *function_cache_find(const struct function_cache *cache, uint64_t address,
                                                   uint64_t stamp);

@@ -9,6 +9,7 @@ const struct language python_language = LANGUAGE("Python");
 enum {
     WORD = sizeof(uint64_t),
     MAX_LINES_BYTES = 256 << 10,
+    LINES_BYTES_PER_READ = 1024, /* Searching so much of a table takes about as long as a read. */
     MAX_UTF8_BYTES = 2 * PYTHON_MAX_OBJECT_BYTES + 1,
     ESCAPED_BYTES = 0xdc80, /* Python keeps each byte of a path that is not UTF-8 as a surrogate from here. */
 };
@@ -140,8 +141,13 @@ static const struct cached_function *find_function(const struct lister *lister, 
     struct function_source source = {name_text, file_text, (uint32_t)code.first_line, lines.bytes,
                                      lines.size};
     SCOPED_FREE void *fetched = NULL;
-    if (!lines.size)
+    if (!lines.size && !function_cache_is_overfull(lister->functions))
         source.detail = fetched = fetch_lines(lister, record.value, &code, &source.detail_size);
+    /* The lines may yet be read, so this entry must not be the one that later samples find. */
+    if (!source.detail_size && target_memory_is_cut_off(lister->walk->memory)) {
+        function = function_cache_find(lister->functions, 0, stamp);
+        return function ? function : function_cache_add(lister->functions, 0, stamp, source);
+    }
     return function_cache_add(lister->functions, key, stamp, source);
 }
 
@@ -149,6 +155,15 @@ static const struct cached_function *find_function(const struct lister *lister, 
 static bool is_shim(const struct cached_function *function)
 {
     return !function->first_line && text_equals(function->file, "__init__");
+}
+
+/* A table is searched from its start, and a sample can have thousands of frames. */
+static bool may_search_lines(const struct lister *lister, const struct cached_function *function)
+{
+    for (size_t i = 0; i < function->detail_size / LINES_BYTES_PER_READ; i++)
+        if (!target_memory_spend(lister->walk->memory))
+            return false;
+    return function->detail_size;
 }
 
 static void add_frame(const struct lister *lister, uint64_t value, struct splice *splice)
@@ -162,7 +177,7 @@ static void add_frame(const struct lister *lister, uint64_t value, struct splice
         return;
     int32_t place = (int32_t)(value >> PYTHON_CODE_BITS);
     uint32_t *line = function_cache_line(lister->functions, function, (uint32_t)place);
-    if (!*line && function->detail_size)
+    if (!*line && may_search_lines(lister, function))
         *line = python_line_at(lister->build->minor, cursor_over(function->detail, function->detail_size),
                                function->first_line, place);
     splice_add(splice, cached_function_frame(function, *line));

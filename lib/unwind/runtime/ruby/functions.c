@@ -96,8 +96,9 @@ static const struct cached_function *add_code(struct function_cache *cache, stru
         !ruby_heap_string(heap, body.path, &path) || !ruby_text_has_stamp(&path, 0, frame->path_stamp))
         return NULL;
     SCOPED_FREE char *name = name_code(heap, frame, label.bytes);
+    uint32_t words_with_lines = function_cache_is_overfull(cache) ? 0 : body.size;
     SCOPED_FREE struct ruby_lines *lines =
-        ruby_lines_read(heap->memory, frame->body + layout->line_table, body.size);
+        ruby_lines_read(heap->memory, frame->body + layout->line_table, words_with_lines);
     if (!target_memory_read(heap->memory, frame->body, &again, sizeof(again)) ||
         ruby_body_seed(&again) != ruby_body_seed(&body))
         return NULL;
