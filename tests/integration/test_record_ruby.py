@@ -60,7 +60,7 @@ def test_a_known_chain_and_split(record, version, mode, record_property):
     share, heavy = assert_chain(recording, CHAINS["blocks"])
     record_property("chain", share)
     record_property("heavy", heavy)
-    assert heavy == pytest.approx(0.75, abs=0.04)
+    assert heavy == pytest.approx(0.75, abs=0.02)
 
 
 @pytest.mark.parametrize("version, mode", [(DEBIAN, "interpreted"), long("4.0", "yjit")])
