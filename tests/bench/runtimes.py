@@ -17,7 +17,9 @@ COMMANDS = {
     "php": lambda: php.php_command("through_c", 10 ** 9, mode="tracing"),
     "python": lambda: [python.DEBIAN, python.PYTHON / "library.py"],
     "ruby": lambda: [ruby.find_ruby(ruby.DEBIAN), ruby.RUBY / "library.rb"],
-    "node": lambda: ["env", "NODE_PATH=/usr/share/nodejs", "node", WORKLOADS / "node/compile.cjs", 10**9],
+    "node": lambda: ["node", WORKLOADS / "node/split.js", 10**9],
+    "typescript": lambda: ["env", "NODE_PATH=/usr/share/nodejs", "node", WORKLOADS / "node/compile.cjs",
+                           10**9],
 }
 
 

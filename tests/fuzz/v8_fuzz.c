@@ -54,7 +54,8 @@ static void name_frames(const struct v8_layout *layout, struct cursor *image,
     struct target_memory memory;
     target_memory_init(&memory, &reader);
     target_memory_begin(&memory, &(struct thread){.tid = 1});
-    struct v8_heap heap = {&memory, layout};
+    SCOPED_FREE struct v8_blocks *blocks = memory_allocate(1, sizeof(*blocks));
+    struct v8_heap heap = {&memory, layout, blocks};
     SCOPED(v8_functions_deinit) struct v8_functions functions = {0};
     SCOPED(v8_code_cache_deinit) struct v8_code_cache codes = {0};
     for (uint32_t i = 0; i < capture->count && i < MOST_FRAMES; i++) {

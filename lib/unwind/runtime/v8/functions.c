@@ -159,8 +159,7 @@ static bool read_range(const struct v8_heap *heap, const struct v8_stamper *stam
         return true;
     bool is_first = heap->layout->version->scope_starts_with_range;
     if (v8_heap_type(heap, scope) != heap->layout->scope_type ||
-        !target_memory_read(heap->memory, is_first ? scope - 1 + SCOPE_RANGE : stamper->after_names, range,
-                            sizeof(range)))
+        !v8_heap_read(heap, is_first ? scope - 1 + SCOPE_RANGE : stamper->after_names, range, sizeof(range)))
         return false;
     detail->start = v8_integer(range[0]);
     detail->end = v8_integer(range[1]);
@@ -207,6 +206,7 @@ static const struct cached_function *find(struct v8_functions *functions, const 
             return NULL;
     }
     SCOPED_FREE struct detail *detail = read_detail(heap, shared, head);
+    v8_heap_forget(heap);
     if (!name || !has_stamp(heap, shared, stamp, &stamper))
         return NULL;
     if (lines)
@@ -227,6 +227,16 @@ const struct cached_function *v8_functions_of_frame(struct v8_functions *functio
 const struct cached_function *v8_functions_at(struct v8_functions *functions, const struct v8_heap *heap,
                                               uint64_t shared)
 {
+    /* Most are known, and their identity takes far fewer reads than their stamp. */
+    struct v8_shared middle;
+    if (!v8_is_object(shared) ||
+        !v8_heap_read(heap, shared - 1 + heap->layout->watch.shared_middle, &middle, sizeof(middle)))
+        return NULL;
+    uint64_t script_id = v8_heap_field(heap, middle.script, offsetof(struct v8_script, id));
+    const struct cached_function *known = function_cache_find(
+        &functions->cache, (uint64_t)heap->memory->thread->tid, v8_identity(&middle, script_id));
+    if (known)
+        return known;
     struct v8_stamper stamper;
     return v8_heap_stamp(heap, shared, &stamper) ? find(functions, heap, shared, stamper.stamp) : NULL;
 }

@@ -11,28 +11,45 @@ enum {
     MOST_PENDING_PIECES = 64,
     MOST_PIECES = 256,
     CHUNK_UNITS = 32 << 10,
+    UNITS_FOR_A_READ = 2048, /* They take about as long, and come out of the same allowance. */
     MOST_NAME_UNITS = 512,
 };
 
-uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, size_t offset)
+bool v8_heap_read(const struct v8_heap *heap, uint64_t address, void *bytes, size_t size)
 {
-    return v8_is_object(object) ? target_memory_word(heap->memory, object - 1 + offset) : 0;
+    uint64_t start = address & -V8_BLOCK_BYTES;
+    if (!start || address - start + size > V8_BLOCK_BYTES)
+        return target_memory_read(heap->memory, address, bytes, size);
+    struct v8_blocks *blocks = heap->blocks;
+    size_t slot = hash_integer(start) % V8_BLOCK_COUNT;
+    if (blocks->addresses[slot] != start)
+        blocks->addresses[slot] =
+            target_memory_read(heap->memory, start, blocks->bytes[slot], V8_BLOCK_BYTES) ? start : 0;
+    if (blocks->addresses[slot])
+        memcpy(bytes, blocks->bytes[slot] + (address - start), size);
+    return blocks->addresses[slot];
 }
 
-static bool read_memory(void *memory, void *to, size_t size, __u64 address)
+uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, size_t offset)
 {
-    return target_memory_read(memory, address, to, size);
+    uint64_t word;
+    return v8_is_object(object) && v8_heap_read(heap, object - 1 + offset, &word, sizeof(word)) ? word : 0;
+}
+
+static bool read_memory(void *heap, void *to, size_t size, __u64 address)
+{
+    return v8_heap_read(heap, address, to, size);
 }
 
 uint16_t v8_heap_type(const struct v8_heap *heap, uint64_t object)
 {
-    return v8_type_of(&(struct walker){.read = read_memory, .context = heap->memory}, object);
+    return v8_type_of(&(struct walker){.read = read_memory, .context = (void *)heap}, object);
 }
 
 bool v8_heap_stamp(const struct v8_heap *heap, uint64_t shared, struct v8_stamper *stamper)
 {
     *stamper = (struct v8_stamper){.layout = heap->layout->watch};
-    return v8_stamp_function(&(struct walker){.read = read_memory, .context = heap->memory}, stamper, shared);
+    return v8_stamp_function(&(struct walker){.read = read_memory, .context = (void *)heap}, stamper, shared);
 }
 
 static size_t array_length(const struct v8_heap *heap, uint64_t array)
@@ -55,7 +72,7 @@ uint8_t *v8_heap_bytes(const struct v8_heap *heap, uint64_t array, size_t header
     if (!size || size > MOST_ARRAY_BYTES)
         return NULL;
     uint8_t *bytes = memory_resize(NULL, size, 1);
-    if (!target_memory_read(heap->memory, array - 1 + header, bytes, size)) {
+    if (!v8_heap_read(heap, array - 1 + header, bytes, size)) {
         free(bytes);
         return NULL;
     }
@@ -90,10 +107,13 @@ static bool scan_flat(const struct v8_heap *heap, struct piece piece, uint16_t t
     SCOPED_FREE uint8_t *narrow = memory_resize(NULL, room, 1);
     for (size_t done = 0; done < piece.length; done += room) {
         size_t count = piece.length - done < room ? piece.length - done : room;
+        for (size_t i = 0; i < count / UNITS_FOR_A_READ; i++)
+            target_memory_spend(heap->memory);
+        uint64_t from = address + (piece.start + done) * width;
+        void *to = width == 1 ? (void *)narrow : units;
         /* Node's own sources are in its binary. */
-        if ((is_external ? target_memory_read_anywhere : target_memory_read_some)(
-                heap->memory, address + (piece.start + done) * width, width == 1 ? (void *)narrow : units,
-                count * width) != count * width)
+        if (is_external ? target_memory_read_anywhere(heap->memory, from, to, count * width) != count * width
+                        : !v8_heap_read(heap, from, to, count * width))
             return false;
         for (size_t i = 0; width == 1 && i < count; i++)
             units[i] = narrow[i];
@@ -104,7 +124,7 @@ static bool scan_flat(const struct v8_heap *heap, struct piece piece, uint16_t t
 
 static bool read_head(const struct v8_heap *heap, uint64_t string, struct string_head *head)
 {
-    return v8_is_object(string) && target_memory_read(heap->memory, string - 1, head, sizeof(*head));
+    return v8_is_object(string) && v8_heap_read(heap, string - 1, head, sizeof(*head));
 }
 
 /* Puts the parts of a string that is made of others on the stack @pending, the first on top. */

@@ -6,10 +6,30 @@
 #include "lib/unwind/runtime/v8/layout.h"
 #include "lib/unwind/target_memory.h"
 
+enum {
+    V8_BLOCK_BYTES = 256,
+    V8_BLOCK_COUNT = 128,
+};
+
+/* What has been read for one sample. Naming a function takes dozens of words, from few places. */
+struct v8_blocks {
+    uint64_t addresses[V8_BLOCK_COUNT];
+    uint8_t bytes[V8_BLOCK_COUNT][V8_BLOCK_BYTES];
+};
+
 struct v8_heap {
     struct target_memory *memory;
     const struct v8_layout *layout;
+    struct v8_blocks *blocks;
 };
+
+/* Has later reads go to the process again. */
+static inline void v8_heap_forget(const struct v8_heap *heap)
+{
+    memset(heap->blocks->addresses, 0, sizeof(heap->blocks->addresses));
+}
+
+bool v8_heap_read(const struct v8_heap *heap, uint64_t address, void *bytes, size_t size);
 
 /* Gives 0 on failure. */
 uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, size_t offset);

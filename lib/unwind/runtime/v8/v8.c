@@ -36,6 +36,7 @@ struct place {
 struct v8 {
     const struct library *library;
     struct v8_heap heap;
+    struct v8_blocks blocks;
     struct v8_functions functions;
     struct v8_code_cache codes;
     bool has_perf_map;
@@ -59,7 +60,7 @@ static void *attach(struct target_memory *memory, void *learned, const struct ma
     (void)mapping;
     struct v8 *v8 = memory_allocate(1, sizeof(*v8));
     v8->library = learned;
-    v8->heap = (struct v8_heap){memory, &v8->library->layout};
+    v8->heap = (struct v8_heap){memory, &v8->library->layout, &v8->blocks};
     return v8;
 }
 
@@ -90,6 +91,7 @@ static void begin(void *state, struct walk *walk)
     (void)walk;
     v8->places.count = v8->next_captured = 0;
     v8->has_unplaced = false;
+    v8_heap_forget(&v8->heap);
     if (state_bytes(v8) > MEMORY_BUDGET && v8_code_cache_bytes(&v8->codes) > MEMORY_BUDGET / 4)
         v8_code_cache_deinit(&v8->codes);
     if (state_bytes(v8) > MEMORY_BUDGET)

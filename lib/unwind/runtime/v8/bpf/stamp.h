@@ -94,6 +94,11 @@ V8_INLINE void v8_read_scope(const struct walker *walker, struct v8_stamper *sta
     }
 }
 
+V8_INLINE __u64 v8_identity(const struct v8_shared *middle, __u64 script_id)
+{
+    return ~V8_NO_SCRIPT & v8_mix(v8_mix(0, script_id | middle->literal_id), middle->counts << 16);
+}
+
 /* Returns false if @shared is no SharedFunctionInfo. */
 V8_INLINE bool v8_stamp_function(const struct walker *walker, struct v8_stamper *stamper, __u64 shared)
 {
@@ -108,8 +113,7 @@ V8_INLINE bool v8_stamp_function(const struct walker *walker, struct v8_stamper 
         stamper->name = middle->scope;
         stamper->stamp.identity = V8_NO_SCRIPT | v8_mix(v8_mix(0, middle->scope), middle->data);
     } else {
-        __u64 numbers = stamper->script.id | middle->literal_id;
-        stamper->stamp.identity = ~V8_NO_SCRIPT & v8_mix(v8_mix(0, numbers), middle->counts << 16);
+        stamper->stamp.identity = v8_identity(middle, stamper->script.id);
         if (middle->literal_id)
             v8_read_scope(walker, stamper);
     }
