@@ -18,8 +18,6 @@ COMMANDS = {
     "python": lambda: [python.DEBIAN, python.PYTHON / "library.py"],
     "ruby": lambda: [ruby.find_ruby(ruby.DEBIAN), ruby.RUBY / "library.rb"],
     "node": lambda: ["node", WORKLOADS / "node/split.js", 10**9],
-    "typescript": lambda: ["env", "NODE_PATH=/usr/share/nodejs", "node", WORKLOADS / "node/compile.cjs",
-                           10**9],
 }
 
 
