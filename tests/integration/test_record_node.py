@@ -195,4 +195,6 @@ def test_the_typescript_compiler(record, node):
     places = list(filter(None, map(pattern.fullmatch, recording.folded.frames)))
     lines = Path(places[0][2]).read_text().split("\n")
     assert len(places) > 200
-    assert not [place[0] for place in places if place[1] not in lines[int(place[3]) - 1]]
+    # V8 names an anonymous function after a variable, which may be on any earlier line.
+    assert not [place[0] for place in places
+                if not re.search(rf"{place[1]}|function \(", lines[int(place[3]) - 1])]
