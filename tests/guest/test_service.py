@@ -121,6 +121,21 @@ def test_it_names_the_python_functions_of_other_users(service):
 
 
 @pytest.mark.long
+def test_it_names_the_php_ruby_and_javascript_of_other_users(service):
+    programs = {"php": "php -n", "rb": "ruby --disable-gems", "js": "node"}
+    service.run(f"install -D -m 644 -t /srv/alternate {WORKLOADS}/alternate/*; chmod 777 /srv/alternate")
+    script = "cd /srv/alternate"
+    for end, program in programs.items():
+        script += f"""
+            setpriv --reuid=nobody --regid=nogroup --clear-groups {program} alternate.{end} &
+            named() {{ smolder query --since 30s -p $! --format folded | grep 'alternate (.*{end}:.*_.j.'; }}
+            until named; do sleep 3; done
+            kill $!"""
+    stacks = service.run(script, timeout=400).stdout
+    assert all(f"alternate.{end}:" in stacks for end in programs)
+
+
+@pytest.mark.long
 def test_the_broker_adds_a_ring_for_a_deep_stack(service, systemd_guest, workload):
     before = service.status()["cost"]["ring_bytes"]
     program = systemd_guest.install(workload("stacks.c"))

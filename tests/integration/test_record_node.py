@@ -3,6 +3,7 @@ import collections
 import re
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -47,18 +48,18 @@ def record_running(spawn, start_recording):
     return run_once
 
 
-def assert_split(folded, lines, share=0.95):
+def assert_split(folded, lines, share=0.95, is_strict=False):
     """`lines` are those of outer(), of middle() at each call, and of heavy() and light()."""
     outer, first, second, heavy, light = lines
     noticed = folded.where(lambda stack: UNKNOWN not in stack or "outer" in str(stack))
     assert noticed.total > folded.total / 2
-    folded = noticed
+    folded = folded if is_strict else noticed
     chain = folded.where(is_rooted).through(frame("outer", SPLIT, outer), "v8::internal::Execution::Call")
     heavy = chain.count(frame("middle", SPLIT, first), frame("heavy", SPLIT, heavy))
     light = chain.count(frame("middle", SPLIT, second), frame("light", SPLIT, light))
     print(f"{heavy} + {light} of {folded.total} samples show the chain")
     assert heavy + light > share * folded.total > 100, folded
-    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.06)
+    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.02 if is_strict else 0.06)
     assert not any("Builtins_" in name for name in chain.frames)
 
 
@@ -66,6 +67,18 @@ def test_a_running_process_shows_its_chain_and_split(record_running, node):
     recording = record_running(node, SPLIT, ENDLESS)
     assert_split(recording.folded, [18, 13, 13, 3, 8])
     assert "perf map" not in recording.stderr
+
+
+@pytest.mark.long
+def test_with_enough_samples_the_split_is_within_two_points(spawn, tmp_path, node):
+    """A daemon's later windows have no samples from before the process was noticed, so none is excused."""
+    process = spawn(node, SPLIT, ENDLESS)
+    with Daemon(tmp_path / "state", "-p", process.pid, "-F", 2999, "--window", "1s") as daemon:
+        wait_until(lambda: daemon.folded().count(frame("light", SPLIT, 8)) > 500, "JavaScript frames")
+        since = int(time.time()) + 1
+        wait_until(lambda: time.time() > since + 1, "a new window")
+        work(process.pid, 2)
+        assert_split(daemon.folded(f"since=@{since}"), [18, 13, 13, 3, 8], is_strict=True)
 
 
 @pytest.mark.long

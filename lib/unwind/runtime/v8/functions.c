@@ -134,8 +134,9 @@ static uint64_t find_bytecode(const struct v8_heap *heap, uint64_t shared)
     return type == layout->bytecode_type ? data : 0;
 }
 
-static struct detail *read_detail(const struct v8_heap *heap, uint64_t shared, struct detail head)
+static struct detail *read_detail(const struct v8_heap *heap, uint64_t shared, const struct detail *start)
 {
+    const struct detail head = *start;
     const struct v8_version *version = heap->layout->version;
     uint64_t array = v8_heap_field(heap, find_bytecode(heap, shared), version->bytecode_positions);
     struct cursor table;
@@ -205,7 +206,7 @@ static const struct cached_function *find(struct v8_functions *functions, const 
         if (!lines || !read_range(heap, &stamper, &head))
             return NULL;
     }
-    SCOPED_FREE struct detail *detail = read_detail(heap, shared, head);
+    SCOPED_FREE struct detail *detail = read_detail(heap, shared, &head);
     v8_heap_forget(heap);
     if (!name || !has_stamp(heap, shared, stamp, &stamper))
         return NULL;
