@@ -16,7 +16,7 @@ import pytest
 from support.cgroups import move, new_cgroup
 from support.daemon import Daemon, SmallDisk
 from support.programs import wait_until
-from support.recording import work
+from support.recording import ENDLESS, RING_FILLING_KIB, work
 from support.stalling_fs import StallingFileSystem
 
 RATE = 499
@@ -67,7 +67,8 @@ def workloads(as_root, tmp_path, spawn):
         yield Workloads(tmp_path, cgroup, spawn)
 
 
-def test_a_stop_is_counted_on_its_own_range(tmp_path, busy_pid):
+def test_a_stop_is_counted_on_its_own_range(tmp_path, can_sample, spawn, workload):
+    busy_pid = spawn(workload("stacks.c"), "padded", ENDLESS, RING_FILLING_KIB).pid
     with Daemon(tmp_path / "state", "-p", busy_pid, "-F", RATE, "--window", "1s") as daemon:
         daemon.wait_for_windows(2)
         calm_until = int(time.time())
