@@ -19,7 +19,8 @@ BOOT_FILES = ROOT / "tests/guest/boot"
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay"]
 BOOT_SECONDS = (120, 300)  # For each attempt. An emulated boot hangs now and then.
 READ_ONLY = "security_model=none,readonly=on,multidevs=remap"
-KERNEL_OPTIONS = "quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
+# Without tsc=reliable, each reading of the clock goes to an emulated device.
+KERNEL_OPTIONS = "tsc=reliable quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests"
 
 
 class Machine(NamedTuple):
