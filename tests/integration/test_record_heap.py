@@ -157,7 +157,7 @@ def test_a_process_whose_main_thread_is_gone_is_explained(smolder, spawn, leaks)
 
 @long
 def test_a_full_ring_makes_no_leaks(attach, spawn, leaks, tmp_path):
-    target = spawn(leaks, "churn", 50_000, stdin=subprocess.PIPE)
+    target = spawn(leaks, "churn", 200_000, stdin=subprocess.PIPE)
     recorder = attach(target, *EXACT)
     recorder.send_signal(signal.SIGSTOP)
     target.communicate(b"\n")

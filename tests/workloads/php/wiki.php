@@ -4,7 +4,7 @@ require __DIR__ . '/split.php';
 
 function slow_handler()
 {
-    Demo\run(400000);
+    Demo\run(1000000);
 }
 
 define('DOKU_INC', $_SERVER['WIKI'] . '/usr/share/dokuwiki/');
