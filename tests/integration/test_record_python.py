@@ -39,6 +39,9 @@ def names_of(stack):
 @pytest.mark.parametrize("version", VERSIONS)
 def test_chain_and_split(record, version, shape, record_property):
     folded = record("-F", 999, find_python(version), "-IS", SHAPES, shape, 400).folded
+    if shape == "released":
+        # The main thread only takes the GIL, as often as the wall clock says.
+        folded = folded.where(lambda stack: frame("released") not in stack)
     is_qualified = version not in ["3.8", "3.9", "3.10"]
     assert_split(folded, [name if is_qualified else name.split(".")[-1] for name in CHAINS[shape]],
                  record_property)
