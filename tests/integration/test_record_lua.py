@@ -195,15 +195,15 @@ def test_attaching_to_the_original_luajit(record, spawn, mode, record_property):
                  record_property=record_property)
 
 
-@pytest.mark.parametrize("kind, function, share", [
-    (["--off-cpu"], "doze", 0.3), (["--wall"], "doze", 0.3), (["--heap"], "hoard", 0.5),
-    (["-e", "page-faults"], "hoard", 0.5), (["-e", "syscalls:sys_enter_clock_nanosleep"], "hoard", 0.5),
+@pytest.mark.parametrize("kind, function, least", [
+    (["--off-cpu"], "doze", 390_000), (["--wall"], "doze", 390_000), (["--heap"], "hoard", 6_000_000),
+    (["-e", "page-faults"], "hoard", 1500), (["-e", "syscalls:sys_enter_clock_nanosleep"], "hoard", 20),
 ])
-def test_every_kind_has_lua_functions(smolder, kind, function, share):
+def test_every_kind_has_lua_functions(smolder, kind, function, least):
     command = ["luajit", "-joff", LUA / "kinds.lua"]
     folded = Folded.parse(smolder("record", *kind, "--format", "folded", "-o", "-", *command).stdout)
     named = folded.where(lambda stack: any(name.startswith(function) for name in stack))
-    assert named.total > share * folded.total, folded
+    assert named.total > least, folded
 
 
 def test_a_wait_that_outlasts_the_recording_has_them_too(record, spawn):

@@ -115,13 +115,13 @@ def test_deep_recursion_is_whole_where_each_call_takes_c_stack(record):
         tuple(chain)}
 
 
-@pytest.mark.parametrize("kind, function, share", [
-    (["--off-cpu"], "doze", 0.3), (["--wall"], "doze", 0.2), (["--heap"], "hoard", 0.8),
-    (["-e", "syscalls:sys_enter_getppid"], "knock", 0.9),
+@pytest.mark.parametrize("kind, function, least", [
+    (["--off-cpu"], "doze", 290_000), (["--wall"], "doze", 290_000), (["--heap"], "hoard", 80 << 20),
+    (["-e", "syscalls:sys_enter_getppid"], "knock", 2700),
 ], ids=["off-cpu", "wall", "heap", "event"])
-def test_other_kinds_have_them(smolder, kind, function, share):
+def test_other_kinds_have_them(smolder, kind, function, least):
     result = smolder("record", *kind, "--format", "folded", "-o", "-", DEBIAN, "-IS", SHAPES, "kinds", 0)
-    assert Folded.parse(result.stdout).share(frame("<module>"), frame("kinds"), frame(function)) > share
+    assert Folded.parse(result.stdout).count(frame("<module>"), frame("kinds"), frame(function)) > least
 
 
 def test_the_daemon_names_one_in_a_container(tmp_path, spawn):
