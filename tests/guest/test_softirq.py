@@ -19,7 +19,9 @@ def test_shows_what_ksoftirqd_is_doing(record, target, seconds):
     busy = folded.under("ksoftirqd/1")
     assert busy.share("run_ksoftirqd_[k]", "net_rx_action_[k]") > 0.5
     assert busy.through("net_rx_action_[k]").share(*PACKET_PATH) > 0.3
-    assert busy.through("nft_do_chain_[k]").share("kthread_[k]", "run_ksoftirqd_[k]", PACKET_PATH[0]) == 1
+    # An interrupt may run the softirq on top of the thread's own loop.
+    way_in = "kthread_[k]", "smpboot_thread_fn_[k]", "handle_softirqs_[k]", PACKET_PATH[0]
+    assert busy.through("nft_do_chain_[k]").share(*way_in) == 1
     assert busy.count("[truncated]") == 0
     assert target == "-a" or folded.roots == {"ksoftirqd/1"}
 
