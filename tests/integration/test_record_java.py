@@ -67,9 +67,10 @@ def record_ordinary(record, spawn, jdk, program, *flags, milliseconds=1000):
 def method_shares(folded):
     shares = Counter()
     for stack, count in folded.stacks.items():
-        # Lambdas are numbered as they are made.
+        # Lambdas are numbered as they are made. The clock is a system call, whose cost follows the load.
         shares.update({frame: count / folded.total for frame in stack
-                       if frame.startswith(("java.", "demo.")) and "$$Lambda" not in frame})
+                       if frame.startswith(("java.", "demo.")) and "$$Lambda" not in frame
+                       and not frame.startswith("demo.Clock.")})
     return shares
 
 
