@@ -282,7 +282,7 @@ def test_the_watchdog_leaves_it_alone_while_a_thread_is_starved(service, thread)
         taskset -p 8 $tid >&2
         timeout 38 taskset 8 chrt --fifo 1 sh -c 'while :; do :; done' &
         sleep 20
-        curl -s -m 15 --unix-socket /run/smolder/smolder.sock http://localhost/healthz
+        [ {thread} != collector ] || curl -s -m 15 --unix-socket /run/smolder/smolder.sock localhost/healthz
         wait""").stdout
     assert service.property("MainPID") == pid
     assert thread != "collector" or re.match("collector: .* short of CPU time", health)
