@@ -89,6 +89,8 @@ static void book_known_losses(const struct audit *audit, const struct audit_evid
     double overflowed =
         events->overflows > last->overflows ? INFINITY : (double)((events->lost - last->lost) * now->period);
     shortfall_note_throttling(profile, in_samples(audit, book(ledger, throttled)));
+    double skipped = (double)((events->skipped - last->skipped) * now->period);
+    shortfall_note_skipping(profile, in_samples(audit, book(ledger, skipped)));
     shortfall_note_full_ring(profile, NULL, in_samples(audit, book(ledger, overflowed)));
 }
 

@@ -113,7 +113,7 @@ static bool has_new_losses(const struct running *running)
 {
     const struct perf_totals *now = perf_source_totals(running->setting->perf_source),
                              *then = &running->audit.last.events;
-    return now->overflows != then->overflows || now->lost != then->lost ||
+    return now->overflows != then->overflows || now->lost != then->lost || now->skipped != then->skipped ||
            now->throttled != then->throttled || now->gaps != then->gaps;
 }
 

@@ -88,7 +88,8 @@ static bool misses_brief_threads(struct reach *reach, struct perf_source *source
     if (now->exits - then->exits < TELLING_EXITS)
         return false;
     perf_source_read_events(source);
-    uint64_t dropped = now->lost - then->lost + now->throttled - then->throttled;
+    uint64_t dropped =
+        now->lost - then->lost + now->skipped - then->skipped + now->throttled - then->throttled;
     double running = (double)(now->running - then->running);
     double missed = running - (double)(now->sampled - then->sampled) - (double)(dropped * period);
     if (missed <= TOLERATED_SHORTFALL * running) {

@@ -71,6 +71,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .handler = kind_set_connect(&recorder->kinds, recorder->collector),
         .merge = recorder->merge,
         .capture = recorder->capture.bpf,
+        .may_skip = recorder->kinds.count == 1 && recorder->kinds.items[0].kind->mark,
     };
     source_options.sampling.cpu_wide = cpu_wide;
     recorder->reach.may_widen =

@@ -22,6 +22,13 @@ void shortfall_note_throttling(struct profile *profile, uint64_t count)
          "Lower the rate with -F, or raise kernel.perf_event_max_sample_rate.", count);
 }
 
+void shortfall_note_skipping(struct profile *profile, uint64_t count)
+{
+    note(profile, QUALITY_LOST, "samples came faster than their stacks could be walked",
+         "Lower the rate with -F. A starved host, or programs on a slow file system, can do that too.",
+         count);
+}
+
 void shortfall_note_unwatched(struct profile *profile, uint64_t count)
 {
     note(profile, QUALITY_LOST, "part of the target ran where no event was watching", NULL, count);

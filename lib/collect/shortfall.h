@@ -6,4 +6,5 @@
 /* @remedy is NULL for the usual advice. */
 void shortfall_note_full_ring(struct profile *profile, const char *remedy, uint64_t count);
 void shortfall_note_throttling(struct profile *profile, uint64_t count);
+void shortfall_note_skipping(struct profile *profile, uint64_t count);
 void shortfall_note_unwatched(struct profile *profile, uint64_t count);

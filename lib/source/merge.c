@@ -14,6 +14,7 @@
 /* A record is written in microseconds, unless its thread is preempted. */
 #define SHORTEST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
+#define LONGEST_ROUND (2 * SECOND)
 /*
  * The scheduler takes a new thread for a busy one until it has slept a while. At the highest priority, it
  * would draw nearly all of its group's share to its own CPU, and starve a target in that group on the others.
@@ -28,6 +29,7 @@ struct merge {
     int epoll_fd, stop_fd, held_fd;
     pthread_t thread;
     bool is_started;
+    int64_t emitting_since;
     int64_t clock_offset;
 
     pthread_mutex_t lock;
@@ -210,6 +212,7 @@ void merge_emit_until(struct merge *merge, int64_t horizon)
 {
     struct held_block *block = NULL;
     enum source_state left = SOURCE_READY;
+    merge->emitting_since = clock_read(CLOCK_MONOTONIC_COARSE);
     for (int64_t pause = SHORTEST_PAUSE; left != SOURCE_EMPTY && pause < LONGEST_PAUSE;) {
         block = next_block(merge, horizon, block, &left);
         if (block && held_block_emit(block) > horizon)
@@ -220,6 +223,11 @@ void merge_emit_until(struct merge *merge, int64_t horizon)
         }
     }
     end_emitting(merge, block);
+}
+
+bool merge_is_swamped(const struct merge *merge)
+{
+    return clock_read(CLOCK_MONOTONIC_COARSE) - merge->emitting_since > LONGEST_ROUND;
 }
 
 void merge_emit(struct merge *merge)

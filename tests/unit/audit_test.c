@@ -155,6 +155,15 @@ TEST(so_are_those_on_a_whole_host_which_is_counted_by_ticks)
     assert_int_equal(pass(&recording, (struct stretch){.used = 500, .precision = METER_CLOSE}).missed, 500);
 }
 
+TEST(samples_that_a_swamped_loader_skipped_are_lost_for_that_reason)
+{
+    struct recording recording = recording_of(2, 0);
+    recording.evidence.events.skipped = 300;
+    struct outcome outcome = pass(&recording, (struct stretch){400, 100, 100, 400, .precision = METER_EXACT});
+    assert_int_equal(outcome.lost, 300);
+    assert_contains(outcome.cause, "could be walked");
+}
+
 TEST(without_a_meter_the_target_gets_its_share_of_a_loss)
 {
     struct recording recording = recording_of(2, 0);
@@ -198,6 +207,7 @@ int main(void)
         cmocka_unit_test(brief_threads_are_blamed_only_if_there_were_any),
         cmocka_unit_test(events_that_have_died_are_found_out),
         cmocka_unit_test(so_are_those_on_a_whole_host_which_is_counted_by_ticks),
+        cmocka_unit_test(samples_that_a_swamped_loader_skipped_are_lost_for_that_reason),
         cmocka_unit_test(without_a_meter_the_target_gets_its_share_of_a_loss),
         cmocka_unit_test(throttling_takes_what_it_explains),
         cmocka_unit_test(a_pause_counts_for_the_samples_that_would_have_fitted),

@@ -280,6 +280,10 @@ static void take_event(void *context, struct event *event, uint64_t sender)
     struct cpu *cpu = find_cpu(source, event->cpu);
     switch (event->type) {
     case EVENT_SAMPLE:
+        if (source->options.may_skip && merge_is_swamped(source->options.merge)) {
+            source->totals.skipped++;
+            return;
+        }
         if (cpu)
             count_sample(source, cpu, event);
         break;

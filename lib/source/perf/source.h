@@ -25,6 +25,7 @@ struct perf_source_options {
     struct event_handler handler;
     struct merge *merge;
     struct capture *capture; /* Or NULL for perf's own copy of the stack. Both must outlive the source. */
+    bool may_skip;           /* Only an audit would report skipped samples. */
 };
 
 /* What has happened since the start, whether or not the target was concerned. */
@@ -32,6 +33,7 @@ struct perf_totals {
     uint64_t running;          /* Nanoseconds for which events that sample were counting. */
     uint64_t sampled;          /* The periods of all their samples that arrived. */
     uint64_t lost, throttled;  /* Samples. */
+    uint64_t skipped;          /* Samples that arrived while the loader was swamped. */
     uint64_t overflows;        /* Grows when a ring is found full that may not have counted its losses yet. */
     uint64_t side_band_losses; /* Times that forks or mappings may have been lost. */
     uint64_t exits;            /* Of threads. */
