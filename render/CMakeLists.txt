@@ -1,5 +1,5 @@
 smolder_module(render USES profile)
-smolder_embed(smolder_render svg_script svg_script.js)
+smolder_embed(smolder_render svg_script search_term.js svg_script.js)
 file(GLOB viewer_modules CONFIGURE_DEPENDS web/*.js)
-smolder_embed(smolder_render viewer_modules ${viewer_modules})
+smolder_embed(smolder_render viewer_modules search_term.js ${viewer_modules})
 smolder_embed(smolder_render viewer_style web/viewer.css web/panels.css)

@@ -2,73 +2,10 @@
 
 #include <math.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-
-enum {
-    LONGEST_TARGET = 80
-};
-
-/* Windows may have gaps between them, or overlap when they come from several hosts. */
-static int64_t sampled_time(const struct profile *profile)
-{
-    int64_t total = 0, reached = 0;
-    vector_for_each (span, &profile->spans) {
-        int64_t start = span->start > reached ? span->start : reached;
-        if (span->end > start) {
-            total += span->end - start;
-            reached = span->end;
-        }
-    }
-    return total;
-}
-
-static void write_part(struct sink *sink, bool *started, const char *separator, const char *text)
-{
-    if (!*text)
-        return;
-    if (*started)
-        sink_string(sink, separator);
-    sink_printable(sink, text);
-    *started = true;
-}
-
-/* A command line may be of any length, and must leave room for the time. */
-static char *shorten_target(const char *target)
-{
-    if (strlen(target) <= LONGEST_TARGET)
-        return string_copy(target);
-    int length = LONGEST_TARGET - (int)strlen("...");
-    while (length && (target[length] & 0xc0) == 0x80)
-        length--;
-    return string_format("%.*s...", length, target);
-}
-
-void describe_profile(const struct profile *profile, struct sink *sink)
-{
-    bool started = false;
-    SCOPED_FREE char *target = shorten_target(profile_attribute(profile, ATTRIBUTE_TARGET));
-    write_part(sink, &started, "", target);
-    write_part(sink, &started, " on ", profile_attribute(profile, ATTRIBUTE_HOST));
-    write_part(sink, &started, ", ", profile_attribute(profile, ATTRIBUTE_EVENT));
-    const char *frequency = profile_attribute(profile, ATTRIBUTE_FREQUENCY);
-    write_part(sink, &started, " at ", frequency);
-    if (*frequency)
-        sink_string(sink, text_equals(frequency, FREQUENCY_MIXED) ? " rates" : " Hz");
-    write_part(sink, &started, ", estimated from ", profile_attribute(profile, ATTRIBUTE_ESTIMATE));
-    write_part(sink, &started, ", ", profile_attribute(profile, ATTRIBUTE_CUTOFF));
-
-    time_t start = profile_extent(profile).start / SECOND;
-    int64_t duration = sampled_time(profile);
-    if (duration)
-        write_part(sink, &started, ", ", format_duration(duration).text);
-    struct tm parts;
-    char date[64];
-    if (start > 0 && localtime_r(&start, &parts) && strftime(date, sizeof(date), "%F %T %Z", &parts))
-        write_part(sink, &started, " from ", date);
-}
+#include "lib/profile/short_name.h"
 
 const char *describe_kind(const struct profile *profile)
 {
@@ -120,6 +57,44 @@ void describe_amount(double amount, struct sink *sink)
         digits--;
     if (thousandths)
         sink_printf(sink, ".%0*u", digits, thousandths);
+}
+
+char *describe_amount_text(double amount)
+{
+    struct sink text;
+    sink_init_memory(&text);
+    describe_amount(amount, &text);
+    return sink_take(&text, NULL);
+}
+
+double round_scaled(double amount)
+{
+    if (amount >= 10)
+        return round(amount);
+    double unit = amount > 0 && amount < 0.05 ? pow(10, floor(log10(amount))) : 0.1;
+    return unit > 0 ? round(amount / unit) * unit : amount;
+}
+
+char *describe_name(const struct profile *profile, const struct frame *frame, bool shorten)
+{
+    const char *name = profile_string(profile, frame->name);
+    return shorten && frame->kind != FRAME_LABEL ? short_name(name) : string_copy(name);
+}
+
+void describe_names_json(const struct profile *profile, const frame_id *frames, size_t count,
+                         struct json *json)
+{
+    json_begin_array(json, "names");
+    for (size_t i = 0; i < count; i++)
+        json_printable(json, NULL, profile_string(profile, profile->frames.items[frames[i]].name));
+    json_end_array(json);
+    json_begin_array(json, "shortNames");
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *frame = &profile->frames.items[frames[i]];
+        SCOPED_FREE char *name = describe_name(profile, frame, true);
+        json_printable(json, NULL, text_equals(name, profile_string(profile, frame->name)) ? "" : name);
+    }
+    json_end_array(json);
 }
 
 const char *describe_suffix(const struct frame *frame)

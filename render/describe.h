@@ -1,11 +1,8 @@
 /* The words that every output uses for a profile, its values and its frames. */
 #pragma once
 
-#include "lib/base/sink.h"
+#include "lib/base/json.h"
 #include "lib/profile/profile.h"
-
-/* One line, with no newline, on what was sampled, when and for how long. May be empty. */
-void describe_profile(const struct profile *profile, struct sink *sink);
 
 /* "CPU", "Off-CPU", "Heap"..., or NULL if the profile does not say. */
 const char *describe_kind(const struct profile *profile);
@@ -15,6 +12,17 @@ const char *describe_unit(const struct profile *profile);
 
 /* "1,234,567" or "0.25". */
 void describe_amount(double amount, struct sink *sink);
+char *describe_amount_text(double amount);
+
+/* Scaling gives an amount decimals that were never counted. This keeps one, and only below ten. */
+double round_scaled(double amount);
+
+/* The frame's name, without template arguments if @shorten. The caller frees it. */
+char *describe_name(const struct profile *profile, const struct frame *frame, bool shorten);
+
+/* The arrays "names" and "shortNames" of @frames, fit to print. A name with no shorter form has "". */
+void describe_names_json(const struct profile *profile, const frame_id *frames, size_t count,
+                         struct json *json);
 
 /* "_[k]", "_[j]", "_[i]" or "". */
 const char *describe_suffix(const struct frame *frame);

@@ -22,6 +22,7 @@ struct drawing {
     double total, factor;
     struct minimum_width minimum_width;
     bool hash, random, reverse, inverted, flamechart, negate;
+    bool short_names; /* No option sets it: export_write() takes it from the view. */
 
     /* Renderers open no files: the program reads these two into the maps below. */
     const char *attributes_path;

@@ -4,30 +4,56 @@
 
 #include "lib/base/scope.h"
 #include "lib/profile/diff.h"
+#include "lib/profile/functions.h"
 
 #define DEFAULT_MINIMUM_PIXELS 0.1
 
-/* Frames too narrow to draw that a search still sees. Each adds some 20 bytes and its name. */
-enum {
-    SEARCHABLE_NARROW_FRAMES = 10000
-};
+static double *total_values(const struct profile *profile, size_t value)
+{
+    double *totals = profile_self_values(profile, value);
+    stack_trie_accumulate(&profile->stacks, totals);
+    return totals;
+}
 
-/* Fills in the changes, and returns a copy of the profile's values in which only vanished stacks have any. */
-static double *compare_values(struct flame *flame)
+/* Reversed, a box is all the self time of its innermost function that came by way of its callers. */
+static double *own_values(const struct flame *flame, const struct profile *profile, size_t value)
+{
+    return (flame->profile == &flame->reversed ? total_values : profile_self_costs)(profile, value);
+}
+
+static double largest_function_change(const struct profile *profile)
+{
+    SCOPED_FREE struct function_cost *before = profile_function_costs(profile, DIFF_BEFORE);
+    SCOPED_FREE struct function_cost *after = profile_function_costs(profile, DIFF_AFTER);
+    double largest = 0;
+    for (frame_id id = 1; id < profile->frames.count; id++)
+        largest = fmax(largest, fabs(after[id].self - before[id].self));
+    return largest;
+}
+
+static void compare_values(struct flame *flame, const struct profile *original)
 {
     const struct profile *profile = flame->profile;
-    size_t count = profile->stacks.nodes.count;
-    SCOPED_FREE double *after = profile_self_values(profile, DIFF_AFTER);
-    flame->self_before = profile_self_values(profile, DIFF_BEFORE);
-    for (size_t stack = 0; stack < count; stack++)
-        flame->largest_change = fmax(flame->largest_change, fabs(after[stack] - flame->self_before[stack]));
-    flame->total_before = memory_copy(flame->self_before, count * sizeof(double));
-    stack_trie_accumulate(&profile->stacks, flame->total_before);
-    stack_trie_accumulate(&profile->stacks, after);
+    flame->total_before = total_values(profile, DIFF_BEFORE);
+    flame->change = own_values(flame, profile, DIFF_AFTER);
+    SCOPED_FREE double *before = own_values(flame, profile, DIFF_BEFORE);
+    for (size_t stack = 0; stack < profile->stacks.nodes.count; stack++) {
+        flame->change[stack] = stack ? diff_change(flame->change[stack], before[stack]) : 0;
+        flame->largest_change = fmax(flame->largest_change, fabs(flame->change[stack]));
+    }
+    if (profile != original)
+        flame->largest_change = largest_function_change(original);
+}
 
+/* Returns a copy of the profile's values in which only vanished stacks have any. */
+static double *vanished_values(const struct flame *flame)
+{
+    const struct profile *profile = flame->profile;
+    SCOPED_FREE double *self = profile_self_values(profile, DIFF_AFTER);
+    const double *remaining = profile == &flame->reversed ? self : flame->totals;
     double *vanished = memory_allocate(profile->values.count, sizeof(double));
     for (size_t row = 0; row < profile->rows.count; row++)
-        if (after[profile->rows.items[row].stack] == 0)
+        if (remaining[profile->rows.items[row].stack] == 0)
             vanished[row * profile->value_count + DIFF_BEFORE] =
                 profile_row_values(profile, row)[DIFF_BEFORE];
     return vanished;
@@ -35,6 +61,9 @@ static double *compare_values(struct flame *flame)
 
 static void append_vanished(struct flame *flame, const struct profile *vanished)
 {
+    flame->vanished_change = own_values(flame, vanished, DIFF_BEFORE);
+    for (size_t stack = 0; stack < vanished->stacks.nodes.count; stack++)
+        flame->vanished_change[stack] *= stack ? -1 : 0;
     SCOPED(layout_deinit) struct layout layout;
     layout_init(&layout, vanished, (struct layout_request){.minimum = flame->minimum});
     vector_for_each (box, &layout.boxes) {
@@ -60,25 +89,27 @@ void flame_init(struct flame *flame, const struct profile *profile, const struct
     }
     flame->extent = flame->base = fmax(profile_total(profile, profile->default_value), drawing->total);
 
+    flame->totals = total_values(flame->profile, profile->default_value);
+
     struct profile vanished = *flame->profile;
-    SCOPED_FREE double *vanished_values = profile_is_diff(profile) ? compare_values(flame) : NULL;
-    if (vanished_values) {
-        vanished.values.items = vanished_values;
+    SCOPED_FREE double *gone = profile_is_diff(profile) ? vanished_values(flame) : NULL;
+    if (gone) {
+        compare_values(flame, profile);
+        vanished.values.items = gone;
         vanished.default_value = DIFF_BEFORE;
         flame->extent += profile_total(&vanished, DIFF_BEFORE);
     }
     /* Rounding must not hide a frame that is exactly as wide as the minimum. */
     flame->minimum = flame->extent * minimum_share(&drawing->minimum_width, pixels) * (1 - 1e-12);
 
-    struct layout_request request = {drawing->flamechart ? LAYOUT_BY_TIME : LAYOUT_BY_NAME, flame->minimum,
-                                     SEARCHABLE_NARROW_FRAMES};
+    struct layout_request request = {drawing->flamechart ? LAYOUT_BY_TIME : LAYOUT_BY_NAME, flame->minimum};
     layout_init(&flame->layout, flame->profile, request);
     flame->layout.boxes.items[0].total = flame->base;
     flame->first_vanished = flame->layout.boxes.count;
-    if (vanished_values)
+    if (gone)
         append_vanished(flame, &vanished);
     vector_for_each (box, &flame->layout.boxes)
-        if (flame_draws(flame, box) && box->depth > flame->depth)
+        if (box->depth > flame->depth)
             flame->depth = box->depth;
 }
 
@@ -86,6 +117,8 @@ void flame_deinit(struct flame *flame)
 {
     layout_deinit(&flame->layout);
     reversed_profile_deinit(&flame->reversed);
-    free(flame->self_before);
+    free(flame->totals);
     free(flame->total_before);
+    free(flame->change);
+    free(flame->vanished_change);
 }

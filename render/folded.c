@@ -16,6 +16,7 @@ struct folder {
     struct stack_trie merged;
     const struct stack_trie *stacks; /* The profile's, or @merged if two frames print alike. */
     string_id *frame_names;          /* For the frames of @stacks. */
+    bool short_names;
     size_t columns;
     double *values;
     uint32_t *ranks; /* For each name's two entries. */
@@ -27,7 +28,8 @@ static string_id intern_name(struct folder *folder, const struct profile *profil
                              struct sink *scratch)
 {
     scratch->length = 0;
-    sink_printable(scratch, profile_string(profile, frame->name));
+    SCOPED_FREE char *shortened = folder->short_names ? describe_name(profile, frame, true) : NULL;
+    sink_printable(scratch, shortened ? shortened : profile_string(profile, frame->name));
     sink_string(scratch, describe_suffix(frame));
     for (size_t i = 0; i < scratch->length; i++)
         if (scratch->bytes[i] == ';')
@@ -172,8 +174,7 @@ static void write_lines(const struct folder *folder, struct sink *sink)
 
 void render_folded(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
 {
-    (void)drawing;
-    struct folder folder = {.columns = profile_is_diff(profile) ? 2 : 1};
+    struct folder folder = {.short_names = drawing->short_names, .columns = profile_is_diff(profile) ? 2 : 1};
     string_table_init(&folder.names);
     stack_trie_init(&folder.merged);
     SCOPED_FREE stack_id *merged = name_stacks(&folder, profile);

@@ -3,7 +3,9 @@
 
 #include "lib/base/scope.h"
 #include "lib/profile/diff.h"
+#include "lib/profile/waits.h"
 #include "render/describe.h"
+#include "render/heading.h"
 #include "render/html_data.h"
 #include "render/layout.h"
 #include "render/palette.h"
@@ -12,6 +14,7 @@
 enum {
     TRAIT_INLINED = 1 << 3, /* Below it is the kind. */
     TRAIT_SAME_FUNCTION = 1 << 4,
+    TRAIT_SCHEDULER = 1 << 5, /* Its self time is its caller's: see profile_self_owner(). */
 };
 
 struct packer {
@@ -66,23 +69,24 @@ static void write_frames(struct packer *packer)
     const struct palette *palette = palette_choose(packer->drawing->colors, profile);
     SCOPED(string_table_deinit) struct string_table origins;
     string_table_init(&origins);
-    json_begin_array(&packer->json, "names");
+    describe_names_json(profile, order + 1, count - 1, &packer->json);
+    bool has_waits = profile_has_waits(profile);
     for (frame_id rank = 1; rank < count; rank++) {
         const struct frame *frame = &profile->frames.items[order[rank]];
         const char *name = profile_string(profile, frame->name), *origin = describe_origin(profile, frame);
         bool same_function = rank > 1 && compare_functions(profile, order[rank - 1], order[rank]) == 0;
         packer->ranks[order[rank]] = rank;
-        json_string(&packer->json, NULL, name);
-        sink_uleb128(&packer->packed, (frame->kind <= FRAME_LABEL ? frame->kind : FRAME_USER) |
-                                          (frame->flags & FRAME_INLINED ? TRAIT_INLINED : 0) |
-                                          (same_function ? TRAIT_SAME_FUNCTION : 0));
+        sink_uleb128(&packer->packed,
+                     (frame->kind <= FRAME_LABEL ? frame->kind : FRAME_USER) |
+                         (frame->flags & FRAME_INLINED ? TRAIT_INLINED : 0) |
+                         (same_function ? TRAIT_SAME_FUNCTION : 0) |
+                         (has_waits && frame_is_scheduler(profile, frame) ? TRAIT_SCHEDULER : 0));
         sink_uleb128(&packer->packed, string_table_intern(&origins, origin, strlen(origin)));
         sink_uleb128(&packer->packed, palette_color(palette, frame, name, false, palette_shade(name)));
     }
-    json_end_array(&packer->json);
     json_begin_array(&packer->json, "origins");
     vector_for_each (origin, &origins.entries)
-        json_string(&packer->json, NULL, origin->text);
+        json_printable(&packer->json, NULL, origin->text);
     json_end_array(&packer->json);
     json_bool(&packer->json, "coloredByKind", palette_shows_kinds(palette));
     json_number(&packer->json, "userColor",
@@ -116,18 +120,27 @@ static void pack_tree(struct packer *packer)
     }
 }
 
+/* Frees @text. */
+static void write_words(struct json *json, const char *key, char *text)
+{
+    json_printable(json, key, text);
+    free(text);
+}
+
 static void describe_value(struct packer *packer, size_t value)
 {
     struct profile chosen = *packer->profile;
     chosen.default_value = value;
-    const char *unit = describe_unit(&chosen),
-               *name = profile_string(&chosen, chosen.value_types[value].name);
-    if (packer->drawing->count_name &&
-        (value == packer->profile->default_value || profile_is_diff(packer->profile)))
-        unit = packer->drawing->count_name;
+    struct drawing drawing = *packer->drawing;
+    if (value != packer->profile->default_value && !profile_is_diff(packer->profile))
+        drawing.count_name = NULL;
+    const char *unit = drawing.count_name ? drawing.count_name : describe_unit(&chosen);
+    const char *name = profile_string(&chosen, chosen.value_types[value].name);
     json_begin_object(&packer->json, NULL);
-    json_string(&packer->json, "name", *name ? name : unit);
-    json_string(&packer->json, "unit", unit);
+    json_printable(&packer->json, "name", *name ? name : unit);
+    json_printable(&packer->json, "unit", unit);
+    write_words(&packer->json, "summary", heading_total(&chosen, &drawing));
+    write_words(&packer->json, "empty", heading_emptiness(&chosen));
     json_end_object(&packer->json);
 }
 
@@ -151,24 +164,54 @@ static void write_chart_value(struct packer *packer)
         pack_amount(packer, box->start);
 }
 
-static void write_text_from(struct json *json, const char *key, const struct profile *profile,
-                            void (*write)(const struct profile *, struct sink *))
+/* Each row, with its node, its reason and its caller's frame. The viewer sums those that are in its zoom. */
+static void write_waits(struct packer *packer)
 {
-    struct sink sink;
-    sink_init_memory(&sink);
-    write(profile, &sink);
-    SCOPED_FREE char *text = sink_take(&sink, NULL);
-    json_string(json, key, text);
+    const struct profile *profile = packer->profile;
+    SCOPED_FREE stack_id *callers = profile_own_callers(profile);
+    SCOPED_FREE uint32_t *nodes = memory_allocate(profile->stacks.nodes.count, sizeof(*nodes));
+    for (uint32_t node = 0; node < packer->layout.boxes.count; node++)
+        nodes[packer->layout.boxes.items[node].stack] = node;
+    SCOPED(string_table_deinit) struct string_table reasons;
+    string_table_init(&reasons);
+    size_t count = 0;
+    for (size_t i = 0; i < profile->rows.count; i++) {
+        const struct row *row = &profile->rows.items[i];
+        if (!nodes[row->stack])
+            continue;
+        const char *reason = wait_reason(profile, row->labels);
+        sink_uleb128(&packer->packed, nodes[row->stack]);
+        sink_uleb128(&packer->packed, string_table_intern(&reasons, reason, strlen(reason)) - 1);
+        sink_uleb128(&packer->packed, packer->ranks[profile->stacks.nodes.items[callers[row->stack]].frame]);
+        for (size_t value = 0; value < profile->value_count; value++)
+            pack_amount(packer, profile_row_values(profile, i)[value]);
+        count++;
+    }
+    json_begin_object(&packer->json, "waits");
+    json_number(&packer->json, "count", (double)count);
+    json_begin_array(&packer->json, "reasons");
+    for (string_id reason = 1; reason < reasons.entries.count; reason++)
+        json_printable(&packer->json, NULL, reasons.entries.items[reason].text);
+    json_end_array(&packer->json);
+    json_end_object(&packer->json);
 }
 
 static void write_header(struct json *json, const struct profile *profile, const struct drawing *drawing)
 {
-    const char *kind = profile_is_diff(profile) ? "Differential" : describe_kind(profile);
-    SCOPED_FREE char *title = string_format("%s%sFlame %s", kind ? kind : "", kind ? " " : "",
-                                            drawing->flamechart ? "Chart" : "Graph");
-    json_string(json, "title", drawing->title ? drawing->title : title);
-    json_string(json, "subtitle", drawing->subtitle ? drawing->subtitle : "");
-    write_text_from(json, "description", profile, describe_profile);
+    /* The viewer can turn its graph over, so its title does not say which way up it is. */
+    struct drawing upright = *drawing;
+    upright.inverted = false;
+    write_words(json, "title", heading_title(profile, &upright));
+    json_printable(json, "subtitle", drawing->subtitle ? drawing->subtitle : "");
+    write_words(json, "description", heading_description(profile));
+    json_bool(json, "estimated", *profile_attribute(profile, ATTRIBUTE_ESTIMATE));
+    json_bool(json, "useShortNames", drawing->short_names);
+    if (profile_is_diff(profile) && !drawing->flamechart) {
+        json_begin_object(json, "comparison");
+        json_number(json, "scale", diff_scale(profile));
+        write_words(json, "summary", heading_comparison(profile, drawing));
+        json_end_object(json);
+    }
     if (quality_is_known(profile))
         quality_report_write_json(profile, json);
     json_bool(json, "inverted", drawing->inverted);
@@ -196,6 +239,8 @@ void html_write_data(const struct profile *profile, const struct drawing *drawin
     json_begin_array(&packer.json, "values");
     (drawing->flamechart ? write_chart_value : write_graph_values)(&packer);
     json_end_array(&packer.json);
+    if (profile_has_waits(profile) && !drawing->flamechart)
+        write_waits(&packer);
     sink_string(sink, ",\"packed\":\"");
     sink_base64(sink, packer.packed.bytes, packer.packed.length);
     sink_byte(sink, '"');

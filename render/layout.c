@@ -1,40 +1,12 @@
 #include "render/layout.h"
 
-#include <float.h>
-#include <math.h>
-
 #include "lib/base/scope.h"
-
-enum {
-    HALVINGS = 64
-};
 
 struct sorter {
     const struct profile *profile;
     const double *totals;
     enum layout_order order;
 };
-
-/* Halves the minimum for as long as the stacks that this lets in fit among the spare ones. */
-static double lower_minimum(const double *totals, size_t count, struct layout_request request)
-{
-    if (!request.spare || !(request.minimum >= DBL_MIN) || isinf(request.minimum))
-        return request.minimum;
-    size_t stacks[HALVINGS] = {0};
-    int top = ilogb(request.minimum);
-    for (size_t stack = 0; stack < count; stack++)
-        if (totals[stack] > 0 && totals[stack] < request.minimum) {
-            int halvings = top - ilogb(totals[stack]);
-            stacks[halvings < HALVINGS ? halvings : HALVINGS - 1]++;
-        }
-    size_t admitted = 0;
-    for (int halvings = 0; halvings < HALVINGS; halvings++) {
-        admitted += stacks[halvings];
-        if (admitted > request.spare)
-            return halvings ? ldexp(1, top - halvings + 1) : request.minimum;
-    }
-    return 0;
-}
 
 static int compare_stacks(const void *left_item, const void *right_item, void *context)
 {
@@ -66,7 +38,7 @@ static size_t find_callees(const struct profile *profile, const stack_id *stacks
 }
 
 static void place(struct layout *layout, const struct sorter *sorter, const double *self,
-                  const stack_id *stacks, size_t count)
+                  const stack_id *stacks, size_t count, double minimum)
 {
     struct level {
         stack_id stack;
@@ -85,6 +57,10 @@ static void place(struct layout *layout, const struct sorter *sorter, const doub
         stack_id stack = stacks[level->next++];
         struct box box = {stack, (uint32_t)levels.count, level->start, sorter->totals[stack], self[stack]};
         level->start += box.total;
+        if (box.total < minimum) {
+            layout->complete = false;
+            continue;
+        }
         vector_push(&layout->boxes, box);
         vector_push(&levels, (struct level){stack, find_callees(sorter->profile, stacks, count, stack),
                                             box.start + box.self});
@@ -118,7 +94,7 @@ static void close_box(struct chart *chart)
     struct box *box = innermost_box(chart);
     size_t position = chart->open.items[--chart->open.count];
     box->total = layout->total - box->start;
-    if (box->total < chart->request.minimum && position > chart->request.spare) {
+    if (box->total < chart->request.minimum) {
         layout->boxes.count = position;
         layout->complete = false;
     }
@@ -180,14 +156,12 @@ void layout_init(struct layout *layout, const struct profile *profile, struct la
     stack_trie_accumulate(&profile->stacks, totals);
     *layout = (struct layout){.total = totals[STACK_EMPTY], .complete = true};
 
-    double minimum = lower_minimum(totals, count, request);
+    /* A stack that is too small for a box still takes up its place among its caller's. */
+    double minimum = request.minimum;
     SCOPED_VECTOR(stack_id) stacks = {0};
-    for (stack_id stack = 1; stack < count; stack++) {
-        if (totals[stack] > 0 && totals[stack] >= minimum)
+    for (stack_id stack = 1; stack < count; stack++)
+        if (totals[stack] > 0 && totals[profile_caller(profile, stack)] >= minimum)
             vector_push(&stacks, stack);
-        else if (totals[stack] > 0)
-            layout->complete = false;
-    }
     struct sorter sorter = {profile, totals, request.order};
     if (stacks.count)
         qsort_r(stacks.items, stacks.count, sizeof(stack_id), compare_stacks, &sorter);
@@ -199,7 +173,7 @@ void layout_init(struct layout *layout, const struct profile *profile, struct la
         if (totals[stack] >= minimum)
             self[stack] += profile_row_values(profile, row)[profile->default_value];
     }
-    place(layout, &sorter, self, stacks.items, stacks.count);
+    place(layout, &sorter, self, stacks.items, stacks.count, minimum);
 }
 
 void layout_deinit(struct layout *layout)

@@ -24,7 +24,6 @@ enum layout_order {
 struct layout_request {
     enum layout_order order;
     double minimum; /* Every stack with this total gets a box. */
-    size_t spare;   /* So do up to this many of the largest below it. */
 };
 
 void layout_init(struct layout *layout, const struct profile *profile, struct layout_request request);

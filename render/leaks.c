@@ -2,6 +2,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "render/describe.h"
+#include "render/heading.h"
 #include "render/render.h"
 #include "render/table.h"
 
@@ -61,13 +62,15 @@ static stack_id skip_inlined(const struct profile *profile, stack_id stack, stru
     return outermost;
 }
 
-static void write_stack(const struct profile *profile, stack_id stack, size_t depth, struct sink *sink)
+static void write_stack(const struct profile *profile, stack_id stack, size_t depth, bool short_names,
+                        struct sink *sink)
 {
     for (; stack && depth; depth--) {
         const struct frame *frame = profile_leaf(profile, stack);
         const char *origin = describe_origin(profile, frame);
         sink_string(sink, "    ");
-        sink_printable(sink, profile_string(profile, frame->name));
+        SCOPED_FREE char *name = describe_name(profile, frame, short_names);
+        sink_printable(sink, name);
         if (*origin && !frame->line) {
             sink_string(sink, " (");
             sink_printable(sink, origin);
@@ -82,7 +85,8 @@ static void write_stack(const struct profile *profile, stack_id stack, size_t de
 }
 
 /* Returns how many stacks were beyond @limit. */
-static size_t write_leaks(const struct profile *profile, size_t limit, size_t depth, struct sink *sink)
+static size_t write_leaks(const struct profile *profile, size_t limit, size_t depth, bool short_names,
+                          struct sink *sink)
 {
     SCOPED_FREE double *bytes = profile_self_values(profile, profile->default_value);
     SCOPED_FREE double *blocks = profile_self_values(profile, (size_t)find_value(profile, "inuse_objects"));
@@ -96,29 +100,33 @@ static size_t write_leaks(const struct profile *profile, size_t limit, size_t de
         total.blocks += blocks[stack];
     }
     vector_sort(&leaks, compare_leaks);
-    sink_string(sink, "Allocated and not freed: ");
+    bool is_estimate = leaks.count && *profile_attribute(profile, ATTRIBUTE_ESTIMATE);
+    sink_printf(sink, "Allocated and not freed: %s", is_estimate ? "about " : "");
     write_size(total, sink);
     sink_byte(sink, '\n');
+    SCOPED_FREE char *emptiness = heading_emptiness(profile);
+    if (!leaks.count)
+        sink_printf(sink, "%s.\n", emptiness);
     size_t count = table_limit(leaks.count, limit);
     for (size_t i = 0; i < count && i < leaks.count; i++) {
         sink_byte(sink, '\n');
         write_size(leaks.items[i], sink);
         sink_printf(sink, " (%.2f%%)\n", percent_of(leaks.items[i].bytes, total.bytes));
-        write_stack(profile, leaks.items[i].stack, depth, sink);
+        write_stack(profile, leaks.items[i].stack, depth, short_names, sink);
     }
     return leaks.count - count;
 }
 
-void render_leaks(const struct profile *profile, size_t limit, struct sink *sink)
+void render_leaks(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
 {
-    size_t rest = write_leaks(profile, limit, SIZE_MAX, sink);
+    size_t rest = write_leaks(profile, drawing->limit, SIZE_MAX, drawing->short_names, sink);
     if (rest)
         sink_printf(sink, "\n%zu more stacks: --limit 0 lists them all\n", rest);
 }
 
-void render_short_leaks(const struct profile *profile, struct sink *sink)
+void render_short_leaks(const struct profile *profile, bool short_names, struct sink *sink)
 {
-    size_t rest = write_leaks(profile, SHORT_REPORT_STACKS, SHORT_REPORT_FRAMES, sink);
+    size_t rest = write_leaks(profile, SHORT_REPORT_STACKS, SHORT_REPORT_FRAMES, short_names, sink);
     if (rest)
         sink_printf(sink, "\n%zu more: smolder render profile.smol -o leaks.txt lists them all\n", rest);
     sink_byte(sink, '\n');

@@ -73,7 +73,7 @@ static void write_caveats_json(const struct profile *profile, struct json *json)
     json_begin_array(json, "caveats");
     vector_for_each (caveat, &caveats) {
         json_begin_object(json, NULL);
-        json_string(json, "summary", caveat->summary);
+        json_printable(json, "summary", caveat->summary);
         json_string_or_null(json, "remedy", caveat->remedy);
         json_end_object(json);
     }
@@ -136,10 +136,8 @@ static void write_cause(const struct profile *profile, const struct quality_note
     }
 }
 
-void quality_report_write(const struct profile *profile, struct sink *sink)
+void quality_report_write_notes(const struct profile *profile, struct sink *sink)
 {
-    quality_report_write_summary(profile, sink);
-    sink_byte(sink, '\n');
     struct note_list notes = sorted_notes(profile);
     size_t causes[QUALITY_COUNTERS] = {0};
     vector_for_each (note, &notes) {
@@ -151,6 +149,13 @@ void quality_report_write(const struct profile *profile, struct sink *sink)
             write_cause(profile, note, notes.items + notes.count, sink);
     }
     vector_deinit(&notes);
+}
+
+void quality_report_write(const struct profile *profile, struct sink *sink)
+{
+    quality_report_write_summary(profile, sink);
+    sink_byte(sink, '\n');
+    quality_report_write_notes(profile, sink);
 }
 
 void quality_report_write_json(const struct profile *profile, struct json *json)

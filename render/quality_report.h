@@ -20,3 +20,6 @@ void quality_report_write_json(const struct profile *profile, struct json *json)
 
 /* False for imported profiles that carry no counters: their zeroes would be a false claim. */
 bool quality_is_known(const struct profile *profile);
+
+/* The report without its summary. */
+void quality_report_write_notes(const struct profile *profile, struct sink *sink);

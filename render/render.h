@@ -17,10 +17,10 @@ void render_json(const struct profile *profile, const struct drawing *drawing, s
 
 /* Whether the value at that position is a heap's bytes in use. render_text() is then a leak report. */
 bool render_has_leaks(const struct profile *profile, int value);
-void render_leaks(const struct profile *profile, size_t limit, struct sink *sink);
+void render_leaks(const struct profile *profile, const struct drawing *drawing, struct sink *sink);
 
 /* The total and the innermost frames of the largest leaks, for a recording that was saved as profile.smol. */
-void render_short_leaks(const struct profile *profile, struct sink *sink);
+void render_short_leaks(const struct profile *profile, bool short_names, struct sink *sink);
 
-/* The first @limit rows of render_text()'s table, with nothing above them and long names cut. */
-void render_short_table(const struct profile *profile, size_t limit, struct sink *sink);
+/* The first @limit rows of render_text()'s first table, with nothing above them and long names cut. */
+void render_short_table(const struct profile *profile, size_t limit, bool short_names, struct sink *sink);

@@ -5,13 +5,15 @@
 #include "lib/base/text.h"
 #include "lib/profile/quality.h"
 #include "render/describe.h"
+#include "render/heading.h"
+#include "render/html.h"
 #include "render/quality_report.h"
 #include "render/render.h"
 #include "render/svg_frames.h"
 
 #define LINE_SPACING 1.5
 
-/* However narrow the image, a caveat does not become a column of letters. */
+/* However narrow the image, a heading does not become a column of letters. */
 enum {
     FEWEST_COLUMNS = 20
 };
@@ -52,24 +54,13 @@ static void fill_defaults(struct svg *svg, const struct profile *profile)
     svg->utf8 = strcasecmp(drawing->encoding, "UTF-8") == 0;
 }
 
-static char *default_title(const struct svg *svg)
+/* Breaks @whole at spaces, or else between characters, into lines that fit the image. */
+static void add_wrapped_lines(struct header *header, const struct drawing *drawing, const char *whole)
 {
-    const char *kind = describe_kind(svg->flame.profile);
-    const char *shape = svg->drawing.inverted ? "Icicle Graph" : "Flame Graph";
-    return string_format("%s%s%s%s", svg->flame.self_before ? "Differential " : "", text_or(kind, ""),
-                         kind ? " " : "", svg->drawing.flamechart ? "Flame Chart" : shape);
-}
-
-static void add_header_line(struct header *header, struct sink *line)
-{
-    if (line->length)
-        vector_push(&header->lines, sink_take(line, NULL));
-}
-
-/* Breaks @text at spaces, or else between characters, into lines of at most @columns bytes. */
-static void add_wrapped_lines(struct header *header, const char *text, size_t columns)
-{
-    while (*text) {
+    double room = (drawing->width - 2 * SVG_MARGIN) / (drawing->font_size * drawing->font_width);
+    size_t columns = (size_t)fmin(fmax(room, FEWEST_COLUMNS), INT32_MAX);
+    SCOPED_FREE char *inert = text_inert(whole);
+    for (const char *text = inert; *text;) {
         size_t length = strnlen(text, columns + 1);
         if (length > columns) {
             const char *space = memrchr(text + 1, ' ', columns);
@@ -82,34 +73,23 @@ static void add_wrapped_lines(struct header *header, const char *text, size_t co
     }
 }
 
-static void add_caveats(struct header *header, const struct svg *svg)
-{
-    const struct drawing *drawing = &svg->drawing;
-    double columns = (drawing->width - 2 * SVG_MARGIN) / (drawing->font_size * drawing->font_width);
-    header->first_caveat = header->lines.count;
-    SCOPED(caveats_deinit) struct caveats caveats;
-    caveats_init(&caveats, svg->flame.profile);
-    vector_for_each (caveat, &caveats) {
-        SCOPED_FREE char *text = string_format(CAVEAT_LEAD "%s", caveat->summary);
-        add_wrapped_lines(header, text, (size_t)fmin(fmax(columns, FEWEST_COLUMNS), INT32_MAX));
-    }
-}
-
 static void header_init(struct header *header, const struct svg *svg)
 {
     const struct profile *profile = svg->flame.profile;
-    *header =
-        (struct header){.title = svg->drawing.title ? string_copy(svg->drawing.title) : default_title(svg)};
-    SCOPED(sink_deinit) struct sink line;
-    sink_init_memory(&line);
-    sink_string(&line, text_or(svg->drawing.subtitle, ""));
-    add_header_line(header, &line);
-    describe_profile(profile, &line);
-    add_header_line(header, &line);
-    if (quality_is_known(profile))
-        quality_report_write_summary(profile, &line);
-    add_header_line(header, &line);
-    add_caveats(header, svg);
+    const struct drawing *drawing = &svg->drawing;
+    *header = (struct header){.title = heading_title(profile, drawing)};
+    SCOPED(heading_deinit) struct heading heading;
+    heading_init(&heading, profile, drawing);
+    add_wrapped_lines(header, drawing, text_or(drawing->subtitle, ""));
+    add_wrapped_lines(header, drawing, heading.subject);
+    add_wrapped_lines(header, drawing, heading.counts);
+    header->first_caveat = header->lines.count;
+    SCOPED(caveats_deinit) struct caveats caveats;
+    caveats_init(&caveats, profile);
+    vector_for_each (caveat, &caveats) {
+        SCOPED_FREE char *text = string_format(CAVEAT_LEAD "%s", caveat->summary);
+        add_wrapped_lines(header, drawing, text);
+    }
 }
 
 static void header_deinit(struct header *header)
@@ -224,7 +204,7 @@ static bool draws_frames_like(const struct flame *flame, const struct frame *exa
 {
     vector_for_each (box, &flame->layout.boxes) {
         const struct frame *frame = profile_leaf(flame->profile, box->stack);
-        if (box->depth && flame_draws(flame, box) &&
+        if (box->depth &&
             (example->flags ? frame->flags & example->flags : !frame->flags && frame->kind == example->kind))
             return true;
     }
@@ -244,7 +224,7 @@ static void write_legend(const struct svg *svg, double y)
         {"nameless", {.flags = FRAME_NAMELESS}},
     };
     double x = SVG_MARGIN;
-    if (svg->flame.self_before) {
+    if (svg->flame.change) {
         double sign = svg->drawing.negate ? -1 : 1;
         x = write_legend_entry(svg, x, y, palette_change_color(sign), "grew");
         write_legend_entry(svg, x, y, palette_change_color(-sign), "shrank");
@@ -270,13 +250,16 @@ static void write_graph(const struct svg *svg)
         SVG_MARGIN, drawing->width - 2 * SVG_MARGIN, SVG_TEXT_PADDING,
         drawing->font_size * drawing->font_width, svg->flame.extent, svg->flame.base);
     svg_write_attribute(svg, "data-name-type", drawing->name_type);
+    if (drawing->flamechart)
+        svg_write_attribute(svg, "data-chart", svg->flame.layout.complete ? "whole" : "partial");
     sink_string(svg->sink, ">\n");
     svg_write_frames(svg);
-    sink_printf(svg->sink, "</g>\n<metadata id=\"narrow\" data-complete=\"%d\">", svg->flame.layout.complete);
-    svg_write_narrow_frames(svg);
+    sink_string(svg->sink, "</g>\n<metadata id=\"index\">");
+    search_index_write(&svg->index, svg->sink);
     sink_string(svg->sink, "</metadata>\n");
-    if (!(svg->flame.extent > 0))
-        write_text_element(svg, "class=\"middle\"", drawing->width / 2, svg->bottom, "No samples");
+    SCOPED_FREE char *emptiness = svg->flame.extent > 0 ? NULL : heading_emptiness(svg->flame.profile);
+    if (emptiness)
+        write_text_element(svg, "class=\"middle\"", drawing->width / 2, svg->bottom, emptiness);
 }
 
 /* The script keeps a panel in view, over the frames, when the graph is taller than the window. */
@@ -291,6 +274,7 @@ void render_svg(const struct profile *profile, const struct drawing *drawing, st
     struct svg svg = {.sink = sink, .drawing = *drawing};
     fill_defaults(&svg, profile);
     flame_init(&svg.flame, profile, drawing, svg.drawing.width - 2 * SVG_MARGIN);
+    search_index_init(&svg.index, &svg.flame);
     SCOPED(header_deinit) struct header header;
     header_init(&header, &svg);
     double line = svg.drawing.font_size * LINE_SPACING;
@@ -311,7 +295,8 @@ void render_svg(const struct profile *profile, const struct drawing *drawing, st
                        svg.bottom + 2 * line, "");
     write_legend(&svg, svg.bottom + 2 * line);
     sink_string(sink, "</g>\n<script><![CDATA[\n");
-    sink_string(sink, svg_script);
+    html_write_modules(svg_script, false, sink);
     sink_string(sink, "]]></script>\n</svg>\n");
+    search_index_deinit(&svg.index);
     flame_deinit(&svg.flame);
 }

@@ -3,6 +3,8 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/diff_values.h"
+#include "lib/profile/short_name.h"
 #include "render/describe.h"
 #include "render/svg_frames.h"
 
@@ -16,7 +18,9 @@ struct shown_frame {
     const struct box *box;
     const struct frame *frame;
     const char *name;
-    size_t name_length;
+    char *text;             /* The name as the tooltip has it. */
+    char *label;            /* The same, short if names are. */
+    const char *own_name;   /* The end of @label, for a box too narrow for all of it. */
     const char *attributes; /* From --nameattr, or NULL. */
     bool vanished, waker;
     uint64_t random;
@@ -63,31 +67,56 @@ static void copy_markup(const struct svg *svg, const char *pairs, const char *ke
         sink_printf(svg->sink, " %s", markup);
 }
 
+static void write_amount(const struct svg *svg, double amount)
+{
+    describe_amount(amount * svg->drawing.factor, svg->sink);
+    sink_byte(svg->sink, ' ');
+    svg_write_text(svg, svg->drawing.count_name);
+}
+
+/* A frame is also under "vanished" if it still runs, and merely leads to code that does not. */
+static void describe_vanished(const struct svg *svg, const struct box *box)
+{
+    const struct flame *flame = &svg->flame;
+    bool remains = box->depth && flame->totals[box->stack] > 0;
+    if (remains)
+        sink_printf(svg->sink, "only %s vanished: ", svg->drawing.reverse ? "callers" : "callees");
+    write_amount(svg, diff_unscaled(flame->profile, box->total));
+    sink_string(svg->sink, " before");
+    if (diff_scale(flame->profile) != 1) {
+        sink_string(svg->sink, ", scaled to ");
+        describe_amount(round_scaled(box->total * svg->drawing.factor), svg->sink);
+    }
+    sink_string(svg->sink, remains ? "" : ", none now");
+}
+
 static void write_tooltip(const struct svg *svg, const struct shown_frame *shown)
 {
     const struct flame *flame = &svg->flame;
     const struct box *box = shown->box;
-    svg_write_some_text(svg, shown->name, shown->name_length, SIZE_MAX);
+    double base = flame->base > 0 ? flame->base : flame->extent, share = percent_of(box->total, base);
+    svg_write_text(svg, shown->text);
     sink_string(svg->sink, " (");
-    describe_amount(box->total * svg->drawing.factor, svg->sink);
-    sink_byte(svg->sink, ' ');
-    svg_write_text(svg, svg->drawing.count_name);
-    double base = flame->base > 0 ? flame->base : flame->extent;
-    if (shown->vanished)
-        sink_printf(svg->sink, " before, none now; %+.2f%%)", -percent_of(box->total, base));
-    else if (flame->total_before)
-        sink_printf(svg->sink, ", %.2f%%; %+.2f%%, self %+.2f%%)", percent_of(box->total, base),
-                    percent_of(box->total - flame->total_before[box->stack], base),
-                    percent_of(box->self - flame->self_before[box->stack], base));
-    else
-        sink_printf(svg->sink, box->depth ? ", %.2f%%)" : ", %.0f%%)", percent_of(box->total, base));
+    if (shown->vanished) {
+        describe_vanished(svg, box);
+        sink_printf(svg->sink, "; %+.2f%%)", -share);
+        return;
+    }
+    write_amount(svg, box->total);
+    sink_printf(svg->sink, box->depth || flame->change ? ", %.2f%%" : ", %.0f%%", share);
+    if (flame->change)
+        sink_printf(svg->sink, "; %+.2f%%",
+                    percent_of(diff_change(box->total, flame->total_before[box->stack]), base));
+    if (flame->change && !svg->drawing.reverse)
+        sink_printf(svg->sink, ", self %+.2f%%", percent_of(flame->change[box->stack], base));
+    sink_byte(svg->sink, ')');
 }
 
 static color choose_color(const struct svg *svg, const struct shown_frame *shown)
 {
     const struct flame *flame = &svg->flame;
-    if (flame->self_before) {
-        double change = (shown->vanished ? 0 : shown->box->self) - flame->self_before[shown->box->stack];
+    if (flame->change) {
+        double change = (shown->vanished ? flame->vanished_change : flame->change)[shown->box->stack];
         /* The palest tint for their callers sets vanished stacks apart from the graph beside them. */
         if (shown->vanished && change == 0)
             change = -flame->largest_change / 1000;
@@ -100,7 +129,7 @@ static color choose_color(const struct svg *svg, const struct shown_frame *shown
 
 static void write_fill(const struct svg *svg, const struct shown_frame *shown)
 {
-    struct name_map *kept = svg->flame.self_before ? NULL : svg->drawing.palette;
+    struct name_map *kept = svg->flame.change ? NULL : svg->drawing.palette;
     SCOPED_FREE char *key = kept ? folded_name(shown) : NULL;
     const char *fill = name_map_get(kept, key);
     char text[sizeof("rgb(255,255,255)")];
@@ -114,16 +143,26 @@ static void write_fill(const struct svg *svg, const struct shown_frame *shown)
     svg_write_attribute(svg, "fill", fill);
 }
 
+static size_t count_letters(const char *text)
+{
+    size_t letters = 0;
+    for (; *text; text++)
+        letters += (*text & 0xc0) != 0x80;
+    return letters;
+}
+
 /* The script's fitLabel() cuts names in the same way after a zoom. */
 static void write_label(const struct svg *svg, const struct shown_frame *shown, double width)
 {
     double room = (width - SVG_TEXT_PADDING) / (svg->drawing.font_size * svg->drawing.font_width);
     if (!(room >= FEWEST_LETTERS))
         return;
-    size_t letters = 0, fitting = (size_t)fmin(room, 1e9);
-    for (size_t at = 0; at < shown->name_length; at++)
-        letters += (shown->name[at] & 0xc0) != 0x80;
-    svg_write_some_text(svg, shown->name, shown->name_length, letters <= fitting ? letters : fitting - 2);
+    size_t fitting = (size_t)fmin(room, 1e9);
+    const char *text = count_letters(shown->label) <= fitting ? shown->label : shown->own_name;
+    size_t letters = count_letters(text);
+    if (text != shown->label && letters + 2 <= fitting)
+        sink_string(svg->sink, "..");
+    svg_write_some_text(svg, text, strlen(text), letters <= fitting ? letters : fitting - 2);
     if (letters > fitting)
         sink_string(svg->sink, "..");
 }
@@ -152,12 +191,17 @@ static void write_shapes(const struct svg *svg, const struct shown_frame *shown)
     sink_string(svg->sink, "</text>");
 }
 
-static void write_interval(const struct box *box, struct sink *sink)
+static void write_place(const struct svg *svg, const struct box *box)
 {
-    sink_number(sink, box->start);
-    sink_byte(sink, ' ');
-    sink_number(sink, box->total);
-    sink_byte(sink, ' ');
+    sink_string(svg->sink, " data-box=\"");
+    sink_number(svg->sink, box->start);
+    sink_byte(svg->sink, ' ');
+    sink_number(svg->sink, box->total);
+    sink_byte(svg->sink, ' ');
+    sink_unsigned(svg->sink, box->depth);
+    sink_byte(svg->sink, ' ');
+    sink_unsigned(svg->sink, svg->index.node_of_stack[box->stack]);
+    sink_byte(svg->sink, '"');
 }
 
 /* Returns whether the frame is a link. */
@@ -180,12 +224,12 @@ static bool begin_element(const struct svg *svg, const struct shown_frame *shown
 static void write_frame(const struct svg *svg, const struct shown_frame *shown)
 {
     bool is_link = begin_element(svg, shown);
-    sink_string(svg->sink, " data-box=\"");
-    write_interval(shown->box, svg->sink);
-    sink_unsigned(svg->sink, shown->box->depth);
-    sink_string(svg->sink, "\" data-name=\"");
-    svg_write_some_text(svg, shown->name, shown->name_length, SIZE_MAX);
-    sink_byte(svg->sink, '"');
+    write_place(svg, shown->box);
+    svg_write_attribute(svg, "data-name", shown->text);
+    if (!text_equals(shown->label, shown->text))
+        svg_write_attribute(svg, "data-label", shown->label);
+    if (shown->own_name != shown->label)
+        sink_printf(svg->sink, " data-own=\"%zu\"", count_letters(shown->own_name));
     const char *origin = describe_origin(svg->flame.profile, shown->frame);
     if (*origin)
         svg_write_attribute(svg, "data-origin", origin);
@@ -203,6 +247,16 @@ static void write_frame(const struct svg *svg, const struct shown_frame *shown)
     sink_string(svg->sink, is_link ? "</a>\n" : "</g>\n");
 }
 
+static void name_frame(const struct svg *svg, struct shown_frame *shown)
+{
+    shown->text = text_inert(shown->name);
+    if (text_ends_with(shown->text, WAKER_SUFFIX))
+        shown->text[strlen(shown->text) - strlen(WAKER_SUFFIX)] = '\0';
+    bool shorten = svg->drawing.short_names && shown->frame->kind != FRAME_LABEL;
+    shown->label = shorten ? short_name(shown->text) : string_copy(shown->text);
+    shown->own_name = shorten ? name_without_scope(shown->label) : shown->label;
+}
+
 void svg_write_frames(const struct svg *svg)
 {
     static const struct frame root = {.kind = FRAME_LABEL};
@@ -210,7 +264,7 @@ void svg_write_frames(const struct svg *svg)
     uint64_t random = (uint64_t)clock_realtime();
     uint32_t separator_depth = UINT32_MAX;
     vector_for_each (box, &flame->layout.boxes) {
-        if (!flame_draws(flame, box))
+        if (!(box->total > 0))
             continue;
         struct shown_frame shown = {.box = box, .frame = &root, .vanished = flame_has_vanished(flame, box)};
         shown.name = shown.vanished ? "vanished" : "all";
@@ -219,48 +273,13 @@ void svg_write_frames(const struct svg *svg)
             shown.name = profile_string(flame->profile, shown.frame->name);
         }
         shown.attributes = find_attributes(svg->drawing.attributes, &shown);
-        shown.name_length = strlen(shown.name);
-        if (text_ends_with(shown.name, WAKER_SUFFIX))
-            shown.name_length -= strlen(WAKER_SUFFIX);
         shown.waker = box->depth > separator_depth;
         if (!shown.waker)
             separator_depth = text_equals(shown.name, "--") ? box->depth : UINT32_MAX;
         shown.random = hash_integer(random++);
+        name_frame(svg, &shown);
         write_frame(svg, &shown);
+        free(shown.text);
+        free(shown.label);
     }
-}
-
-struct narrow_frame {
-    string_id name;
-    const struct box *box;
-};
-
-static int compare_narrow_frames(const void *left_item, const void *right_item)
-{
-    const struct narrow_frame *left = left_item, *right = right_item;
-    return left->name != right->name ? COMPARE(left->name, right->name) : COMPARE(left->box, right->box);
-}
-
-/* A line for each name: "START TOTAL " pairs, a tab and the name. In base64, so grep finds only what is
- * drawn. */
-void svg_write_narrow_frames(const struct svg *svg)
-{
-    const struct flame *flame = &svg->flame;
-    SCOPED_VECTOR(struct narrow_frame) frames = {0};
-    vector_for_each (box, &flame->layout.boxes)
-        if (box->depth && !flame_draws(flame, box))
-            vector_push(&frames, (struct narrow_frame){profile_leaf(flame->profile, box->stack)->name, box});
-    vector_sort(&frames, compare_narrow_frames);
-
-    SCOPED(sink_deinit) struct sink lines;
-    sink_init_memory(&lines);
-    for (size_t i = 0; i < frames.count; i++) {
-        write_interval(frames.items[i].box, &lines);
-        if (i + 1 < frames.count && frames.items[i + 1].name == frames.items[i].name)
-            continue;
-        sink_byte(&lines, '\t');
-        sink_printable(&lines, profile_string(flame->profile, frames.items[i].name));
-        sink_byte(&lines, '\n');
-    }
-    sink_base64(svg->sink, lines.bytes, lines.length);
 }

@@ -4,4 +4,3 @@
 #include "render/svg_text.h"
 
 void svg_write_frames(const struct svg *svg);
-void svg_write_narrow_frames(const struct svg *svg);

@@ -1,4 +1,6 @@
 // Hover, zoom and search for a flame graph. ASCII only, since the SVG's encoding is the user's choice.
+import { matchNames } from "./search_term.js";
+
 (function () {
     "use strict";
 
@@ -7,8 +9,16 @@
      * @property {number} start
      * @property {number} total
      *
-     * @typedef {Interval & {name: string}} Named
-     * @typedef {Named & {depth: number, vanished: boolean, element: Element}} Frame
+     * @typedef {Interval & {depth: number, node: number, vanished: boolean, element: Element}} Frame
+     *
+     * @typedef {object} Index The call tree, with the frames that are too narrow to draw. Callers come first.
+     * @property {boolean} sampled Those are only a sample, scaled up.
+     * @property {string[]} names
+     * @property {string[]} shortNames
+     * @property {number[]} parent For each node, as are the rest.
+     * @property {number[]} name
+     * @property {number[]} total
+     * @property {?number[]} before
      */
 
     /** @param {string} id */
@@ -24,24 +34,38 @@
     /** @type {Map<Element, Frame>} */
     const frames = new Map();
     for (const element of graph.children) {
-        const [start, total, depth] = data(element, "box").split(" ").map(Number);
+        const [start, total, depth, node] = data(element, "box").split(" ").map(Number);
         const vanished = element.hasAttribute("data-vanished");
-        frames.set(element, { element, start, total, depth, vanished, name: data(element, "name") });
+        frames.set(element, { element, start, total, depth, node, vanished });
     }
 
     /** @type {Frame | undefined} */
     let zoomed;
-    /** @type {Named[] | undefined} */
-    let narrow;
+    /** @type {Index | undefined} */
+    let index;
     let term = "";
     let ignoreCase = false;
 
-    /** @param {string} name @param {number} pixels */
-    function fitLabel(name, pixels) {
+    /** @param {Frame} frame */
+    const labelOf = ({ element }) => data(element, "label") || data(element, "name");
+
+    /** @param {string[]} letters @param {number} room */
+    function cut(letters, room) {
+        return letters.length <= room ? letters.join("") : letters.slice(0, Math.max(room - 2, 0)).join("") + "..";
+    }
+
+    /**
+     * A name that is too long loses its scope first.
+     * @param {Frame} frame
+     * @param {number} pixels
+     */
+    function fitLabel(frame, pixels) {
         const room = Math.floor((pixels - padding) / letter);
         if (room < 3) return "";
-        const letters = [...name];
-        return letters.length <= room ? name : letters.slice(0, room - 2).join("") + "..";
+        const letters = [...labelOf(frame)];
+        const own = Number(data(frame.element, "own"));
+        if (letters.length <= room || !own) return cut(letters, room);
+        return (own + 2 <= room ? ".." : "") + cut(letters.slice(-own), room);
     }
 
     /** @param {Frame} frame @param {number} x @param {number} pixels */
@@ -50,7 +74,7 @@
         box.setAttribute("x", String(x));
         box.setAttribute("width", String(pixels));
         label.setAttribute("x", String(x + padding));
-        label.textContent = fitLabel(frame.name, pixels);
+        label.textContent = fitLabel(frame, pixels);
     }
 
     /** @param {Interval} outer @param {Interval} inner */
@@ -75,21 +99,52 @@
         search(term);
     }
 
-    /** @returns {Named[]} The frames that are too narrow to draw. */
-    function readNarrowFrames() {
-        const bytes = Uint8Array.from(atob(byId("narrow").textContent ?? ""), (byte) => byte.charCodeAt(0));
-        const found = [];
-        for (const line of new TextDecoder().decode(bytes).split("\n")) {
-            const [pairs, name] = line.split("\t");
-            const numbers = pairs.split(" ").map(Number);
-            for (let i = 0; i + 1 < numbers.length; i += 2)
-                found.push({ name, start: numbers[i], total: numbers[i + 1] });
-        }
-        return found;
+    /**
+     * `nodes` has, for each: how far back its caller is, its name, its total, and any total before.
+     * @returns {Index}
+     */
+    function readIndex() {
+        const bytes = Uint8Array.from(atob(byId("index").textContent ?? ""), (byte) => byte.charCodeAt(0));
+        const { nodes, differential, ...rest } = JSON.parse(new TextDecoder().decode(bytes));
+        const columns = differential ? 4 : 3;
+        /** @param {number} offset */
+        const column = (offset) =>
+            Array.from({ length: nodes.length / columns }, (_, node) => Number(nodes[node * columns + offset]));
+        const parent = column(0).map((distance, node) => node - distance);
+        return { ...rest, parent, name: column(1), total: column(2), before: differential ? column(3) : null };
     }
 
     /**
-     * The percentage of `within` that `intervals` cover. Nested matches count once.
+     * How much of the node `top` is in stacks that have a matching frame. Nested matches count once.
+     * @param {Index} index
+     * @param {Uint8Array} matching For each name.
+     * @param {number[]} totals
+     * @param {number} top
+     */
+    function matchedAmount({ parent, name }, matching, totals, top) {
+        const amounts = new Float64Array(parent.length);
+        for (let node = parent.length - 1; node > top; node--)
+            amounts[parent[node]] += matching[name[node]] ? totals[node] : amounts[node];
+        for (let node = top; node; node = parent[node]) if (matching[name[node]]) return totals[top];
+        return Math.min(amounts[top], totals[top]);
+    }
+
+    /**
+     * What each node holds of the code that only "before" has.
+     * @param {Index} index
+     * @param {number[]} before
+     */
+    function vanishedTotals({ parent, total }, before) {
+        const gone = before.map(() => 0);
+        for (let node = parent.length - 1; node >= 0; node--) {
+            if (!total[node]) gone[node] = before[node];
+            if (node) gone[parent[node]] += gone[node];
+        }
+        return gone;
+    }
+
+    /**
+     * How much of `within` the `intervals` cover.
      * @param {Interval[]} intervals
      * @param {Interval} within
      */
@@ -101,52 +156,51 @@
             covered += Math.max(0, end - Math.max(start, reached));
             reached = Math.max(reached, end);
         }
-        return covered > 0 ? (100 * covered) / within.total : 0;
+        return covered;
     }
 
-    /** @param {number} percent */
-    function formatShare(percent) {
-        return (percent > 0 && percent < 0.1 ? Number(percent.toPrecision(2)) : Number(percent.toFixed(2))) + "%";
+    /** @param {number} part @param {number} whole */
+    function formatShare(part, whole) {
+        const percent = part > 0 ? (100 * part) / whole : 0;
+        return Number(percent < 0.1 ? percent.toPrecision(2) : percent.toFixed(2)) + "%";
     }
 
-    /** @param {Interval[]} matches */
-    function describeMatches(matches) {
-        const bound = data(byId("narrow"), "complete") === "1" ? "" : "at least ";
-        const text = "Matched: " + bound + formatShare(coverage(matches, { start: 0, total: base }));
-        return zoomed ? `${text} (${formatShare(coverage(matches, zoomed))} of the zoom)` : text;
-    }
-
-    /** Text that is no regular expression, such as "operator(", is looked for as it is. */
-    function compileTerm() {
-        const flags = ignoreCase ? "i" : "";
-        try {
-            return new RegExp(term, flags);
-        } catch {
-            return new RegExp(term.replace(/\W/g, "\\$&"), flags);
+    /** @param {Index} index @param {Uint8Array} matching @param {Frame} zoomed */
+    function shareOfZoom(index, matching, zoomed) {
+        // A chart's frame is only one of the times that its stack ran, so the tree cannot say.
+        if (data(graph, "chart")) {
+            const matches = [...frames.values()].filter((frame) => matching[index.name[frame.node]]);
+            const bound = data(graph, "chart") === "partial" ? "at least " : "";
+            return bound + formatShare(coverage(matches, zoomed), zoomed.total);
         }
+        const totals = zoomed.vanished && index.before ? vanishedTotals(index, index.before) : index.total;
+        return formatShare(matchedAmount(index, matching, totals, zoomed.node), totals[zoomed.node]);
+    }
+
+    /** @param {Index} index @param {Uint8Array} matching */
+    function describeMatches(index, matching) {
+        const { sampled, total, before } = index;
+        const remarks = [
+            before && `${formatShare(matchedAmount(index, matching, before, 0), before[0])} before`,
+            zoomed && `${shareOfZoom(index, matching, zoomed)} of the zoom`,
+        ].filter(Boolean);
+        const share = formatShare(matchedAmount(index, matching, total, 0), base);
+        return `Matched: ${sampled ? "about " : ""}${share}${remarks.length ? ` (${remarks.join(", ")})` : ""}`;
     }
 
     /** @param {string} text */
     function search(text) {
         term = text;
-        const pattern = compileTerm();
-        /** @type {Interval[]} */
-        const matches = [];
-        for (const frame of frames.values()) {
-            const isMatch = term !== "" && frame.depth > 0 && pattern.test(frame.name);
-            frame.element.classList.toggle("match", isMatch);
-            if (isMatch) matches.push(frame);
-        }
-        if (term) {
-            narrow ??= readNarrowFrames();
-            matches.push(...narrow.filter((frame) => pattern.test(frame.name)));
-        }
+        const tree = term ? (index ??= readIndex()) : null;
+        const matching = tree && matchNames(term, ignoreCase ? "ignore" : "auto", tree.names, tree.shortNames);
+        for (const { element, node } of frames.values())
+            element.classList.toggle("match", Boolean(tree && matching?.[tree.name[node]]));
         byId("search").textContent = term ? "Reset Search" : "Search";
-        byId("matched").textContent = term ? describeMatches(matches) : "";
+        byId("matched").textContent = tree && matching ? describeMatches(tree, matching) : "";
     }
 
     function askForTerm() {
-        search(prompt("Search for a regular expression, such as ^tcp_", term) ?? term);
+        search(prompt("Search for a name or a regular expression, such as ^tcp_", term) ?? term);
     }
 
     function toggleCase() {
@@ -160,10 +214,43 @@
         return element ? frames.get(element) : undefined;
     }
 
-    /** @param {Frame} frame */
-    function describeFrame(frame) {
-        const origin = data(frame.element, "origin");
-        return `${data(graph, "name-type")} ${frame.element.children[0].textContent}${origin && " in "}${origin}`;
+    /**
+     * Shows the longest form of a line that fits, and returns whether any does.
+     * @param {number} longest
+     * @param {(length: number) => string} form
+     */
+    function fitDetails(longest, form) {
+        const details = /** @type {SVGTextElement} */ (byId("details"));
+        /** @param {number} length */
+        const fits = (length) => {
+            details.textContent = form(length);
+            return details.getComputedTextLength() <= width;
+        };
+        if (fits(longest)) return true;
+        let length = 0;
+        for (let step = 2 ** Math.floor(Math.log2(longest || 1)); step >= 1; step /= 2)
+            if (length + step < longest && fits(length + step)) length += step;
+        return fits(length);
+    }
+
+    /**
+     * The figures matter most, and then the end of the name, where a method's is.
+     * @param {Frame} frame
+     */
+    function showDetails(frame) {
+        const [name, origin] = [data(frame.element, "name"), data(frame.element, "origin")];
+        const title = frame.element.children[0].textContent ?? "";
+        const letters = title.startsWith(name) ? [...labelOf(frame)] : [];
+        const figures = title.slice(letters.length && name.length) + (origin && ` in ${origin}`);
+        /** @param {number} kept */
+        const shorten = (kept) => {
+            const head = Math.floor(kept / 3);
+            const gap = kept < letters.length ? ".." : "";
+            return [...letters.slice(0, head), gap, ...letters.slice(letters.length - kept + head)].join("");
+        };
+        if (fitDetails(letters.length, (kept) => `${data(graph, "name-type")} ${shorten(kept)}${figures}`)) return;
+        const rest = [...figures.trim()];
+        fitDetails(rest.length, (room) => cut(rest, room));
     }
 
     /** @param {Element} panel @param {number} pixels */
@@ -190,7 +277,7 @@
     window.addEventListener("resize", keepPanelsInView);
     graph.addEventListener("mouseover", (event) => {
         const frame = frameOf(event);
-        byId("details").textContent = frame ? describeFrame(frame) : "";
+        if (frame) showDetails(frame);
     });
     graph.addEventListener("mouseout", () => (byId("details").textContent = ""));
     graph.addEventListener("click", (event) => {

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "render/svg_text.h"
 
@@ -41,7 +42,8 @@ void svg_write_some_text(const struct svg *svg, const char *text, size_t length,
 
 void svg_write_text(const struct svg *svg, const char *text)
 {
-    svg_write_some_text(svg, text, strlen(text), SIZE_MAX);
+    SCOPED_FREE char *inert = text_inert(text);
+    svg_write_some_text(svg, inert, strlen(inert), SIZE_MAX);
 }
 
 static void begin_attribute(const struct svg *svg, const char *name)

@@ -1,8 +1,8 @@
 /* An SVG that is being written, and how text and numbers go into it. */
 #pragma once
 
-#include "render/flame.h"
 #include "render/palette.h"
+#include "render/search_index.h"
 
 enum {
     SVG_MARGIN = 10,
@@ -14,6 +14,7 @@ struct svg {
     struct drawing drawing; /* With every default filled in. */
     const struct palette *palette;
     struct flame flame;
+    struct search_index index;
     bool utf8;
     double top, bottom; /* Of the graph. */
 };

@@ -11,9 +11,11 @@ DEFINE_HASH_MAP(group_totals, double)
 static int compare_rows(const void *left_item, const void *right_item, void *profile)
 {
     const struct table_row *left = left_item, *right = right_item;
-    int order = COMPARE(fabs(right->self - right->self_before), fabs(left->self - left->self_before));
+    int order = COMPARE(fabs(diff_change(right->self, right->self_before)),
+                        fabs(diff_change(left->self, left->self_before)));
     if (!order)
-        order = COMPARE(fabs(right->total - right->total_before), fabs(left->total - left->total_before));
+        order = COMPARE(fabs(diff_change(right->total, right->total_before)),
+                        fabs(diff_change(left->total, left->total_before)));
     if (!order)
         order =
             strcmp(profile_string(profile, left->frame->name), profile_string(profile, right->frame->name));
@@ -70,12 +72,14 @@ void table_init(struct table *table, const struct profile *profile)
         qsort_r(table->rows.items, table->rows.count, sizeof(struct table_row), compare_rows,
                 (void *)profile);
     add_groups(table, profile);
+    wait_table_init(&table->waits, profile);
 }
 
 void table_deinit(struct table *table)
 {
     vector_deinit(&table->rows);
     vector_deinit(&table->groups);
+    wait_table_deinit(&table->waits);
 }
 
 size_t table_group_roots(const struct profile *profile, const struct table_group *group,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/profile/functions.h"
+#include "render/wait_table.h"
 
 struct table_row {
     const struct frame *frame;
@@ -18,6 +19,7 @@ struct table_group {
 struct table {
     VECTOR(struct table_row) rows;     /* By self value, or by its change in a differential profile. */
     VECTOR(struct table_group) groups; /* Largest first. */
+    struct wait_table waits;
     double total, total_before;
     bool differential;
 };

@@ -1,7 +1,9 @@
 /* The outputs for a terminal: a hot-function table and a call tree. */
 #include "lib/base/text.h"
 #include "lib/base/scope.h"
+#include "lib/profile/diff_values.h"
 #include "render/describe.h"
+#include "render/heading.h"
 #include "render/layout.h"
 #include "render/quality_report.h"
 #include "render/render.h"
@@ -9,6 +11,7 @@
 
 enum {
     NAME_COLUMN = 56, /* Longer names push their module to the right, or are cut in the short table. */
+    REASON_COLUMN = 9,
     DEEPEST_INDENT = 100,
     SHORT_TABLE_GROUPS = 5,
 };
@@ -41,23 +44,15 @@ static size_t write_name(struct sink *sink, const char *text, size_t cut)
     return cut;
 }
 
-static char *format_amount(double amount)
-{
-    struct sink text;
-    sink_init_memory(&text);
-    describe_amount(amount, &text);
-    return sink_take(&text, NULL);
-}
-
 static void write_amount(struct sink *sink, int width, double amount)
 {
-    SCOPED_FREE char *text = format_amount(amount);
+    SCOPED_FREE char *text = describe_amount_text(amount);
     sink_printf(sink, "%*s  ", width, text);
 }
 
 static int widen_for(int width, double amount)
 {
-    SCOPED_FREE char *text = format_amount(amount);
+    SCOPED_FREE char *text = describe_amount_text(amount);
     return (int)strlen(text) > width ? (int)strlen(text) : width;
 }
 
@@ -67,66 +62,157 @@ static char *count_heading(const struct profile *profile)
     return text_printable(unit, strlen(unit));
 }
 
-static void write_heading(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
+static void write_line(struct sink *sink, const char *text)
 {
-    struct sink heading;
-    sink_init_memory(&heading);
-    if (drawing->title)
-        sink_printable(&heading, drawing->title);
-    else
-        describe_profile(profile, &heading);
-    if (heading.length)
-        sink_byte(&heading, '\n');
-    /* What a leak report leaves out changes its meaning, so the notes stay with it. */
-    if (quality_is_known(profile) && render_has_leaks(profile, (int)profile->default_value)) {
-        quality_report_write(profile, &heading);
-    } else if (quality_is_known(profile)) {
-        quality_report_write_summary(profile, &heading);
-        sink_byte(&heading, '\n');
-    }
-    quality_report_write_caveats(profile, &heading);
-    if (heading.length)
-        sink_byte(&heading, '\n');
-    sink_write(sink, heading.bytes, heading.length);
-    sink_deinit(&heading);
+    sink_printable(sink, text);
+    sink_string(sink, *text ? "\n" : "");
 }
 
-static void write_rows(const struct profile *profile, const struct table *table, size_t count, size_t cut,
-                       struct sink *sink)
+static void write_heading(const struct profile *profile, const struct drawing *drawing, struct sink *sink)
 {
-    SCOPED_FREE char *unit = count_heading(profile);
-    int amount_width = (int)strlen(table->differential ? "before" : unit);
-    size_t name_width = strlen("function");
-    for (size_t i = 0; i < count; i++) {
-        const struct table_row *row = &table->rows.items[i];
-        amount_width = widen_for(widen_for(amount_width, row->self), row->self_before);
-        size_t length = strlen(profile_string(profile, row->frame->name));
-        if (length > name_width)
-            name_width = length < NAME_COLUMN ? length : NAME_COLUMN;
-    }
-    sink_printf(sink, "%8s %8s  ", table->differential ? "self +-" : "self",
-                table->differential ? "total +-" : "total");
-    if (table->differential)
-        sink_printf(sink, "%*s  ", amount_width, "before");
-    sink_printf(sink, "%*s  %-*s  module\n", amount_width, table->differential ? "after" : unit,
-                (int)name_width, "function");
+    SCOPED(heading_deinit) struct heading heading;
+    heading_init(&heading, profile, &(struct drawing){0});
+    SCOPED(sink_deinit) struct sink lines;
+    sink_init_memory(&lines);
+    write_line(&lines, drawing->title ? drawing->title : "");
+    /* A comparison's figures cannot be read without its scale. */
+    if (!drawing->title || profile_is_diff(profile))
+        write_line(&lines, heading.subject);
+    write_line(&lines, heading.counts);
+    /* What a leak report leaves out changes its meaning, so the notes stay with it. */
+    if (render_has_leaks(profile, (int)profile->default_value))
+        quality_report_write_notes(profile, &lines);
+    quality_report_write_caveats(profile, &lines);
+    if (lines.length)
+        sink_byte(&lines, '\n');
+    sink_write(sink, lines.bytes, lines.length);
+}
 
+/* A table that is being written. */
+struct listing {
+    const struct profile *profile;
+    const struct table *table;
+    struct sink *sink;
+    bool short_names;
+    size_t cut; /* Longer names are cut, unless it is 0. */
+    int amount_width;
+    size_t name_width;
+};
+
+static double shown_before(const struct listing *listing, double amount)
+{
+    return diff_scale(listing->profile) != 1 ? round_scaled(amount) : amount;
+}
+
+static void start_columns(struct listing *listing)
+{
+    SCOPED_FREE char *unit = count_heading(listing->profile);
+    listing->amount_width = (int)strlen(listing->table->differential ? "before" : unit);
+    listing->name_width = strlen("function");
+}
+
+static void make_room(struct listing *listing, const struct frame *frame, double amount, double before)
+{
+    listing->amount_width =
+        widen_for(widen_for(listing->amount_width, amount), shown_before(listing, before));
+    SCOPED_FREE char *name = describe_name(listing->profile, frame, listing->short_names);
+    size_t length = 0;
+    for (size_t at = 0; name[at] && length < NAME_COLUMN; at++)
+        length += starts_character(name[at]);
+    if (length > listing->name_width)
+        listing->name_width = length;
+}
+
+static void write_amount_headings(const struct listing *listing)
+{
+    SCOPED_FREE char *unit = count_heading(listing->profile);
+    int width = listing->amount_width;
+    if (listing->table->differential)
+        sink_printf(listing->sink, "%*s  ", width, diff_scale(listing->profile) != 1 ? "scaled" : "before");
+    sink_printf(listing->sink, "%*s  ", width, listing->table->differential ? "after" : unit);
+}
+
+static void write_amounts(const struct listing *listing, double amount, double before)
+{
+    if (listing->table->differential)
+        write_amount(listing->sink, listing->amount_width, shown_before(listing, before));
+    write_amount(listing->sink, listing->amount_width, amount);
+}
+
+/* In a comparison, the share is that of the change. */
+static void write_share(const struct listing *listing, double amount, double before)
+{
+    const struct table *table = listing->table;
     double base = table->total != 0 ? table->total : table->total_before;
+    sink_printf(listing->sink, table->differential ? "%+7.2f%% " : "%7.2f%% ",
+                percent_of(diff_change(amount, before), base));
+}
+
+static void write_function(const struct listing *listing, const struct frame *frame)
+{
+    SCOPED_FREE char *name = describe_name(listing->profile, frame, listing->short_names);
+    size_t written = write_name(listing->sink, name, listing->cut);
+    const char *origin = describe_origin(listing->profile, frame);
+    if (*origin)
+        write_spaces(listing->sink, (written < listing->name_width ? listing->name_width - written : 0) + 2);
+    sink_printable(listing->sink, origin);
+    sink_byte(listing->sink, '\n');
+}
+
+static void write_functions(struct listing *listing, size_t count)
+{
+    const struct table *table = listing->table;
+    const struct table_row *rows = table->rows.items;
+    start_columns(listing);
+    for (size_t i = 0; i < count; i++)
+        make_room(listing, rows[i].frame, rows[i].self, rows[i].self_before);
+    sink_printf(listing->sink, "%8s %8s  ", table->differential ? "self +-" : "self",
+                table->differential ? "total +-" : "total");
+    write_amount_headings(listing);
+    sink_printf(listing->sink, "%-*s  module\n", (int)listing->name_width, "function");
     for (size_t i = 0; i < count; i++) {
-        const struct table_row *row = &table->rows.items[i];
-        sink_printf(sink, table->differential ? "%+7.2f%% %+7.2f%%  " : "%7.2f%% %7.2f%%  ",
-                    percent_of(row->self - row->self_before, base),
-                    percent_of(row->total - row->total_before, base));
-        if (table->differential)
-            write_amount(sink, amount_width, row->self_before);
-        write_amount(sink, amount_width, row->self);
-        size_t written = write_name(sink, profile_string(profile, row->frame->name), cut);
-        const char *origin = describe_origin(profile, row->frame);
-        if (*origin)
-            write_spaces(sink, (written < name_width ? name_width - written : 0) + 2);
-        sink_printable(sink, origin);
-        sink_byte(sink, '\n');
+        write_share(listing, rows[i].self, rows[i].self_before);
+        write_share(listing, rows[i].total, rows[i].total_before);
+        sink_byte(listing->sink, ' ');
+        write_amounts(listing, rows[i].self, rows[i].self_before);
+        write_function(listing, rows[i].frame);
     }
+}
+
+/* @rows are the sums for reasons, or those for callers. */
+static void write_waits(struct listing *listing, const struct wait_rows *rows, size_t limit)
+{
+    struct sink *sink = listing->sink;
+    size_t count = table_limit(rows->count, limit);
+    start_columns(listing);
+    for (const struct wait_row *row = rows->items; row < rows->items + count; row++)
+        make_room(listing, row->caller ? row->caller : listing->profile->frames.items, row->total,
+                  row->total_before);
+    sink_printf(sink, "%8s  ", listing->table->differential ? "share +-" : "share");
+    write_amount_headings(listing);
+    if (rows->items->caller)
+        sink_printf(sink, "%-*s  %-*s  module\n", REASON_COLUMN, "reason", (int)listing->name_width,
+                    "caller");
+    else
+        sink_string(sink, "reason\n");
+    for (const struct wait_row *row = rows->items; row < rows->items + count; row++) {
+        write_share(listing, row->total, row->total_before);
+        sink_byte(sink, ' ');
+        write_amounts(listing, row->total, row->total_before);
+        size_t written = write_name(sink, row->reason, REASON_COLUMN);
+        if (row->caller) {
+            write_spaces(sink, REASON_COLUMN - written + 2);
+            write_function(listing, row->caller);
+        } else {
+            sink_byte(sink, '\n');
+        }
+    }
+}
+
+static void write_rest(size_t count, size_t limit, const char *what, struct sink *sink)
+{
+    if (table_limit(count, limit) < count)
+        sink_printf(sink, "%zu more %s: --limit 0 lists them all\n", count - limit, what);
 }
 
 static void write_roots(const struct profile *profile, const struct table_group *group, bool keys,
@@ -162,38 +248,49 @@ void render_text(const struct profile *profile, const struct drawing *drawing, s
 {
     write_heading(profile, drawing, sink);
     if (render_has_leaks(profile, (int)profile->default_value)) {
-        render_leaks(profile, drawing->limit, sink);
+        render_leaks(profile, drawing, sink);
         return;
     }
     SCOPED(table_deinit) struct table table;
     table_init(&table, profile);
-    size_t count = table_limit(table.rows.count, drawing->limit);
-    write_rows(profile, &table, count, 0, sink);
-    if (count < table.rows.count)
-        sink_printf(sink, "%zu more functions: --limit 0 lists them all\n", table.rows.count - count);
+    struct listing listing = {profile, &table, sink, .short_names = drawing->short_names};
+    if (table.waits.callers.count) {
+        write_waits(&listing, &table.waits.reasons, 0);
+        sink_byte(sink, '\n');
+        write_waits(&listing, &table.waits.callers, drawing->limit);
+        write_rest(table.waits.callers.count, drawing->limit, "callers", sink);
+        sink_byte(sink, '\n');
+    }
+    write_functions(&listing, table_limit(table.rows.count, drawing->limit));
+    write_rest(table.rows.count, drawing->limit, "functions", sink);
     write_groups(profile, &table, drawing->limit, sink);
 }
 
-void render_short_table(const struct profile *profile, size_t limit, struct sink *sink)
+void render_short_table(const struct profile *profile, size_t limit, bool short_names, struct sink *sink)
 {
     SCOPED(table_deinit) struct table table;
     table_init(&table, profile);
+    struct listing listing = {profile, &table, sink, .short_names = short_names, .cut = NAME_COLUMN};
     size_t count = table_limit(table.rows.count, limit);
     while (count && table.rows.items[count - 1].self == 0)
         count--;
-    if (count)
-        write_rows(profile, &table, count, NAME_COLUMN, sink);
+    if (table.waits.callers.count)
+        write_waits(&listing, &table.waits.callers, limit);
+    else if (count)
+        write_functions(&listing, count);
     if (table.groups.count > 1)
         write_groups(profile, &table, SHORT_TABLE_GROUPS, sink);
 }
 
-static void write_branch(const struct profile *profile, const struct box *box, struct sink *sink)
+static void write_branch(const struct profile *profile, const struct box *box, bool short_names,
+                         struct sink *sink)
 {
     const struct frame *frame = profile_leaf(profile, box->stack);
     write_spaces(sink, 2 * (size_t)((box->depth < DEEPEST_INDENT ? box->depth : DEEPEST_INDENT) - 1));
     if (box->depth > DEEPEST_INDENT)
         sink_printf(sink, "[%u] ", box->depth);
-    sink_printable(sink, profile_string(profile, frame->name));
+    SCOPED_FREE char *name = describe_name(profile, frame, short_names);
+    sink_printable(sink, name);
     sink_string(sink, describe_suffix(frame));
     const char *origin = describe_origin(profile, frame);
     if (*origin && frame->kind != FRAME_KERNEL) {
@@ -213,6 +310,8 @@ void render_tree(const struct profile *profile, const struct drawing *drawing, s
     }
     SCOPED(layout_deinit) struct layout layout;
     layout_init(&layout, profile, (struct layout_request){.order = LAYOUT_BY_SIZE});
+    SCOPED_FREE double *self =
+        (drawing->reverse ? profile_self_values : profile_self_costs)(profile, profile->default_value);
     write_heading(profile, drawing, sink);
     SCOPED_FREE char *unit = count_heading(profile);
     int width = widen_for((int)strlen(unit), layout.total);
@@ -221,8 +320,8 @@ void render_tree(const struct profile *profile, const struct drawing *drawing, s
         if (!box->depth)
             continue;
         sink_printf(sink, "%7.2f%% %7.2f%%  ", percent_of(box->total, layout.total),
-                    percent_of(box->self, layout.total));
+                    percent_of(self[box->stack], layout.total));
         write_amount(sink, width, box->total);
-        write_branch(profile, box, sink);
+        write_branch(profile, box, drawing->short_names, sink);
     }
 }

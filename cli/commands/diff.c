@@ -101,16 +101,17 @@ static struct error *write_diff(const struct comparison *comparison, struct outp
         .normalize = flags->normalize || (!flags->never_normalize && !folded && !is_heap(after)),
         .whole_numbers = folded,
         .strip_addresses = flags->strip_hex,
+        .join_labels = true,
+        .join_outermost = !folded,
     };
     SCOPED(profile_deinit) struct profile diff;
-    double factor = diff_init(&diff, &comparison->shown[DIFF_BEFORE].profile, after, options);
+    diff_init(&diff, &comparison->shown[DIFF_BEFORE].profile, after, options);
 
     const char *const *paths = comparison->command.paths.items;
-    SCOPED_FREE char *scaling = factor != 1 ? string_format(" scaled by %.4g", factor) : string_copy("");
-    SCOPED_FREE char *target = string_format("from %s%s to %s", path_basename(paths[DIFF_BEFORE]), scaling,
-                                             path_basename(paths[DIFF_AFTER]));
+    SCOPED_FREE char *target =
+        string_format("from %s to %s", path_basename(paths[DIFF_BEFORE]), path_basename(paths[DIFF_AFTER]));
     profile_set_attribute(&diff, ATTRIBUTE_TARGET, target);
-    return output_plan_write(plan, &diff, &(struct view){0});
+    return output_plan_write(plan, &diff, &(struct view){.names = comparison->command.view.names});
 }
 
 static int compare_outputs(const void *left, const void *right)

@@ -124,7 +124,7 @@ static struct error *write_outputs(struct question *question)
         return NULL;
     SCOPED(profile_deinit) struct profile diff;
     TRY(difference_init(&diff, inquiry->profile, &question->view, &inquiry->report));
-    return output_plan_write(plan, &diff, &(struct view){0});
+    return output_plan_write(plan, &diff, &(struct view){.names = question->view.names});
 }
 
 struct error *command_why(int argc, char **argv, int *exit_status)

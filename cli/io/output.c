@@ -112,9 +112,9 @@ static void print_short_table(const struct profile *profile, const struct view *
     SCOPED(sink_deinit) struct sink sink;
     sink_init_fd(&sink, STDERR_FILENO);
     if (!error && has_leaks)
-        render_short_leaks(&shown.profile, &sink);
+        render_short_leaks(&shown.profile, view->names != VIEW_NAMES_FULL, &sink);
     else if (!error)
-        render_short_table(&shown.profile, SHORT_TABLE_ROWS, &sink);
+        render_short_table(&shown.profile, SHORT_TABLE_ROWS, view->names != VIEW_NAMES_FULL, &sink);
     error_destroy(error);
     error_destroy(sink_flush(&sink, "to standard error"));
 }

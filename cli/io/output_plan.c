@@ -186,20 +186,24 @@ static void warn_of_idle_flags(const struct output_plan *plan)
     const struct drawing *drawing = &plan->drawing;
     const struct {
         const char *name;
-        bool given, suits_html;
+        bool given, suits_html, suits_tree;
     } flags[] = {
-        {"reverse", drawing->reverse, true},
-        {"flamechart", drawing->flamechart, true},
-        {"factor", drawing->factor > 0, true},
-        {"total", drawing->total > 0, false},
-        {"minwidth", drawing->minimum_width.given, false},
-        {"nameattr", drawing->attributes_path != NULL, false},
-        {"cp", drawing->consistent_palette, false},
+        {"reverse", drawing->reverse, true, true},
+        {"flamechart", drawing->flamechart, true, false},
+        {"factor", drawing->factor > 0, true, false},
+        {"total", drawing->total > 0, false, false},
+        {"minwidth", drawing->minimum_width.given, false, false},
+        {"nameattr", drawing->attributes_path != NULL, false, false},
+        {"cp", drawing->consistent_palette, false, false},
     };
-    for (size_t i = 0; i < ARRAY_LENGTH(flags) && !writes(plan, "svg"); i++)
-        if (flags[i].given && !(flags[i].suits_html && writes(plan, "html")))
+    for (size_t i = 0; i < ARRAY_LENGTH(flags) && !writes(plan, "svg"); i++) {
+        bool html = flags[i].suits_html, tree = flags[i].suits_tree;
+        if (flags[i].given && !(html && writes(plan, "html")) && !(tree && writes(plan, "tree")))
             warning_print(error_create("--%s applies only to SVG%s output", flags[i].name,
-                                       flags[i].suits_html ? " and HTML" : ""));
+                                       tree   ? ", HTML and tree"
+                                       : html ? " and HTML"
+                                              : ""));
+    }
 }
 
 struct error *output_plan_prepare(struct output_plan *plan, const struct output_options *options,

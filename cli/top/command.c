@@ -11,7 +11,7 @@
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
-#include "render/describe.h"
+#include "render/heading.h"
 #include "render/quality_report.h"
 
 #define DEFAULT_INTERVAL (2 * SECOND)
@@ -66,17 +66,17 @@ static struct error *print_table(const struct profile *profile, const struct vie
     SCOPED(view_result_deinit) struct view_result shown = {0};
     TRY(view_display(view, profile, &shown));
     SCOPED(hot_list_deinit) struct hot_list list;
-    hot_list_init(&list, &shown.profile, &(struct hot_query){0});
+    hot_list_init(&list, &shown.profile, &(struct hot_query){.short_names = view->names != VIEW_NAMES_FULL});
     SCOPED(sink_deinit) struct sink sink;
     sink_init_fd(&sink, STDOUT_FILENO);
-    describe_profile(profile, &sink);
-    sink_string(&sink, sink.length ? "\n" : "");
-    if (quality_is_known(profile)) {
+    SCOPED(heading_deinit) struct heading heading;
+    heading_init(&heading, &shown.profile, &(struct drawing){0});
+    sink_printf(&sink, "%s%s", heading.subject, *heading.subject ? "\n" : "");
+    if (*heading.counts) {
         hot_list_write_load(&shown.profile, &sink);
-        quality_report_write_summary(profile, &sink);
-        sink_byte(&sink, '\n');
-        quality_report_write_caveats(profile, &sink);
+        sink_printf(&sink, "%s\n", heading.counts);
     }
+    quality_report_write_caveats(profile, &sink);
     for (size_t line = 0; line <= list.entries.count && line <= PRINTED_ROWS; line++) {
         hot_list_write_line(&list, line ? &list.entries.items[line - 1] : NULL, 0, &sink);
         sink_byte(&sink, '\n');

@@ -3,6 +3,8 @@
 #include "lib/base/hash_map.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/functions.h"
+#include "lib/profile/short_name.h"
 #include "render/describe.h"
 
 enum {
@@ -114,13 +116,14 @@ static void count_stack(struct builder *builder, stack_id leaf, string_id proces
     if (chain->links.count &&
         !text_equals(builder->list->processes.entries.items[process].text, chain->links.items->process))
         return;
+    stack_id owner = profile_self_owner(builder->shown, leaf);
     for (stack_id stack = leaf, caller; is_call(builder->shown, stack);
          stack = profile_caller(builder->shown, stack)) {
         if (!chain->links.count) {
-            count(builder, stack, process, leaf, amount, stack == leaf);
+            count(builder, stack, process, leaf, amount, stack == owner);
         } else if (follows_chain(builder, stack, &caller)) {
             if (is_call(builder->shown, caller))
-                count(builder, caller, process, leaf, amount, stack == leaf);
+                count(builder, caller, process, leaf, amount, stack == owner);
             return;
         }
     }
@@ -141,7 +144,7 @@ static int compare_selves(const void *left_entry, const void *right_entry)
 
 void hot_list_init(struct hot_list *list, const struct profile *shown, const struct hot_query *query)
 {
-    *list = (struct hot_list){0};
+    *list = (struct hot_list){.short_names = query->short_names};
     string_table_init(&list->processes);
     if (!shown->value_count)
         return;
@@ -204,6 +207,8 @@ void hot_list_write_line(const struct hot_list *list, const struct hot_entry *en
         sink_printf(sink, "%7s %8s  ", "SELF", "TOTAL");
     write_column(sink, entry ? entry->process : "PROCESS", PROCESS_COLUMNS - 1);
     write_column(sink, entry ? entry->module : "MODULE", MODULE_COLUMNS - 1);
-    write_cut(sink, entry ? entry->function : "FUNCTION",
+    const char *name = entry ? entry->function : "FUNCTION";
+    SCOPED_FREE char *shortened = list->short_names ? short_name(name) : NULL;
+    write_cut(sink, shortened ? shortened : name,
               width ? width - FIGURE_COLUMNS - PROCESS_COLUMNS - MODULE_COLUMNS : INT32_MAX);
 }

@@ -27,12 +27,13 @@ void hot_chain_deinit(struct hot_chain *chain);
 struct hot_query {
     struct hot_chain chain;
     const char *search; /* Only functions with this in their name, or NULL. */
-    bool by_total;
+    bool by_total, short_names;
 };
 
 struct hot_list {
     VECTOR(struct hot_entry) entries; /* Hottest first. */
     double whole;
+    bool short_names;
     struct string_table processes;
 };
 

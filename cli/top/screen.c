@@ -8,7 +8,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/profile/quality.h"
-#include "render/describe.h"
+#include "render/heading.h"
 #include "render/quality_report.h"
 
 #define HINTS "Enter callers  Left back  f filter  / find  c clear  s sort  Space pause  q quit"
@@ -98,6 +98,7 @@ static void relist(struct screen *screen, const struct hot_entry *wanted)
 {
     hot_list_deinit(&screen->list);
     screen->query.search = screen->search;
+    screen->query.short_names = screen->view->names != VIEW_NAMES_FULL;
     hot_list_init(&screen->list, &screen->shown.profile, &screen->query);
     screen->selected = 0;
     for (size_t i = 0; wanted && i < screen->list.entries.count; i++)
@@ -186,13 +187,16 @@ static void draw(struct screen *screen)
     SCOPED(sink_deinit) struct sink sink;
     sink_init_memory(&sink);
     erase();
-    if (screen->profile)
-        describe_profile(screen->profile, &sink);
+    SCOPED(heading_deinit) struct heading heading = {0};
+    if (screen->shown.profile.value_count) {
+        heading_init(&heading, &screen->shown.profile, &(struct drawing){0});
+        sink_string(&sink, heading.subject);
+    }
     sink_string(&sink, sink.length ? "" : screen->profile ? "smolder top" : "Sampling...");
     draw_line(0, A_BOLD, &sink);
-    if (screen->profile && quality_is_known(screen->profile)) {
+    if (heading.counts && *heading.counts) {
         hot_list_write_load(&screen->shown.profile, &sink);
-        quality_report_write_summary(screen->profile, &sink);
+        sink_string(&sink, heading.counts);
     }
     draw_line(1, A_NORMAL, &sink);
     int line = screen->profile ? draw_caveats(screen->profile, 2, &sink) : 2;

@@ -65,5 +65,6 @@ struct error *route_why(struct request *request)
     }
     SCOPED(profile_deinit) struct profile diff;
     TRY(difference_init(&diff, inquiry.profile, &view, &inquiry.report));
-    return export_write(format, &diff, &(struct view){0}, &(struct drawing){0}, &request->body);
+    return export_write(format, &diff, &(struct view){.names = view.names}, &(struct drawing){0},
+                        &request->body);
 }

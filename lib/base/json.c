@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/scope.h"
 #include "lib/base/text.h"
 
 static void write_quoted(struct sink *sink, const char *text)
@@ -15,7 +16,7 @@ static void write_quoted(struct sink *sink, const char *text)
             sink_string(sink, TEXT_REPLACEMENT);
         else if (character == '"' || character == '\\')
             sink_write(sink, (char[]){'\\', *text}, 2);
-        else if (character == '<' || text_is_control(character))
+        else if (character == '<' || text_is_control(character) || text_is_directional(character))
             sink_printf(sink, "\\u%04x", character);
         else
             sink_write(sink, text, size);
@@ -83,6 +84,12 @@ void json_string(struct json *json, const char *key, const char *text)
 void json_string_or_null(struct json *json, const char *key, const char *text)
 {
     json_string(json, key, text && *text ? text : NULL);
+}
+
+void json_printable(struct json *json, const char *key, const char *text)
+{
+    SCOPED_FREE char *printable = text_printable(text, strlen(text));
+    json_string(json, key, printable);
 }
 
 void json_number(struct json *json, const char *key, double value)

@@ -28,6 +28,9 @@ void json_string(struct json *json, const char *key, const char *text);
 /* As json_string(), but "" is null too. */
 void json_string_or_null(struct json *json, const char *key, const char *text);
 
+/* As text_printable() would return it, for a string that a page shows as it is. */
+void json_printable(struct json *json, const char *key, const char *text);
+
 /* NaN and infinities are null. */
 void json_number(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);

@@ -1,5 +1,7 @@
 #include "lib/base/text.h"
 
+#include <stdio.h>
+
 #include "lib/base/memory.h"
 
 size_t text_decode(const char *text, size_t length, uint32_t *code_point)
@@ -31,18 +33,37 @@ bool text_is_control(uint32_t code_point)
            code_point == 0x2029 || code_point == 0xfffe || code_point == 0xffff;
 }
 
-char *text_printable(const char *text, size_t length)
+bool text_is_directional(uint32_t code_point)
 {
-    char *printable = memory_allocate(length + 1, strlen(TEXT_REPLACEMENT));
-    char *end = printable;
+    return code_point == 0x61c || code_point == 0x200e || code_point == 0x200f ||
+           (code_point >= 0x202a && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+}
+
+/* No character grows to more than three times its bytes. */
+static char *copy_text(const char *text, size_t length, bool replaces_controls)
+{
+    char *copy = memory_allocate(length + 1, strlen(TEXT_REPLACEMENT));
+    char *end = copy;
     for (size_t at = 0; at < length;) {
         uint32_t code_point;
         size_t size = text_decode(text + at, length - at, &code_point);
-        if (size && !text_is_control(code_point))
-            end = mempcpy(end, text + at, size);
-        else
+        if (size && text_is_directional(code_point))
+            end += snprintf(end, sizeof("\\u0000"), "\\u%04x", (uint16_t)code_point);
+        else if (replaces_controls && (!size || text_is_control(code_point)))
             end = stpcpy(end, TEXT_REPLACEMENT);
+        else
+            end = mempcpy(end, text + at, size ? size : 1);
         at += size ? size : 1;
     }
-    return printable;
+    return copy;
+}
+
+char *text_inert(const char *text)
+{
+    return copy_text(text, strlen(text), false);
+}
+
+char *text_printable(const char *text, size_t length)
+{
+    return copy_text(text, length, true);
 }

@@ -14,7 +14,13 @@ size_t text_decode(const char *text, size_t length, uint32_t *code_point);
 /* True for characters that would act on a terminal, or that XML forbids. */
 bool text_is_control(uint32_t code_point);
 
-/* Returns a copy that is valid UTF-8 on one line: controls and broken bytes become U+FFFD. */
+/* True for the characters that change the direction of the text around them, such as U+202E. */
+bool text_is_directional(uint32_t code_point);
+
+/* Returns a copy in which those are spelled out, as \u202e, and all else is as it was. */
+char *text_inert(const char *text);
+
+/* Returns a copy that is valid UTF-8 on one line, and inert. Controls and broken bytes become U+FFFD. */
 char *text_printable(const char *text, size_t length);
 
 static inline bool text_equals(const char *left, const char *right)

@@ -27,14 +27,15 @@ struct error *difference_init(struct profile *diff, const struct profile *sides,
         profile_init(diff);
         return error;
     }
-    diff_init(diff, &before.profile, &after.profile, (struct diff_options){.normalize = !report->timed});
+    /* In history, a process that only one side has is the news. Two files may be two builds. */
+    bool of_files = report->name[AFTER] != NULL;
+    struct diff_options options = {
+        .normalize = !report->timed, .join_labels = of_files, .join_outermost = of_files};
+    diff_init(diff, &before.profile, &after.profile, options);
 
     double before_total = profile_total(diff, DIFF_BEFORE), after_total = profile_total(diff, DIFF_AFTER);
-    if (report->timed && before_total > 0 && report->total[AFTER] > 0) {
-        double factor = after_total * report->total[BEFORE] / report->total[AFTER] / before_total;
-        for (size_t row = 0; row < diff->rows.count; row++)
-            profile_row_values(diff, row)[DIFF_BEFORE] *= factor;
-    }
+    if (report->timed && before_total > 0 && report->total[AFTER] > 0)
+        diff_scale_before(diff, after_total * report->total[BEFORE] / report->total[AFTER] / before_total);
     SCOPED_FREE char *from = describe_side(report, BEFORE);
     SCOPED_FREE char *to = describe_side(report, AFTER);
     SCOPED_FREE char *target = report->name[AFTER]

@@ -69,6 +69,9 @@ struct error *export_write(const struct export_format *format, const struct prof
     adjusted.keep_times |= drawing->flamechart;
     SCOPED(view_result_deinit) struct view_result result = {0};
     TRY((format->input == EXPORT_DISPLAYED ? view_display : view_filter)(&adjusted, profile, &result));
-    format->write(&result.profile, drawing, sink);
+    bool is_for_programs = format->write == render_folded || format->write == render_json;
+    struct drawing named = *drawing;
+    named.short_names = view->names == VIEW_NAMES_USUAL ? !is_for_programs : view->names == VIEW_NAMES_SHORT;
+    format->write(&result.profile, &named, sink);
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/sink.h"
 #include "lib/base/text.h"
+#include "lib/profile/diff_roots.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/quality.h"
 
@@ -49,18 +50,25 @@ static void match_frames(struct profile_copier *copier, struct function_map *fun
 }
 
 static void add_side(struct profile *diff, size_t side, const struct profile *from,
-                     struct function_map *functions, bool strip)
+                     struct function_map *functions, const struct joined_roots *roots, bool strip)
 {
     SCOPED(profile_copier_deinit) struct profile_copier copier;
     profile_copier_init(&copier, diff, from);
     match_frames(&copier, functions, strip);
+    joined_roots_apply(roots, &copier);
     double values[2] = {0};
     for (size_t i = 0; i < from->rows.count; i++) {
         values[side] = profile_row_values(from, i)[from->default_value];
-        if (values[side] != 0)
-            profile_add_row(
-                diff, (struct row){.stack = profile_copy_stack(&copier, from->rows.items[i].stack)}, values);
+        if (values[side] == 0)
+            continue;
+        struct row row = {.stack = profile_copy_stack(&copier, from->rows.items[i].stack)};
+        row.labels = profile_copy_labels(&copier, from->rows.items[i].labels);
+        profile_add_row(diff, row, values);
     }
+    static const char *const shared[] = {ATTRIBUTE_KIND, ATTRIBUTE_FILTER, ATTRIBUTE_ESTIMATE};
+    for (size_t i = 0; i < ARRAY_LENGTH(shared); i++)
+        if (*profile_attribute(from, shared[i]))
+            profile_merge_attribute(diff, shared[i], profile_attribute(from, shared[i]));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         diff->quality[counter] += from->quality[counter];
     cpu_audit_add(&diff->audit, from->audit);
@@ -80,11 +88,24 @@ static void add_side(struct profile *diff, size_t side, const struct profile *fr
     }
 }
 
-static double normalize(struct profile *diff, bool whole_numbers)
+static void record_scale(struct profile *diff, double factor)
+{
+    SCOPED_FREE char *text = string_format("%.17g", diff_scale(diff) * factor);
+    profile_set_attribute(diff, ATTRIBUTE_SCALE, text);
+}
+
+void diff_scale_before(struct profile *diff, double factor)
+{
+    for (size_t row = 0; row < diff->rows.count; row++)
+        profile_row_values(diff, row)[DIFF_BEFORE] *= factor;
+    record_scale(diff, factor);
+}
+
+static void normalize(struct profile *diff, bool whole_numbers)
 {
     double before = profile_total(diff, DIFF_BEFORE), after = profile_total(diff, DIFF_AFTER);
     if (before == 0 || after == 0 || before == after)
-        return 1;
+        return;
     vector_for_each (value, &diff->values)
         whole_numbers &= *value == floor(*value);
     for (size_t row = 0; row < diff->rows.count; row++) {
@@ -93,7 +114,7 @@ static double normalize(struct profile *diff, bool whole_numbers)
         values[DIFF_BEFORE] =
             whole_numbers && (scaled >= 1 || values[DIFF_AFTER] != 0) ? floor(scaled) : scaled;
     }
-    return after / before;
+    record_scale(diff, after / before);
 }
 
 /* "count" says nothing once the value's own name is gone. */
@@ -104,15 +125,19 @@ static const char *unit_of(const struct profile *profile)
     return text_equals(unit, "count") && !text_equals(name, "samples") ? name : unit;
 }
 
-double diff_init(struct profile *diff, const struct profile *before, const struct profile *after,
-                 struct diff_options options)
+void diff_init(struct profile *diff, const struct profile *before, const struct profile *after,
+               struct diff_options options)
 {
     profile_init(diff);
     diff_add_value_types(diff, unit_of(after));
-    if (*profile_attribute(after, ATTRIBUTE_KIND))
-        profile_set_attribute(diff, ATTRIBUTE_KIND, profile_attribute(after, ATTRIBUTE_KIND));
+    SCOPED(joined_roots_deinit) struct joined_roots roots = {0};
+    if (options.join_labels)
+        joined_roots_add_labels(&roots, before, after);
+    if (options.join_outermost)
+        joined_roots_add_outermost(&roots, before, after);
     SCOPED(function_map_deinit) struct function_map functions = {0};
-    add_side(diff, DIFF_AFTER, after, &functions, options.strip_addresses);
-    add_side(diff, DIFF_BEFORE, before, &functions, options.strip_addresses);
-    return options.normalize ? normalize(diff, options.whole_numbers) : 1;
+    add_side(diff, DIFF_AFTER, after, &functions, &roots, options.strip_addresses);
+    add_side(diff, DIFF_BEFORE, before, &functions, &roots, options.strip_addresses);
+    if (options.normalize)
+        normalize(diff, options.whole_numbers);
 }

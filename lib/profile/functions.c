@@ -1,7 +1,7 @@
 #include "lib/profile/functions.h"
 
 #include "lib/base/scope.h"
-#include "lib/base/text.h"
+#include "lib/profile/waits.h"
 
 struct family {
     stack_id first_child, next_sibling;
@@ -12,8 +12,7 @@ static bool is_same_function(const struct frame *left, const struct frame *right
     return left->name == right->name && left->module == right->module && left->kind == right->kind;
 }
 
-/* Returns, for each frame, the first frame of the same function. */
-static frame_id *group_frames(const struct profile *profile)
+frame_id *profile_functions(const struct profile *profile)
 {
     const struct frame *frames = profile->frames.items;
     frame_id *functions = memory_allocate(profile->frames.count, sizeof(*functions));
@@ -31,30 +30,39 @@ static frame_id *group_frames(const struct profile *profile)
     return functions;
 }
 
-/* Every wait ends in the scheduler, so it is the function that called it that tells waits apart. */
-static stack_id without_scheduler(const struct profile *profile, stack_id stack)
+stack_id profile_self_owner(const struct profile *profile, stack_id stack)
 {
-    for (stack_id caller; (caller = profile_caller(profile, stack)); stack = caller) {
-        const struct frame *leaf = profile_leaf(profile, stack);
-        const char *name = profile_string(profile, leaf->name);
-        if (leaf->kind != FRAME_KERNEL || !(strstr(name, "schedule") || text_equals(name, "context_switch")))
-            break;
-    }
+    while (profile_caller(profile, stack) && frame_is_scheduler(profile, profile_leaf(profile, stack)) &&
+           profile_has_waits(profile))
+        stack = profile_caller(profile, stack);
     return stack;
+}
+
+double *profile_self_costs(const struct profile *profile, size_t value)
+{
+    double *self = profile_self_values(profile, value);
+    if (!profile_has_waits(profile))
+        return self;
+    for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
+        stack_id owner = self[stack] != 0 ? profile_self_owner(profile, stack) : stack;
+        if (owner != stack) {
+            self[owner] += self[stack];
+            self[stack] = 0;
+        }
+    }
+    return self;
 }
 
 struct function_cost *profile_function_costs(const struct profile *profile, size_t value)
 {
     const struct stack_node *nodes = profile->stacks.nodes.items;
     struct function_cost *costs = memory_allocate(profile->frames.count, sizeof(*costs));
-    SCOPED_FREE frame_id *functions = group_frames(profile);
+    SCOPED_FREE frame_id *functions = profile_functions(profile);
     SCOPED_FREE double *totals = profile_self_values(profile, value);
     SCOPED_FREE struct family *families = memory_allocate(profile->stacks.nodes.count, sizeof(*families));
-    const char *kind = profile_attribute(profile, ATTRIBUTE_KIND);
-    bool has_waits = text_equals(kind, "off-cpu") || text_equals(kind, "wall");
+    SCOPED_FREE double *self = profile_self_costs(profile, value);
     for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
-        stack_id owner = has_waits && totals[stack] != 0 ? without_scheduler(profile, stack) : stack;
-        costs[functions[nodes[owner].frame]].self += totals[stack];
+        costs[functions[nodes[stack].frame]].self += self[stack];
         families[stack].next_sibling = families[nodes[stack].parent].first_child;
         families[nodes[stack].parent].first_child = stack;
     }

@@ -3,6 +3,18 @@
 
 #include "lib/profile/profile.h"
 
+/*
+ * The part of @stack whose innermost frame has its samples as self time. That is all of it, except that
+ * every wait ends in the scheduler, so it is the function that called the scheduler that tells waits apart.
+ */
+stack_id profile_self_owner(const struct profile *profile, stack_id stack);
+
+/* Returns the self time of each stack id, by that rule. The caller frees it. */
+double *profile_self_costs(const struct profile *profile, size_t value);
+
+/* Returns, for each frame, the first frame of the same function. The caller frees it. */
+frame_id *profile_functions(const struct profile *profile);
+
 struct function_cost {
     frame_id frame; /* One of its frames. Inlined and called copies count as one function. */
     double self;

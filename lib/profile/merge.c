@@ -116,6 +116,8 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
         return;
     else if (text_equals(key, ATTRIBUTE_TARGET))
         profile_set_attribute(to, key, "several targets");
+    else if (text_equals(key, ATTRIBUTE_FILTER))
+        profile_set_attribute(to, key, "several selections");
     else if (text_equals(key, ATTRIBUTE_FREQUENCY))
         weigh_by_time(to);
 }

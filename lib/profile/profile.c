@@ -113,6 +113,12 @@ string_id profile_label_value(const struct profile *profile, labels_id labels, s
     return 0;
 }
 
+const char *profile_label_text(const struct profile *profile, labels_id labels, const char *key)
+{
+    return profile_string(profile,
+                          profile_label_value(profile, labels, string_table_find(&profile->strings, key)));
+}
+
 int profile_add_value_type(struct profile *profile, const char *name, const char *unit)
 {
     struct value_type type = {profile_intern(profile, name), profile_intern(profile, unit)};

@@ -113,6 +113,8 @@ struct quality_part {
 #define ATTRIBUTE_TARGET "target"       /* In words: "the whole system", "pid 812 (nginx)". */
 #define ATTRIBUTE_ESTIMATE "estimate"   /* In words, what values that could be exact were scaled up from. */
 #define ATTRIBUTE_CUTOFF "cutoff"       /* In words, what the user chose not to count. */
+#define ATTRIBUTE_FILTER "filter"       /* In words, which of the target's samples a view kept. */
+#define ATTRIBUTE_SCALE "scale"         /* What a comparison's "before" was multiplied by. */
 #define ATTRIBUTE_HOST "host"
 
 #define FREQUENCY_MIXED "mixed"
@@ -129,6 +131,8 @@ struct profile {
     size_t default_value; /* The one to draw. */
     VECTOR(struct row) rows;
     VECTOR(double) values; /* @value_count for each row. */
+    /* Each value's total without the filters of the view that made this profile, or zeroes. Never stored. */
+    double unfiltered[PROFILE_MAX_VALUES];
 
     VECTOR(struct span) spans; /* One for each window, sorted by start. */
     VECTOR(struct label) attributes;
@@ -173,6 +177,9 @@ const struct label *profile_labels(const struct profile *profile, labels_id labe
 
 /* Returns the value of @key in @labels, or 0. */
 string_id profile_label_value(const struct profile *profile, labels_id labels, string_id key);
+
+/* The same as text, or "". */
+const char *profile_label_text(const struct profile *profile, labels_id labels, const char *key);
 
 /*
  * Returns the position of that value type, adding it if new, or -1 if there is no room.

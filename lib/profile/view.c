@@ -7,8 +7,9 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
-static const char *const recorded_keys[] = {"comm", "pid",       "thread", "tid",     "cpu",     "cgroup",
-                                            "unit", "container", "pod",    "context", "softirq", "state"};
+static const char *const recorded_keys[] = {"comm",    "pid",   "thread",    "tid", "cpu",
+                                            "cgroup",  "unit",  "container", "pod", "context",
+                                            "softirq", "state", "reason"};
 
 static bool is_recorded_key(const char *key)
 {
@@ -95,7 +96,7 @@ static struct error *add_pattern(void *field, const char *value)
         return error_remedy(error_usage("'%s' is not a regular expression: %s", value, (char *)cause),
                             "Put a backslash before any of ( ) [ ] * + ? that stands for itself.");
     }
-    vector_push(patterns, pattern);
+    vector_push(patterns, (struct view_pattern){string_copy(value), pattern});
     return NULL;
 }
 
@@ -107,10 +108,26 @@ static struct error *set_stacks(void *field, const char *value)
     return NULL;
 }
 
+static struct error *set_short_names(void *field, const char *value)
+{
+    bool on;
+    TRY(option_set_flag(&on, value));
+    *(enum view_names *)field = on ? VIEW_NAMES_SHORT : VIEW_NAMES_FULL;
+    return NULL;
+}
+
+static struct error *set_full_names(void *field, const char *value)
+{
+    bool on;
+    TRY(option_set_flag(&on, value));
+    *(enum view_names *)field = on ? VIEW_NAMES_FULL : VIEW_NAMES_SHORT;
+    return NULL;
+}
+
 const struct option_spec view_option_specs[] = {
     {"only", 0, "KEY=GLOB",
      "Keep samples by label, or drop them with KEY!=GLOB. Keys:\n"
-     "comm pid thread tid cpu cgroup unit container pod\ncontext softirq state",
+     "comm pid thread tid cpu cgroup unit container pod\ncontext softirq state reason",
      add_filter, 0},
     {"by", 0, "KEY[,KEY]", "Labels that become root frames, or none (default comm)", add_roots, 0},
     {"focus", 0, "REGEX", "Keep the stacks that have a matching frame", add_pattern,
@@ -123,14 +140,20 @@ const struct option_spec view_option_specs[] = {
      offsetof(struct view, value)},
     {"no-inline", 0, NULL, "Leave inlined frames out", option_set_flag, offsetof(struct view, no_inline)},
     {"lines", 0, NULL, "Add file and line to each frame", option_set_flag, offsetof(struct view, lines)},
+    {"short-names", 0, NULL, "Leave out template arguments, as tables and graphs do", set_short_names,
+     offsetof(struct view, names)},
+    {"full-names", 0, NULL, "Keep them, as folded text and JSON do", set_full_names,
+     offsetof(struct view, names)},
     {"idle", 0, NULL, "Include truly idle samples", option_set_flag, offsetof(struct view, idle)},
     {0},
 };
 
 static void patterns_deinit(struct view_patterns *patterns)
 {
-    vector_for_each (pattern, patterns)
-        pcre2_code_free(*pattern);
+    vector_for_each (pattern, patterns) {
+        free(pattern->text);
+        pcre2_code_free(pattern->code);
+    }
     vector_deinit(patterns);
 }
 
@@ -146,6 +169,66 @@ void view_deinit(struct view *view)
     vector_deinit(&view->roots);
     patterns_deinit(&view->focus);
     patterns_deinit(&view->ignore);
+}
+
+bool view_needs_label(const struct view *view, const char *key)
+{
+    if (text_equals(key, "context") || text_equals(key, "reason") || text_equals(key, "state") ||
+        (!view->roots_given && text_equals(key, "comm")))
+        return true;
+    vector_for_each (filter, &view->filters)
+        if (text_equals(filter->key, key))
+            return true;
+    vector_for_each (root, &view->roots)
+        if (text_equals(*root, key))
+            return true;
+    return false;
+}
+
+static bool are_alternatives(const struct view_filter *left, const struct view_filter *right)
+{
+    return text_equals(left->key, right->key) && left->negated == right->negated;
+}
+
+/* Writes nothing unless @first is the first of its key. */
+static void describe_alternatives(const struct view *view, const struct view_filter *first, struct sink *sink)
+{
+    enum {
+        LISTED = 4
+    };
+    size_t count = 0;
+    vector_for_each (filter, &view->filters) {
+        if (!are_alternatives(filter, first))
+            continue;
+        if (filter < first)
+            return;
+        if (!count)
+            sink_printf(sink, "%s%s%s", sink->length ? ", " : "", first->key, first->negated ? "!=" : "=");
+        if (count++ < LISTED)
+            sink_printf(sink, "%s%s", count > 1 ? "|" : "", filter->glob);
+    }
+    if (count > LISTED)
+        sink_printf(sink, " and %zu more", count - LISTED);
+}
+
+static void describe_patterns(const struct view_patterns *patterns, const char *lead, struct sink *sink)
+{
+    vector_for_each (pattern, patterns)
+        if (pattern == patterns->items)
+            sink_printf(sink, "%s%s %s", sink->length ? ", " : "", lead, pattern->text);
+        else
+            sink_printf(sink, " or %s", pattern->text);
+}
+
+char *view_describe_filters(const struct view *view)
+{
+    struct sink sink;
+    sink_init_memory(&sink);
+    vector_for_each (filter, &view->filters)
+        describe_alternatives(view, filter, &sink);
+    describe_patterns(&view->focus, "stacks with", &sink);
+    describe_patterns(&view->ignore, "stacks without", &sink);
+    return sink_take(&sink, NULL);
 }
 
 int view_value(const struct view *view, const struct profile *profile)

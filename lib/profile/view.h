@@ -13,14 +13,27 @@ enum view_stacks {
     VIEW_STACKS_KERNEL,
 };
 
+/* Whether template arguments are shown. It changes no figure: two instances never become one row. */
+enum view_names {
+    VIEW_NAMES_USUAL, /* Short where people read them, and full where programs do. */
+    VIEW_NAMES_SHORT,
+    VIEW_NAMES_FULL,
+};
+
 /* A sample must match one of a key's plain filters, if it has any, and none of its negated ones. */
 struct view_filter {
     char *key, *glob;
     bool negated;
 };
 
+/* It matches as a regular expression, and as plain text. */
+struct view_pattern {
+    char *text;
+    struct pcre2_real_code_8 *code;
+};
+
 struct view_patterns {
-    struct pcre2_real_code_8 **items;
+    struct view_pattern *items;
     size_t count, capacity;
 };
 
@@ -30,6 +43,7 @@ struct view {
     bool roots_given;     /* Otherwise the root is comm, where a sample has one. */
     struct view_patterns focus, ignore;
     enum view_stacks stacks;
+    enum view_names names;
     const char *value; /* Not owned. NULL for the profile's default. */
     bool no_inline, lines, idle;
 
@@ -43,6 +57,12 @@ extern const struct option_spec view_option_specs[];
 
 void view_deinit(struct view *view);
 void view_add_filter(struct view *view, const char *key, const char *glob, bool negated);
+
+/* Whether view_display() needs the label @key for @view. */
+bool view_needs_label(const struct view *view, const char *key);
+
+/* Which samples @view keeps, as in "pid=812|813, with ^tcp_", or "" for all. The caller frees it. */
+char *view_describe_filters(const struct view *view);
 
 /* Fails if @view names a value or a label that @profile, which needs no rows, cannot have. */
 struct error *view_check(const struct view *view, const struct profile *profile);
@@ -65,8 +85,8 @@ struct error *view_filter(const struct view *view, const struct profile *profile
 
 /*
  * Filters, then turns the labels of --by into FRAME_LABEL roots (whose @file is the key) and drops the
- * others. Frames merge by name, kind, flags and module path. Every frame has a name, which
- * ends in its line with --lines, and no stack is empty.
+ * others, except for a wait's reason. Frames merge by name, kind, flags and module path. Every frame has a
+ * name, which ends in its line with --lines, and no stack is empty.
  */
 struct error *view_display(const struct view *view, const struct profile *profile,
                            struct view_result *result);

@@ -6,6 +6,7 @@
 #include "lib/profile/merge.h"
 #include "lib/profile/quality_parts.h"
 #include "lib/profile/view_select.h"
+#include "lib/profile/waits.h"
 
 #define FRAME_DROPPED UINT32_MAX
 
@@ -20,7 +21,8 @@ struct rewriter {
     struct profile_copier copier;
     frame_id *frames;
     struct rewritten *stacks;
-    stack_id *roots; /* For each label set, plus one. */
+    stack_id *roots;    /* For each label set, plus one. */
+    labels_id *reasons; /* For each label set, if the profile has waits. */
     VECTOR(stack_id) path;
 };
 
@@ -148,13 +150,27 @@ static stack_id placeholder(struct rewriter *rewriter)
                            profile_add_named_frame(to, FRAME_MARKER, names[rewriter->view->stacks]));
 }
 
+static labels_id keep_reason(struct rewriter *rewriter, labels_id labels)
+{
+    if (!rewriter->reasons)
+        return 0;
+    if (!rewriter->reasons[labels]) {
+        struct profile *to = rewriter->copier.to;
+        struct label reason = {.key = profile_intern(to, "reason")};
+        reason.value = profile_intern(to, wait_reason(rewriter->copier.from, labels));
+        rewriter->reasons[labels] = profile_add_labels(to, &reason, 1);
+    }
+    return rewriter->reasons[labels];
+}
+
 static struct row rewrite_row(struct rewriter *rewriter, struct row row)
 {
     if (!rewriter->for_display)
         return (struct row){rewrite_stack(rewriter, STACK_EMPTY, row.stack),
                             profile_copy_labels(&rewriter->copier, row.labels), row.time};
     stack_id stack = rewrite_stack(rewriter, label_root(rewriter, row.labels), row.stack);
-    return (struct row){stack ? stack : placeholder(rewriter), 0, rewriter->view->keep_times ? row.time : 0};
+    return (struct row){stack ? stack : placeholder(rewriter), keep_reason(rewriter, row.labels),
+                        rewriter->view->keep_times ? row.time : 0};
 }
 
 static void rewrite(const struct view *view, bool for_display, const bool *kept, const struct profile *from,
@@ -176,6 +192,8 @@ static void rewrite(const struct view *view, bool for_display, const bool *kept,
         .stacks = memory_allocate(from->stacks.nodes.count, sizeof(struct rewritten)),
         .roots = memory_allocate(from->label_sets.entries.count, sizeof(stack_id)),
     };
+    if (profile_has_waits(from))
+        rewriter.reasons = memory_allocate(from->label_sets.entries.count, sizeof(labels_id));
     profile_copier_init(&rewriter.copier, to, from);
     for (size_t i = 0; i < from->rows.count; i++)
         if (kept[i])
@@ -185,6 +203,26 @@ static void rewrite(const struct view *view, bool for_display, const bool *kept,
     free(rewriter.frames);
     free(rewriter.stacks);
     free(rewriter.roots);
+    free(rewriter.reasons);
+}
+
+/* So that a heading can say what is shown, beside the whole. */
+static void note_filters(const struct view *view, const bool *kept, const struct profile *from,
+                         struct profile *to)
+{
+    SCOPED_FREE char *words = view_describe_filters(view);
+    if (!*words)
+        return;
+    const char *earlier = profile_attribute(from, ATTRIBUTE_FILTER);
+    SCOPED_FREE char *all = string_format("%s%s%s", earlier, *earlier ? ", " : "", words);
+    profile_set_attribute(to, ATTRIBUTE_FILTER, all);
+    if (*earlier)
+        return;
+    SCOPED_FREE bool *whole =
+        view_select_rows(&(struct view){.idle = view->idle, .range = view->range}, from);
+    for (size_t row = 0; row < from->rows.count; row++)
+        for (size_t value = 0; value < from->value_count && (whole[row] || kept[row]); value++)
+            to->unfiltered[value] += profile_row_values(from, row)[value];
 }
 
 /* Most imported text is fit to draw as it is, and may be too large to copy for nothing. */
@@ -209,6 +247,7 @@ static bool is_fit_for_display(const struct view *view, const struct profile *pr
 static bool keeps_everything(const struct view *view, const struct profile *profile, const bool *kept)
 {
     return !view->no_inline && view->stacks == VIEW_STACKS_WHOLE && !view->range.start && !view->range.end &&
+           !view->filters.count && !view->focus.count && !view->ignore.count &&
            !memchr(kept, false, profile->rows.count);
 }
 
@@ -219,10 +258,12 @@ static struct error *apply(const struct view *view, bool for_display, const stru
     SCOPED_FREE bool *kept = view_select_rows(view, profile);
     result->owned =
         !keeps_everything(view, profile, kept) || (for_display && !is_fit_for_display(view, profile));
-    if (result->owned)
+    if (result->owned) {
         rewrite(view, for_display, kept, profile, &result->profile);
-    else
+        note_filters(view, kept, profile, &result->profile);
+    } else {
         result->profile = *profile;
+    }
     result->profile.default_value = (size_t)view_value(view, profile);
     return NULL;
 }

@@ -13,12 +13,6 @@ enum {
     MATCH_KNOWN = 1 << 2,
 };
 
-static const char *label_text(const struct profile *profile, labels_id labels, const char *key)
-{
-    return profile_string(profile,
-                          profile_label_value(profile, labels, string_table_find(&profile->strings, key)));
-}
-
 /* Only the empty glob matches a missing label, so softirq=* means "in any softirq". */
 static bool glob_matches(const char *glob, const char *value)
 {
@@ -35,14 +29,14 @@ static bool is_asked_for(const struct view *view, const char *key, const char *v
 
 static bool keeps_labels(const struct view *view, const struct profile *profile, labels_id labels)
 {
-    if (!view->idle && text_equals(label_text(profile, labels, "context"), "idle") &&
+    if (!view->idle && text_equals(profile_label_text(profile, labels, "context"), "idle") &&
         !is_asked_for(view, "context", "idle"))
         return false;
     const char *passed_key = "";
     vector_for_each (filter, &view->filters) {
         if (!filter->negated && text_equals(filter->key, passed_key))
             continue;
-        const char *value = label_text(profile, labels, filter->key);
+        const char *value = profile_label_text(profile, labels, filter->key);
         if (filter->negated ? glob_matches(filter->glob, value) : !is_asked_for(view, filter->key, value))
             return false;
         if (!filter->negated)
@@ -54,7 +48,8 @@ static bool keeps_labels(const struct view *view, const struct profile *profile,
 static bool any_matches(const struct view_patterns *patterns, const char *name, pcre2_match_data *scratch)
 {
     vector_for_each (pattern, patterns)
-        if (pcre2_match(*pattern, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, scratch, NULL) >= 0)
+        if (strstr(name, pattern->text) ||
+            pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, scratch, NULL) >= 0)
             return true;
     return false;
 }

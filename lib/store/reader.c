@@ -93,19 +93,6 @@ void smol_reader_deinit(struct smol_reader *reader)
     stored_window_deinit(&reader->window);
 }
 
-static bool view_needs_label(const struct view *view, const char *key)
-{
-    if (text_equals(key, "context") || (!view->roots_given && text_equals(key, "comm")))
-        return true;
-    vector_for_each (filter, &view->filters)
-        if (text_equals(filter->key, key))
-            return true;
-    vector_for_each (root, &view->roots)
-        if (text_equals(*root, key))
-            return true;
-    return false;
-}
-
 static labels_id merge_labels(struct merger *merger, labels_id id)
 {
     if (!merger->labels[id]) {
