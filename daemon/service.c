@@ -37,7 +37,7 @@ static void apply(struct service *service, const struct settings *settings)
 static void join_readers(struct service *service)
 {
     struct pipeline *pipeline = &service->pipeline;
-    service->history = (struct live_history){service->state_directory, &pipeline->recent, pipeline->sampler};
+    service->history = (struct live_history){service->state_directory, pipeline->recent, pipeline->sampler};
     service->status.pipeline = pipeline;
     service->status.history = &service->history;
     service->status.pusher = service->pusher;
@@ -53,7 +53,7 @@ struct error *service_start(struct service *service, struct settings *settings)
     service->status.started_at = clock_monotonic();
     TRY(broker_start(&service->broker));
     TRY(target_check(&settings->target));
-    struct writer_options options = {&service->pipeline.queue, &service->pipeline.recent,
+    struct writer_options options = {&service->pipeline.queue, service->pipeline.recent,
                                      service->state_directory, service->socket_path,
                                      limits_of(settings),      &settings->symbols};
     TRY(writer_create(&options, &service->pipeline.writer));
@@ -121,7 +121,8 @@ void service_stop(struct service *service)
     pusher_destroy(service->pusher);
     writer_destroy(service->pipeline.writer);
     sampler_destroy(service->pipeline.sampler);
-    recent_deinit(&service->pipeline.recent);
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        recent_deinit(&service->pipeline.recent[stream]);
     broker_stop(&service->broker);
     if (service->sampler_settings != service->settings)
         settings_destroy(service->sampler_settings);

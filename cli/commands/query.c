@@ -14,6 +14,7 @@ static const char usage[] =
     "Shows what smolderd sampled in a range of time, by default the last five minutes.\n"
     "The default output is a table of hot functions on stdout.\n\n"
     "  smolder query --at 03:12 -o spike.svg\n"
+    "  smolder query --at 03:12 --off-cpu --only reason=lock\n"
     "  smolder query --since 03:00 --until 04:00 --unit nginx --by cpu";
 
 /* Drawn formats need few labels, and history is far smaller without them. */
@@ -48,10 +49,12 @@ struct error *command_query(int argc, char **argv, int *exit_status)
     (void)exit_status;
     struct time_range_options times = {0};
     struct fetch_source source = {0};
+    struct fetch_kind kind = {0};
     SCOPED(view_deinit) struct view view = {0};
     SCOPED(output_options_deinit) struct output_options output = {0};
     const struct option_group groups[] = {
         {"Range", time_range_option_specs, &times, false},
+        {"Kind", fetch_kind_option_specs, &kind, false},
         {"Source", client_option_specs, &source.client, false},
         {NULL, fetch_option_specs, &source, false},
         {"Target", target_filter_option_specs, &view, false},
@@ -67,6 +70,7 @@ struct error *command_query(int argc, char **argv, int *exit_status)
         return error_remedy(
             error_usage("unexpected argument '%s'", line.operands.items[0]),
             "Quote a time that has spaces: --since 'yesterday 03:12'. For a file, use smolder render.");
+    TRY(fetch_kind_check(kind));
     int64_t now = clock_realtime();
     struct time_range range;
     TRY(time_range_resolve(&times, now, &range));
@@ -77,7 +81,7 @@ struct error *command_query(int argc, char **argv, int *exit_status)
     select_for_outputs(&plan, &view, &selection);
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
-    TRY(fetch_range(&source, &selection, &profile));
+    TRY(fetch_range_of_kind(&source, kind, selection, &profile));
     fetch_print_warnings(&profile, selection.range, now);
     print_quality_if_unusual(&profile);
     return output_plan_write(&plan, &profile, &view);

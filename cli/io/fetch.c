@@ -6,12 +6,28 @@
 #include "lib/base/scope.h"
 #include "lib/base/time_range.h"
 #include "lib/store/coverage.h"
+#include "lib/store/wall.h"
 
 const struct option_spec fetch_option_specs[] = {
     {"state-dir", 0, "DIR", "Read the history in this folder, with no daemon", option_set_string,
      offsetof(struct fetch_source, state_directory)},
     {0},
 };
+
+const struct option_spec fetch_kind_option_specs[] = {
+    {"off-cpu", 0, NULL, "Time spent blocked or waiting to run", option_set_flag,
+     offsetof(struct fetch_kind, off_cpu)},
+    {"wall", 0, NULL, "Time on and off the CPU together", option_set_flag, offsetof(struct fetch_kind, wall)},
+    {0},
+};
+
+struct error *fetch_kind_check(struct fetch_kind kind)
+{
+    return kind.off_cpu && kind.wall
+               ? error_remedy(error_usage("--off-cpu and --wall ask for different profiles"),
+                              "Choose one of them.")
+               : NULL;
+}
 
 static void write_labels(const struct view *view, struct sink *target)
 {
@@ -28,12 +44,14 @@ static void write_labels(const struct view *view, struct sink *target)
     }
 }
 
-static char *build_target(const struct smol_selection *selection)
+static char *build_target(const struct smol_selection *selection, bool is_wall)
 {
     struct sink target;
     sink_init_memory(&target);
     sink_printf(&target, "/v1/profile?since=%s&until=%s&format=smol&idle=1",
                 format_epoch_time(selection->range.start).text, format_epoch_time(selection->range.end).text);
+    if (selection->stream != HISTORY_CPU)
+        sink_printf(&target, "&kind=%s", is_wall ? "wall" : history_stream_kind(selection->stream));
     if (selection->keep_times)
         sink_string(&target, "&flamechart=1");
     if (selection->totals_only)
@@ -44,9 +62,9 @@ static char *build_target(const struct smol_selection *selection)
 }
 
 static struct error *ask_daemon(const struct client *client, const struct smol_selection *selection,
-                                struct profile *profile)
+                                bool is_wall, struct profile *profile)
 {
-    SCOPED_FREE char *target = build_target(selection);
+    SCOPED_FREE char *target = build_target(selection, is_wall);
     struct http_reply reply;
     struct error *error = client_get(client, target, &reply);
     if (error && error->code == ENOENT)
@@ -66,23 +84,43 @@ static void print_damage(const struct profile *profile)
         warning_print(smol_damage_warning(profile, note));
 }
 
-static struct error *read_folder(const char *directory, const struct smol_selection *selection,
+static struct error *read_stream(void *directory, const struct smol_selection *selection,
                                  struct profile *profile)
 {
-    TRY(history_read(directory, selection, profile));
+    return history_read(directory, selection, profile);
+}
+
+static struct error *read_folder(const char *directory, const struct smol_selection *selection, bool is_wall,
+                                 struct profile *profile)
+{
+    TRY(is_wall ? wall_read((struct stream_reader){read_stream, (void *)directory}, *selection, profile)
+                : history_read(directory, selection, profile));
     if (profile->spans.count)
         return NULL;
     print_damage(profile);
     SCOPED(history_survey_deinit) struct history_survey survey;
-    TRY(history_survey(directory, &survey));
+    TRY(history_survey_stream(directory, selection->stream, &survey));
     return history_check_coverage(profile, selection->range, 0, &survey);
+}
+
+static struct error *fetch(const struct fetch_source *source, const struct smol_selection *selection,
+                           bool is_wall, struct profile *profile)
+{
+    return source->state_directory ? read_folder(source->state_directory, selection, is_wall, profile)
+                                   : ask_daemon(&source->client, selection, is_wall, profile);
 }
 
 struct error *fetch_range(const struct fetch_source *source, const struct smol_selection *selection,
                           struct profile *profile)
 {
-    return source->state_directory ? read_folder(source->state_directory, selection, profile)
-                                   : ask_daemon(&source->client, selection, profile);
+    return fetch(source, selection, false, profile);
+}
+
+struct error *fetch_range_of_kind(const struct fetch_source *source, struct fetch_kind kind,
+                                  struct smol_selection selection, struct profile *profile)
+{
+    selection.stream = kind.off_cpu || kind.wall ? HISTORY_WAITS : HISTORY_CPU;
+    return fetch(source, &selection, kind.wall, profile);
 }
 
 void fetch_print_warnings(const struct profile *profile, struct span range, int64_t now)

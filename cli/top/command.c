@@ -156,6 +156,7 @@ struct error *command_top(int argc, char **argv, int *exit_status)
     const struct option_group groups[] = {
         {"Refreshing", top_option_specs, &top, false},
         {"Target", target_option_specs, &top.options.target, false},
+        {"Kind", fetch_kind_option_specs, &top.options.kind, false},
         {"Source", client_option_specs, &top.options.source.client, false},
         {NULL, sampling_option_specs, &top.options.sampling, false},
         {"Files", input_option_specs, &top.options.input, false},
@@ -170,5 +171,9 @@ struct error *command_top(int argc, char **argv, int *exit_status)
         return error_remedy(error_usage("top browses one file"),
                             "Join several first: smolder render A B -o both.smol");
     top.options.file = line.operands.items[0];
+    TRY(fetch_kind_check(top.options.kind));
+    if (top.options.file && (top.options.kind.off_cpu || top.options.kind.wall))
+        return error_remedy(error_usage("--off-cpu and --wall do not apply to a file"),
+                            "A file is shown as the kind that was recorded.");
     return run(&top);
 }

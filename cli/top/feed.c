@@ -64,8 +64,11 @@ struct error *feed_init(struct feed *feed, const struct feed_options *options, s
         TRY(find_daemon(options, &has_daemon));
     if (!options->file && !has_daemon) {
         TRY(symbolizer_create(&options->input.symbols, &feed->symbolizer));
+        feed->kind_options =
+            (struct kind_options){.off_cpu = options->kind.off_cpu, .wall = options->kind.wall};
         struct recorder_options recorder = {
-            .target = &options->target, .sampling = options->sampling, .kinds = {&cpu_kind}};
+            .target = &options->target, .sampling = options->sampling, .kind_options = &feed->kind_options};
+        TRY(kind_choose(&feed->kind_options, &recorder.kinds[0]));
         return live_sampler_create(&recorder, options->interval, &feed->sampler);
     }
     struct itimerspec ticks = {{options->interval / SECOND, options->interval % SECOND}, {0, 1}};
@@ -108,6 +111,6 @@ struct error *feed_read(struct feed *feed, struct profile *profile)
     if (read(feed->timer_fd, &ticks, sizeof(ticks)) < 0)
         return error_from_errno(errno, "cannot read the timer");
     int64_t now = clock_realtime();
-    return fetch_range(&options->source, &(struct smol_selection){.range = {now - options->interval, now}},
-                       profile);
+    return fetch_range_of_kind(&options->source, options->kind,
+                               (struct smol_selection){.range = {now - options->interval, now}}, profile);
 }

@@ -10,6 +10,7 @@ struct feed_options {
     const char *file; /* Or NULL. */
     struct import_options input;
     struct fetch_source source;
+    struct fetch_kind kind;
     struct target target;
     struct sampling_options sampling;
     int64_t interval;
@@ -18,6 +19,7 @@ struct feed_options {
 /* A zeroed feed may be deinitialized. */
 struct feed {
     const struct feed_options *options;
+    struct kind_options kind_options;
     struct live_sampler *sampler;
     struct symbolizer *symbolizer;
     int timer_fd;

@@ -2,15 +2,23 @@
 #include "daemon/http/answers.h"
 #include "daemon/pipeline/live_subscription.h"
 #include "daemon/threads.h"
+#include "lib/base/text.h"
 #include "lib/base/time_range.h"
 #include "lib/export/export.h"
 #include "lib/store/coverage.h"
+#include "lib/store/wall.h"
 
 #define DEFAULT_LIVE_DURATION (30 * SECOND)
 #define LONGEST_LIVE_DURATION (300 * SECOND)
 #define LONGEST_WAIT_FOR_NAMES (30 * SECOND)
 
+struct stored_kind {
+    enum history_stream stream;
+    bool is_wall;
+};
+
 struct profile_query {
+    struct stored_kind kind;
     const struct export_format *format;
     struct view view;
     struct drawing drawing;
@@ -45,6 +53,22 @@ static struct error *set_labels(void *field, const char *value)
     return options_set((struct option_group[]){{NULL, view_option_specs, field, false}, {0}}, "by", value);
 }
 
+static struct error *set_kind(void *field, const char *value)
+{
+    bool is_wall = text_equals(value, "wall");
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        if (is_wall ? stream == HISTORY_WAITS : text_equals(value, history_stream_kind(stream))) {
+            *(struct stored_kind *)field = (struct stored_kind){stream, is_wall};
+            return NULL;
+        }
+    return error_remedy(error_usage("history has no kind '%s'", value), "Choose cpu, off-cpu or wall.");
+}
+
+static const struct option_spec stored_specs[] = {
+    {"kind", 0, "KIND", NULL, set_kind, offsetof(struct profile_query, kind)},
+    {0},
+};
+
 static const struct option_spec format_specs[] = {
     {"labels", 0, "KEY[,KEY]", NULL, set_labels, offsetof(struct profile_query, labels)},
     {"totals", 0, NULL, NULL, option_set_flag, offsetof(struct profile_query, totals_only)},
@@ -58,13 +82,14 @@ static const struct option_spec live_specs[] = {
 };
 
 static struct error *parse_query(struct request *request, struct profile_query *query,
-                                 struct option_group when)
+                                 const struct option_spec *own_specs, const struct option_spec *time_specs)
 {
     const struct option_group groups[] = {
-        when,
+        {NULL, own_specs, query, false},
         {NULL, format_specs, query, false},
         {NULL, view_option_specs, &query->view, false},
         {NULL, drawing_option_specs, &query->drawing, false},
+        {NULL, time_specs, &query->times, false},
         {0},
     };
     TRY(export_format_find("pprof", &query->format));
@@ -115,7 +140,7 @@ static void subscription_deinit(struct subscription *subscription)
 struct error *route_live_profile(struct request *request)
 {
     SCOPED(profile_query_deinit) struct profile_query query = {.duration = DEFAULT_LIVE_DURATION};
-    TRY(parse_query(request, &query, (struct option_group){NULL, live_specs, &query, false}));
+    TRY(parse_query(request, &query, live_specs, NULL));
     TRY(check_live_view(&query.view));
 
     SCOPED(subscription_deinit) struct subscription subscription = {0};
@@ -142,25 +167,31 @@ struct error *route_live_profile(struct request *request)
 }
 
 static struct error *explain_no_history(struct request *request, const struct profile *profile,
-                                        struct span range)
+                                        const struct smol_selection *selection)
 {
     SCOPED(history_survey_deinit) struct history_survey survey = {0};
-    TRY(live_history_survey(request->history, &survey));
-    struct error *error = history_check_coverage(profile, range, 0, &survey);
+    TRY(live_history_survey_stream(request->history, selection->stream, &survey));
+    struct error *error = history_check_coverage(profile, selection->range, 0, &survey);
     return request_refuse(request, MHD_HTTP_NOT_FOUND, error);
+}
+
+static struct error *read_stream(void *request, const struct smol_selection *selection,
+                                 struct profile *profile)
+{
+    return request_read_history(request, *selection, profile);
 }
 
 struct error *route_stored_profile(struct request *request)
 {
     SCOPED(profile_query_deinit) struct profile_query query = {0};
-    TRY(parse_query(request, &query,
-                    (struct option_group){NULL, time_range_option_specs, &query.times, false}));
+    TRY(parse_query(request, &query, stored_specs, time_range_option_specs));
     struct time_range range;
     TRY(time_range_resolve(&query.times, clock_realtime(), &range));
 
     struct smol_selection selection = {.range = {range.start, range.end},
                                        .keep_times = query.drawing.flamechart,
-                                       .totals_only = query.totals_only};
+                                       .totals_only = query.totals_only,
+                                       .stream = query.kind.stream};
     struct view kept = query.labels;
     kept.filters = query.view.filters;
     if (query.format->input == EXPORT_DISPLAYED)
@@ -169,7 +200,8 @@ struct error *route_stored_profile(struct request *request)
         selection.labels_for = &kept;
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
-    TRY(request_read_history(request, selection, &profile));
+    TRY(query.kind.is_wall ? wall_read((struct stream_reader){read_stream, request}, selection, &profile)
+                           : read_stream(request, &selection, &profile));
     return profile.spans.count ? send_profile(request, &query, &profile)
-                               : explain_no_history(request, &profile, selection.range);
+                               : explain_no_history(request, &profile, &selection);
 }

@@ -144,7 +144,7 @@ static void observe(void *context, const struct profile *window)
 
 struct window_observer incidents_observer(struct incidents *incidents)
 {
-    return (struct window_observer){observe, incidents};
+    return (struct window_observer){observe, incidents, HISTORY_CPU};
 }
 
 void incidents_destroy(struct incidents *incidents)

@@ -10,7 +10,7 @@ struct live_history {
     const char *directory;
 
     /* Its own. */
-    struct recent *recent;
+    struct recent *recent; /* One for each stream. */
     struct sampler *sampler;
 };
 
@@ -24,5 +24,7 @@ struct error *live_history_read(const struct live_history *history, const struct
  */
 bool live_history_catch_up(const struct live_history *history, int64_t time, int64_t timeout);
 
-/* As history_survey(), but what is covered includes the windows that are still in memory. */
+/* As history_survey() and its kin, but what is covered includes the windows that are still in memory. */
+struct error *live_history_survey_stream(const struct live_history *history, enum history_stream stream,
+                                         struct history_survey *survey);
 struct error *live_history_survey(const struct live_history *history, struct history_survey *survey);

@@ -5,7 +5,7 @@
 void live_history_subscribe(const struct live_history *history, struct subscription *subscription,
                             int64_t duration)
 {
-    recent_subscribe(history->recent, subscription, duration);
+    recent_subscribe(&history->recent[HISTORY_CPU], subscription, duration);
     sampler_request_cut(history->sampler);
 }
 
@@ -17,10 +17,10 @@ void live_history_cut(const struct live_history *history)
 bool live_history_await(const struct live_history *history, const struct subscription *subscription,
                         int64_t timeout)
 {
-    return recent_wait(history->recent, subscription->until, clock_monotonic() + timeout);
+    return recent_wait(&history->recent[HISTORY_CPU], subscription->until, clock_monotonic() + timeout);
 }
 
 void live_history_unsubscribe(const struct live_history *history, struct subscription *subscription)
 {
-    recent_unsubscribe(history->recent, subscription);
+    recent_unsubscribe(&history->recent[HISTORY_CPU], subscription);
 }

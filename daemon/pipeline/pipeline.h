@@ -4,6 +4,8 @@
  *     rings ─► sampler ─► queue ─► writer ─► history on disk, or the backlog until it has room
  *                                    ├─► recent
  *                                    └─► observers
+ *
+ * From the writer on, each stream of history has its own windows. A kind's name decides which it feeds.
  */
 #pragma once
 
@@ -14,5 +16,5 @@ struct pipeline {
     struct sampler *sampler;
     struct slice_queue queue;
     struct writer *writer;
-    struct recent recent;
+    struct recent recent[HISTORY_STREAMS];
 };

@@ -1,6 +1,6 @@
 /*
- * The named samples that history does not have yet: the open window, and whole windows that the disk
- * has refused so far. The writer thread fills it, and requests read it.
+ * The named samples of one stream that history does not have yet: the open window, and whole windows that
+ * the disk has refused so far. The writer thread fills it, and requests read it.
  */
 #pragma once
 

@@ -59,11 +59,13 @@ static void seal(struct sampler *sampler, bool ends_window)
     struct span span = recorder_end_window(sampler->recorder);
     align_span(sampler, &span, ends_window);
     slice.bookmark = (struct bookmark){span.end, recorder_mark(sampler->recorder)};
-    bookmark_book_downtime(sampler->crashed_at, slice.bookmark, sampler->saved_until, &span,
+    /* Only CPU time can account for a downtime. The other streams have a gap there. */
+    struct span audited = span;
+    bookmark_book_downtime(sampler->crashed_at, slice.bookmark, sampler->saved_until, &audited,
                            collector_header(recorder_stream(sampler->recorder, 0)));
     sampler->crashed_at = (struct bookmark){0};
     for (size_t i = 0; recorder_stream(sampler->recorder, i); i++)
-        slice.windows[i] = collector_seal(recorder_stream(sampler->recorder, i), span);
+        slice.windows[i] = collector_seal(recorder_stream(sampler->recorder, i), i ? span : audited);
     slice_queue_add(sampler->queue, slice);
 }
 

@@ -14,7 +14,7 @@
 
 struct slice {
     struct window *windows[MAX_KINDS]; /* One for each of the sampler's kinds. Time on the CPU is first. */
-    struct profile *write_off;         /* In place of them. */
+    struct profile *write_off;         /* In place of the first. The other streams get a gap. */
     int64_t started_at, sealed_at;     /* Monotonic. */
     struct bookmark bookmark;
     bool ends_window;

@@ -17,6 +17,7 @@
 enum {
     MAX_OPEN_BYTES = 64 << 20,
     MAX_UNSAVED_BYTES = 16 << 20,
+    MAX_OTHER_UNSAVED_BYTES = 4 << 20, /* Of each stream but that of CPU time. */
     MAX_WRITE_OFFS = 256,
     BUSY_SHARE_DIVISOR = 100, /* A target is busy from a hundredth of a CPU. */
     MAX_REMEMBERED_WARNINGS = 256,
@@ -27,12 +28,13 @@ DEFINE_HASH_MAP(time_map, int64_t)
 
 struct writer {
     struct slice_queue *queue;
-    struct recent *recent;
+    struct recent *recent; /* This and the next two are by stream. */
+    struct backlog backlogs[HISTORY_STREAMS];
+    char *spools[HISTORY_STREAMS];
     struct symbolizer *symbolizer;
     struct history *history;
-    char *spool, *bookmark_path;
-    struct bookmark bookmark; /* Of the latest slice in the open window. */
-    struct backlog backlog;
+    char *bookmark_path;
+    struct bookmark bookmark;     /* Of the latest slice in the open window. */
     int64_t retry_at, trimmed_at; /* Monotonic. */
     VECTOR(struct window_observer) observers;
     struct time_map warned_at; /* By the hash of the message. */
@@ -105,7 +107,7 @@ static void note_outcome(struct writer *writer, struct error *failure, const str
     bool was_failing = *report->problem;
     {
         SCOPED_LOCK(&writer->lock);
-        report->unsaved_windows = writer->recent->unsaved.count;
+        report->unsaved_windows = writer->recent[HISTORY_CPU].unsaved.count;
         report->write_failures += failure != NULL;
         report->is_shut_out = is_shut_out(writer, failure);
         snprintf(report->problem, sizeof(report->problem), "%s", failure ? failure->message : "");
@@ -121,9 +123,9 @@ static void note_outcome(struct writer *writer, struct error *failure, const str
         log_info("history is being written again");
 }
 
-static void count_dropped(struct writer *writer, struct backlog_loss loss)
+static void count_dropped(struct writer *writer, enum history_stream stream, struct backlog_loss loss)
 {
-    if (!loss.windows)
+    if (!loss.windows || stream != HISTORY_CPU)
         return;
     warn_rarely(writer, error_remedy(error_create("windows that could not be saved are being dropped"),
                                      "`smolder status` counts them, and so will a query of their time."));
@@ -143,11 +145,14 @@ static void count_blindness(struct writer_report *report, const struct profile *
     report->blind_time = blind ? report->blind_time + missed : 0;
 }
 
-static void observe(struct writer *writer, const struct profile *window)
+static void observe(struct writer *writer, enum history_stream stream, const struct profile *window)
 {
-    log_sampling_trouble(writer, window);
     vector_for_each (observer, &writer->observers)
-        observer->observe(observer->context, window);
+        if (observer->stream == stream)
+            observer->observe(observer->context, window);
+    if (stream != HISTORY_CPU)
+        return;
+    log_sampling_trouble(writer, window);
     struct profile *header = profile_create();
     profile_merge_header(header, window);
     SCOPED_LOCK(&writer->lock);
@@ -157,44 +162,75 @@ static void observe(struct writer *writer, const struct profile *window)
 }
 
 /* Saves the oldest unsaved window, and hands it over as @window unless it has to stay. */
-static struct error *save_oldest(struct writer *writer, struct profile **window)
+static struct error *save_oldest(struct writer *writer, enum history_stream stream, struct profile **window)
 {
     begin_step(writer, WRITER_SAVING);
-    struct error *failure = history_append(writer->history, writer->recent->unsaved.items[0]);
+    struct error *failure = history_append(writer->history, writer->recent[stream].unsaved.items[0]);
     /* Without an errno, the fault is in the window itself, and trying again would block the rest. */
     if (!failure || !failure->code)
-        *window = backlog_take_oldest(&writer->backlog, history_mark(writer->history));
+        *window = backlog_take_oldest(&writer->backlogs[stream], history_mark(writer->history, stream));
     if (failure && *window)
-        count_dropped(writer, (struct backlog_loss){.windows = 1, .cpu_time = (*window)->audit.sampled});
+        count_dropped(writer, stream,
+                      (struct backlog_loss){.windows = 1, .cpu_time = (*window)->audit.sampled});
     SCOPED_LOCK(&writer->lock);
-    writer->report.saved_windows += !failure;
+    writer->report.saved_windows += !failure && stream == HISTORY_CPU;
     return failure;
 }
 
-/* Saves what it can, and keeps the rest safe. @newest, if any, has yet to be observed. */
-static void save_backlog(struct writer *writer, const struct profile *newest)
+/* Saves what it can, and keeps the rest in bounds. @newest, if any, has yet to be observed. */
+static struct error *save_backlog(struct writer *writer, enum history_stream stream,
+                                  const struct profile *newest)
 {
-    history_set_limits(writer->history, writer_report(writer).limits);
     struct error *failure = NULL;
     struct profile *last_taken = NULL;
-    while (writer->recent->unsaved.count && !failure) {
+    while (writer->recent[stream].unsaved.count && !failure) {
         profile_destroy(TAKE(last_taken));
-        failure = save_oldest(writer, &last_taken);
+        failure = save_oldest(writer, stream, &last_taken);
     }
     log_history_warnings(writer);
     if (newest)
-        observe(writer, newest);
+        observe(writer, stream, newest);
     profile_destroy(last_taken);
-    count_dropped(writer, backlog_trim(&writer->backlog, "history could not be written for too long"));
-    struct error *spool_failure = backlog_spool(&writer->backlog);
+    count_dropped(writer, stream,
+                  backlog_trim(&writer->backlogs[stream], "history could not be written for too long"));
+    return failure;
+}
+
+static void keep_later(struct error **kept, struct error *error)
+{
+    if (!error)
+        return;
+    error_destroy(*kept);
+    *kept = error;
+}
+
+static void save_backlogs(struct writer *writer, bool closes_windows)
+{
+    history_set_limits(writer->history, writer_report(writer).limits);
+    struct error *failure = NULL, *spool_failure = NULL;
+    for (size_t stream = HISTORY_STREAMS; stream-- > 0;) {
+        struct backlog *backlog = &writer->backlogs[stream];
+        bool closes = closes_windows && backlog->recent->open;
+        keep_later(&failure, save_backlog(writer, stream, closes ? backlog_add_open_window(backlog) : NULL));
+    }
+    for (size_t stream = 0; stream < HISTORY_STREAMS && !spool_failure; stream++)
+        spool_failure = backlog_spool(&writer->backlogs[stream]);
     note_outcome(writer, failure, spool_failure);
     warn_rarely(writer, spool_failure);
     writer->retry_at = clock_monotonic() + RETRY_INTERVAL;
 }
 
-static void close_window(struct writer *writer)
+static bool has_backlog(const struct writer *writer)
 {
-    save_backlog(writer, backlog_add_open_window(&writer->backlog));
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        if (writer->recent[stream].unsaved.count)
+            return true;
+    return false;
+}
+
+static void close_windows(struct writer *writer)
+{
+    save_backlogs(writer, true);
     bookmark_write(writer->bookmark_path, writer->bookmark);
     warn_rarely(writer, history_maintain(writer->history, clock_realtime()));
     log_history_warnings(writer);
@@ -218,8 +254,8 @@ static void count_samples(struct writer *writer, const struct profile *named)
 static bool take_slice(struct writer *writer, struct slice *slice)
 {
     begin_step(writer, WRITER_IDLE);
-    while (writer->recent->unsaved.count && !slice_queue_wait(writer->queue, writer->retry_at)) {
-        save_backlog(writer, NULL);
+    while (has_backlog(writer) && !slice_queue_wait(writer->queue, writer->retry_at)) {
+        save_backlogs(writer, false);
         begin_step(writer, WRITER_IDLE);
     }
     return slice_queue_take(writer->queue, slice);
@@ -227,45 +263,77 @@ static bool take_slice(struct writer *writer, struct slice *slice)
 
 static void log_leftovers(const struct writer *writer)
 {
-    size_t count = writer->recent->unsaved.count;
+    size_t count = writer->recent[HISTORY_CPU].unsaved.count;
     if (count && *writer->report.spool_problem)
         log_error(error_create("up to %zu windows are lost: %s", count, writer->report.problem));
     else if (count)
-        log_info("%zu unsaved windows wait in %s for the next start", count, writer->spool);
+        log_info("%zu unsaved windows wait in %s for the next start", count, writer->spools[HISTORY_CPU]);
+}
+
+static void name_slice(struct writer *writer, struct slice *slice, struct profile *named[HISTORY_STREAMS])
+{
+    begin_step(writer, WRITER_NAMING);
+    named[HISTORY_CPU] = TAKE(slice->write_off);
+    for (size_t i = 0; i < MAX_KINDS && slice->windows[i]; i++) {
+        enum history_stream stream = history_stream_of(window_header(slice->windows[i]));
+        named[stream] = profile_create();
+        window_resolve(slice->windows[i], writer->symbolizer, named[stream]);
+    }
+    slice_destroy_windows(slice);
+}
+
+static void write_slice(struct writer *writer, struct slice *slice)
+{
+    struct profile *named[HISTORY_STREAMS] = {0};
+    name_slice(writer, slice, named);
+    count_samples(writer, named[HISTORY_CPU]);
+    /* The clock was stepped, or a slice was dropped. */
+    const struct profile *open = writer->recent[HISTORY_CPU].open;
+    if (open && profile_extent(open).end != profile_extent(named[HISTORY_CPU]).start)
+        close_windows(writer);
+    /* Requests wait for CPU time, so it goes last. */
+    size_t open_bytes = 0;
+    for (size_t stream = HISTORY_STREAMS; stream-- > 0;) {
+        if (!named[stream])
+            continue;
+        recent_add(&writer->recent[stream], slice, named[stream]);
+        open_bytes += profile_memory(writer->recent[stream].open);
+    }
+    writer->bookmark = slice->bookmark;
+    if (slice->ends_window || open_bytes > MAX_OPEN_BYTES)
+        close_windows(writer);
 }
 
 static void *write_slices(void *context)
 {
     struct writer *writer = context;
-    struct recent *recent = writer->recent;
     thread_drop_priority();
     {
         SCOPED_LOCK(&writer->lock);
         writer->report.thread = thread_self();
     }
-    for (struct slice slice; take_slice(writer, &slice);) {
-        begin_step(writer, WRITER_NAMING);
-        struct profile *named = slice.windows[0] ? profile_create() : TAKE(slice.write_off);
-        if (slice.windows[0])
-            window_resolve(slice.windows[0], writer->symbolizer, named);
-        slice_destroy_windows(&slice);
-        count_samples(writer, named);
-        /* The clock was stepped, or a slice was dropped. */
-        if (recent->open && profile_extent(recent->open).end != profile_extent(named).start)
-            close_window(writer);
-        recent_add(recent, &slice, named);
-        writer->bookmark = slice.bookmark;
-        if (slice.ends_window || profile_memory(recent->open) > MAX_OPEN_BYTES)
-            close_window(writer);
-    }
-    if (recent->open)
-        close_window(writer);
-    else if (recent->unsaved.count)
-        save_backlog(writer, NULL);
+    for (struct slice slice; take_slice(writer, &slice);)
+        write_slice(writer, &slice);
+    if (writer->recent[HISTORY_CPU].open)
+        close_windows(writer);
+    else if (has_backlog(writer))
+        save_backlogs(writer, false);
     if (writer->bookmark.time)
         unlink(writer->bookmark_path);
     log_leftovers(writer);
     return NULL;
+}
+
+static void init_backlog(struct writer *writer, enum history_stream stream, const char *socket_path)
+{
+    bool is_cpu = stream == HISTORY_CPU;
+    writer->spools[stream] =
+        is_cpu ? string_format("%s" SPOOL_SUFFIX, socket_path)
+               : string_format("%s.%s" SPOOL_SUFFIX, socket_path, history_stream_name(stream));
+    writer->backlogs[stream] =
+        (struct backlog){.recent = &writer->recent[stream],
+                         .spool = writer->spools[stream],
+                         .limits = {is_cpu ? MAX_UNSAVED_BYTES : MAX_OTHER_UNSAVED_BYTES, MAX_WRITE_OFFS}};
 }
 
 struct error *writer_create(const struct writer_options *options, struct writer **writer)
@@ -275,10 +343,9 @@ struct error *writer_create(const struct writer_options *options, struct writer 
     created->recent = options->recent;
     created->report.limits = options->limits;
     created->report.step_began = clock_monotonic();
-    created->spool = string_format("%s" SPOOL_SUFFIX, options->socket_path);
     created->bookmark_path = string_format("%s" BOOKMARK_SUFFIX, options->socket_path);
-    created->backlog = (struct backlog){
-        .recent = options->recent, .spool = created->spool, .limits = {MAX_UNSAVED_BYTES, MAX_WRITE_OFFS}};
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        init_backlog(created, stream, options->socket_path);
     struct error *error = symbolizer_create(options->symbols, &created->symbolizer);
     if (!error)
         error = history_open(options->state_directory, options->limits, &created->history);
@@ -287,7 +354,8 @@ struct error *writer_create(const struct writer_options *options, struct writer 
         return error;
     }
     log_history_warnings(created);
-    created->recent->saved = history_mark(created->history);
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        created->recent[stream].saved = history_mark(created->history, stream);
     *writer = created;
     return NULL;
 }
@@ -299,11 +367,12 @@ void writer_add_observer(struct writer *writer, struct window_observer observer)
 
 static void resume(struct writer *writer)
 {
-    int64_t end = history_past_end(writer->history);
-    log_warning(backlog_restore(&writer->backlog, end));
-    const struct profile_list *restored = &writer->recent->unsaved;
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        log_warning(backlog_restore(&writer->backlogs[stream], history_past_end(writer->history, stream)));
+    int64_t end = history_past_end(writer->history, HISTORY_CPU);
+    const struct profile_list *restored = &writer->recent[HISTORY_CPU].unsaved;
     if (restored->count) {
-        log_info("took over %zu unsaved windows from %s", restored->count, writer->spool);
+        log_info("took over %zu unsaved windows from %s", restored->count, writer->spools[HISTORY_CPU]);
         end = profile_extent(restored->items[restored->count - 1]).end;
     }
     writer->report.unsaved_windows = restored->count;
@@ -336,8 +405,10 @@ void writer_destroy(struct writer *writer)
     history_close(writer->history);
     if (writer->symbolizer)
         symbolizer_destroy(writer->symbolizer);
-    backlog_deinit(&writer->backlog);
-    free(writer->spool);
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++) {
+        backlog_deinit(&writer->backlogs[stream]);
+        free(writer->spools[stream]);
+    }
     free(writer->bookmark_path);
     vector_deinit(&writer->observers);
     time_map_deinit(&writer->warned_at);

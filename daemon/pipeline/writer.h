@@ -8,15 +8,19 @@
 #include "daemon/threads.h"
 #include "lib/store/history.h"
 
-/* Called on the writer thread with each whole, named window, just after the attempt to save it. */
+/*
+ * Called on the writer thread with each whole, named window of @stream, just after the attempt to save it.
+ * Of the windows that end together, that of CPU time comes last.
+ */
 struct window_observer {
     void (*observe)(void *context, const struct profile *window);
     void *context;
+    enum history_stream stream;
 };
 
 struct writer_options {
     struct slice_queue *queue;
-    struct recent *recent;
+    struct recent *recent; /* One for each stream. */
     const char *state_directory, *socket_path;
     struct history_limits limits;
     const struct symbolizer_options *symbols;
@@ -28,7 +32,7 @@ enum writer_step {
     WRITER_SAVING,
 };
 
-/* Counts are since the start. */
+/* Counts are since the start, and of CPU time's windows. A problem may be any stream's. */
 struct writer_report {
     uint64_t quality[QUALITY_COUNTERS];
     struct cpu_audit audit;

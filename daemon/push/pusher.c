@@ -227,7 +227,7 @@ void pusher_configure(struct pusher *pusher, const struct settings *settings)
 
 struct window_observer pusher_observer(struct pusher *pusher)
 {
-    return (struct window_observer){add_window, pusher};
+    return (struct window_observer){add_window, pusher, HISTORY_CPU};
 }
 
 struct pusher_report pusher_report(struct pusher *pusher)

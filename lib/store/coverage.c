@@ -62,8 +62,22 @@ static char *list_spans(const struct span *spans, size_t count)
     return sink_take(&list, NULL);
 }
 
+static struct error *explain_missing_stream(struct span range, const struct history_survey *survey)
+{
+    const char *name = history_stream_name(survey->stream);
+    struct error *error = error_create("history has no %s from %s to %s", name, format_time(range.start).text,
+                                       format_time(range.end).text);
+    error->code = ENODATA;
+    if (!survey->covered.count)
+        return error_remedy(error, "It has none at all. smolder status says what smolderd keeps.");
+    SCOPED_FREE char *list = list_spans(survey->covered.items, survey->covered.count);
+    return error_remedy(error, "Its %s cover:\n%s", name, list);
+}
+
 static struct error *explain_no_coverage(struct span range, const struct history_survey *survey)
 {
+    if (survey && survey->stream != HISTORY_CPU)
+        return explain_missing_stream(range, survey);
     struct error *error = error_create("no history covers %s to %s", format_time(range.start).text,
                                        format_time(range.end).text);
     error->code = ENODATA;

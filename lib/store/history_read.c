@@ -14,9 +14,12 @@ struct folder {
     const struct segment *growing; /* The one that may end in half a block because it is being written. */
 };
 
-static struct error *folder_open(struct folder *folder, const char *path)
+static struct error *folder_open(struct folder *folder, const char *directory, enum history_stream stream)
 {
+    SCOPED_FREE char *path = history_stream_path(directory, stream);
     *folder = (struct folder){.fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (folder->fd < 0 && errno == ENOENT && stream != HISTORY_CPU && access(directory, F_OK) == 0)
+        return NULL;
     if (folder->fd < 0) {
         struct error *error = error_from_errno(errno, "cannot read the history in %s", path);
         if (error->code == ENOENT || error->code == ENOTDIR)
@@ -68,7 +71,7 @@ struct error *history_read_to_mark(const char *directory, struct history_mark ma
                                    const struct smol_selection *selection, struct profile *profile)
 {
     SCOPED(folder_close) struct folder folder;
-    TRY(folder_open(&folder, directory));
+    TRY(folder_open(&folder, directory, selection ? selection->stream : HISTORY_CPU));
     const struct smol_selection everything = {.keep_times = true};
     vector_for_each (segment, &folder.segments) {
         if (segment->number > mark.segment)
@@ -93,6 +96,11 @@ struct error *history_read(const char *directory, const struct smol_selection *s
     return history_read_to_mark(directory, (struct history_mark){UINT64_MAX, UINT64_MAX}, selection, profile);
 }
 
+static int64_t survey_end(const struct history_survey *survey)
+{
+    return survey->covered.count ? survey->covered.items[survey->covered.count - 1].end : 0;
+}
+
 static double recent_growth(const struct segment_list *segments)
 {
     double bytes = 0, seconds = 0;
@@ -106,11 +114,12 @@ static double recent_growth(const struct segment_list *segments)
     return seconds > 0 ? bytes / seconds : 0;
 }
 
-struct error *history_survey(const char *directory, struct history_survey *survey)
+struct error *history_survey_stream(const char *directory, enum history_stream stream,
+                                    struct history_survey *survey)
 {
-    *survey = (struct history_survey){0};
+    *survey = (struct history_survey){.stream = stream};
     SCOPED(folder_close) struct folder folder;
-    TRY(folder_open(&folder, directory));
+    TRY(folder_open(&folder, directory, stream));
     vector_for_each (segment, &folder.segments) {
         struct smol_file file;
         struct error *error = segment_inspect(segment, folder.fd, &file);
@@ -133,6 +142,20 @@ struct error *history_survey(const char *directory, struct history_survey *surve
     }
     survey->covered.count = coverage_join(survey->covered.items, survey->covered.count);
     survey->bytes_per_second = recent_growth(&folder.segments);
+    return NULL;
+}
+
+struct error *history_survey(const char *directory, struct history_survey *survey)
+{
+    TRY(history_survey_stream(directory, HISTORY_CPU, survey));
+    for (size_t stream = HISTORY_CPU + 1; stream < HISTORY_STREAMS; stream++) {
+        SCOPED(history_survey_deinit) struct history_survey more;
+        TRY(history_survey_stream(directory, stream, &more));
+        survey->bytes += more.bytes;
+        survey->damaged_segments += more.damaged_segments;
+        if (survey_end(&more) > survey_end(survey) - SEGMENT_LENGTH)
+            survey->bytes_per_second += more.bytes_per_second;
+    }
     return NULL;
 }
 

@@ -13,12 +13,9 @@ uint64_t retention_segment_size(struct history_limits limits)
     return limits.max_disk / 16;
 }
 
-static uint64_t total_size(const struct segment_list *segments)
+bool retention_is_full(uint64_t total_size, struct history_limits limits)
 {
-    uint64_t size = 0;
-    vector_for_each (segment, segments)
-        size += segment->size;
-    return size;
+    return total_size > limits.max_disk - retention_segment_size(limits);
 }
 
 /* A double, which no sum can overflow. */
@@ -35,11 +32,10 @@ static double total_length(const struct segment_list *segments)
     return length;
 }
 
-struct segment *retention_next_to_delete(const struct segment_list *segments, bool writing,
+struct segment *retention_next_to_expire(const struct segment_list *segments, bool writing,
                                          struct history_limits limits, int64_t now)
 {
-    if (segments->count > 1 && (total_size(segments) > limits.max_disk - retention_segment_size(limits) ||
-                                total_length(segments) - length_of(segments->items) >= (double)limits.retain))
+    if (segments->count > 1 && total_length(segments) - length_of(segments->items) >= (double)limits.retain)
         return segments->items;
     for (size_t i = 0; i + writing < segments->count; i++)
         if (segments->items[i].extent.end && segments->items[i].extent.end <= now - limits.retain)
@@ -48,7 +44,7 @@ struct segment *retention_next_to_delete(const struct segment_list *segments, bo
 }
 
 struct segment *retention_next_to_compact(const struct segment_list *segments, bool writing,
-                                          struct history_limits limits, enum tier *tier)
+                                          uint64_t total_size, struct history_limits limits, enum tier *tier)
 {
     /* From the least loss to the most. Beyond two days, detail is worth more than further reach. */
     static const struct {
@@ -61,7 +57,7 @@ struct segment *retention_next_to_compact(const struct segment_list *segments, b
         {TIER_FIVE_MINUTES, HOUR, true},
         {TIER_MINUTE, HOUR / 4, true},
     };
-    if (total_size(segments) <= limits.max_disk - 3 * retention_segment_size(limits))
+    if (total_size <= limits.max_disk - 3 * retention_segment_size(limits))
         return NULL;
     double recorded = total_length(segments);
     for (size_t step = 0; step < ARRAY_LENGTH(steps); step++) {

@@ -8,10 +8,13 @@
 #include "lib/store/history_size.h"
 
 /* The last of @segments is still being written if @writing. Both return NULL if there is nothing to do. */
-struct segment *retention_next_to_delete(const struct segment_list *segments, bool writing,
+struct segment *retention_next_to_expire(const struct segment_list *segments, bool writing,
                                          struct history_limits limits, int64_t now);
 struct segment *retention_next_to_compact(const struct segment_list *segments, bool writing,
-                                          struct history_limits limits, enum tier *tier);
+                                          uint64_t total_size, struct history_limits limits, enum tier *tier);
+
+/* Whether the oldest segment has to go. Here and above, @total_size is that of all streams. */
+bool retention_is_full(uint64_t total_size, struct history_limits limits);
 
 struct history_limits retention_fill_in_defaults(struct history_limits limits);
 

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "lib/profile/view.h"
+#include "lib/store/stream.h"
 
 /* Stands for a name, or for the callers of a stack, that a damaged block defined. */
 #define FRAME_NAME_DAMAGED "[damaged]"
@@ -23,6 +24,7 @@ struct smol_selection {
      * and smaller. The view is not applied.
      */
     const struct view *labels_for;
+    enum history_stream stream; /* Only history has several. */
 };
 
 /* Whether a file that starts with @bytes is in this format. */

@@ -49,6 +49,13 @@ struct error *live_history_survey(const struct live_history *history, struct his
     return NULL;
 }
 
+struct error *live_history_survey_stream(const struct live_history *history, enum history_stream stream,
+                                         struct history_survey *survey)
+{
+    (void)stream;
+    return live_history_survey(history, survey);
+}
+
 /* Any range holds one window, of two stacks. */
 struct error *live_history_read(const struct live_history *history, const struct smol_selection *selection,
                                 struct profile *profile)

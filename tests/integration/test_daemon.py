@@ -50,7 +50,8 @@ def test_status_shows_target_coverage_disk_quality_and_cost(tmp_path, busy_pid, 
                      "0 lost", "of the time sampled", "of rings"]:
         assert expected in text
     assert status["sampling"] and len(status["history"]["covered"]) == 1
-    assert 0 < status["history"]["bytes"] <= sum(path.stat().st_size for path in daemon.state.iterdir())
+    segments = daemon.state.rglob("*.smol")
+    assert 0 < status["history"]["bytes"] <= sum(path.stat().st_size for path in segments)
     assert all(value > 0 for value in status["cost"].values())
 
 

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -31,13 +32,16 @@ static int make_folder(void **state)
     return !mkdtemp(folder);
 }
 
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
 static int remove_folder(void **state)
 {
     (void)state;
-    SCOPED_DIR DIR *listing = opendir(folder);
-    for (struct dirent *entry; (entry = readdir(listing));)
-        unlinkat(dirfd(listing), entry->d_name, 0);
-    return rmdir(folder);
+    return nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 static struct history *open_history(struct history_limits limits)
@@ -47,7 +51,7 @@ static struct history *open_history(struct history_limits limits)
     return history;
 }
 
-static struct error *append(struct history *history, int64_t start)
+static struct error *append_to(struct history *history, enum history_stream stream, int64_t start)
 {
     SCOPED(profile_deinit) struct profile window;
     fixture_profile_init(&window);
@@ -56,7 +60,13 @@ static struct error *append(struct history *history, int64_t start)
         fixture_add(&window, "comm=a", stack, 1);
     }
     profile_add_span(&window, (struct span){start, start + WINDOW});
+    profile_set_attribute(&window, ATTRIBUTE_KIND, history_stream_kind(stream));
     return history_append(history, &window);
+}
+
+static struct error *append(struct history *history, int64_t start)
+{
+    return append_to(history, HISTORY_CPU, start);
 }
 
 static void run_for(struct history *history, int64_t start, int64_t length)
@@ -238,7 +248,7 @@ TEST(a_mark_hides_what_was_appended_after_it)
     struct history *history = open_history((struct history_limits){0});
     struct history_mark marks[4];
     for (size_t i = 0; i < ARRAY_LENGTH(marks); i++) {
-        marks[i] = history_mark(history);
+        marks[i] = history_mark(history, HISTORY_CPU);
         run_for(history, START + (int64_t)(i % 2) * WINDOW, WINDOW);
     }
     history_close(history);
@@ -394,11 +404,61 @@ TEST(kills_never_lose_a_saved_window)
     munmap(saved, sizeof(*saved));
 }
 
+static struct span extent_of(enum history_stream stream)
+{
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    assert_succeeds(history_read(folder, &(struct smol_selection){.stream = stream}, &profile));
+    struct span extent = profile_extent(&profile);
+    assert_int_equal(profile_total(&profile, 0), (extent.end - extent.start) / WINDOW * STACKS);
+    return extent;
+}
+
+static void streams_stay_apart_and_come_back_with_their_folder(void **state)
+{
+    struct history *history = open_history((struct history_limits){0});
+    run_for(history, START, 2 * WINDOW);
+    assert_int_equal(extent_of(HISTORY_WAITS).end, 0);
+    assert_succeeds(append_to(history, HISTORY_WAITS, START));
+    assert_int_equal(extent_of(HISTORY_WAITS).end, START + WINDOW);
+    assert_int_equal(extent_of(HISTORY_CPU).end, START + 2 * WINDOW);
+    assert_int_equal(extent_of(HISTORY_COUNTERS).end, 0);
+
+    assert_int_equal(remove_folder(state), 0);
+    assert_succeeds(append_to(history, HISTORY_WAITS, START + WINDOW));
+    assert_int_equal(extent_of(HISTORY_WAITS).start, START + WINDOW);
+    struct history *second;
+    assert_fails_with(history_open(folder, (struct history_limits){0}, &second), "another smolderd");
+    history_close(history);
+}
+
+static void streams_share_the_size_limit_even_when_one_has_stopped(void **state)
+{
+    (void)state;
+    struct history_limits limits = {.max_disk = 64 << 10};
+    struct history *history = open_history(limits);
+    for (int64_t time = START; time < START + 6 * HOUR; time += WINDOW) {
+        assert_succeeds(append_to(history, HISTORY_WAITS, time));
+        run_for(history, time, WINDOW);
+    }
+    history_close(history);
+    assert_in_range(survey().bytes, limits.max_disk / 2, limits.max_disk);
+    assert_true(extent_of(HISTORY_CPU).start > START);
+    assert_true(llabs(extent_of(HISTORY_WAITS).start - extent_of(HISTORY_CPU).start) <= HOUR / 4);
+
+    history = open_history(limits);
+    run_for(history, START + 6 * HOUR, 12 * HOUR);
+    history_close(history);
+    assert_int_equal(extent_of(HISTORY_WAITS).end, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(windows_are_readable_at_once_and_after_a_restart),
         IN_FOLDER(a_huge_window_is_capped_and_keeps_its_total),
+        IN_FOLDER(streams_stay_apart_and_come_back_with_their_folder),
+        IN_FOLDER(streams_share_the_size_limit_even_when_one_has_stopped),
         IN_FOLDER(a_second_writer_is_refused),
         IN_FOLDER(a_torn_tail_is_reported_then_dropped),
         IN_FOLDER(a_failed_write_loses_only_its_window),
