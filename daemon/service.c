@@ -14,7 +14,7 @@ static struct error *start_sampler(struct service *service, struct settings *set
 {
     struct recorder_options options = {.target = &settings->target,
                                        .sampling = settings->sampling,
-                                       .kinds = {&cpu_kind},
+                                       .kinds = {&cpu_kind, &counters_kind},
                                        .kernel = broker_kernel_access(&service->broker)};
     struct error *error = sampler_start(service->pipeline.sampler, &options);
     if (!error)
@@ -66,6 +66,7 @@ struct error *service_start(struct service *service, struct settings *settings)
 
     writer_add_observer(service->pipeline.writer, pusher_observer(service->pusher));
     writer_add_observer(service->pipeline.writer, incidents_observer(service->incidents));
+    writer_add_observer(service->pipeline.writer, incidents_counter_observer(service->incidents));
     TRY(writer_start(service->pipeline.writer));
     struct writer_report past = writer_report(service->pipeline.writer);
     sampler_resume(service->pipeline.sampler, past.crashed_at, past.resumed_from);

@@ -1,4 +1,4 @@
-/* CPU use over time, from the totals that each window holds beside its stacks. */
+/* A metric over time, from the totals that each window holds beside its stacks. */
 #include "daemon/http/answers.h"
 #include "daemon/http/timeline.h"
 #include "lib/base/scope.h"
@@ -17,6 +17,7 @@ enum {
 struct timeline_query {
     struct time_range_options times;
     struct view view;
+    const struct timeline_metric *metric; /* Or NULL. */
     int64_t step;
     size_t limit;
 };
@@ -58,6 +59,7 @@ static struct error *set_limit(void *field, const char *value)
 
 /* Of the view's options, only those that need no stacks. */
 static const struct option_spec specs[] = {
+    {"metric", 0, "NAME", NULL, timeline_metric_set, offsetof(struct timeline_query, metric)},
     {"only", 0, "KEY=GLOB", NULL, set_only, offsetof(struct timeline_query, view)},
     {"by", 0, "KEY", NULL, set_by, offsetof(struct timeline_query, view)},
     {"step", 0, "DURATION", NULL, option_set_duration, offsetof(struct timeline_query, step)},
@@ -78,12 +80,15 @@ static int64_t choose_step(int64_t length)
 static struct error *add_range(struct request *request, const struct view *view, struct span range,
                                struct timeline *timeline)
 {
-    char cpu[] = "cpu", *keys[] = {cpu, view->roots.items[0]};
+    char cpu[] = "cpu", *keys[] = {timeline->key ? view->roots.items[0] : NULL, cpu};
     struct view wanted = *view;
     wanted.roots.items = keys;
-    wanted.roots.count = ARRAY_LENGTH(keys);
-    struct smol_selection selection = {
-        .range = range, .keep_times = true, .totals_only = true, .labels_for = &wanted};
+    wanted.roots.count = timeline->metric == cpu_metric ? ARRAY_LENGTH(keys) : timeline->key != NULL;
+    struct smol_selection selection = {.stream = timeline->metric->stream,
+                                       .range = range,
+                                       .keep_times = true,
+                                       .totals_only = true,
+                                       .labels_for = &wanted};
     SCOPED(profile_deinit) struct profile windows;
     profile_init(&windows);
     TRY(request_read_history(request, selection, &windows));
@@ -133,8 +138,9 @@ struct error *route_timeline(struct request *request)
     const struct option_group groups[] = {
         {NULL, time_range_option_specs, &query.times, false}, {NULL, specs, &query, false}, {0}};
     TRY(request_parse(request, groups));
-    if (!query.view.roots.count)
-        TRY(set_by(&query.view, "comm"));
+    const char *usual_key = (query.metric ? query.metric : cpu_metric)->usual_key;
+    if (usual_key && !query.view.roots.count)
+        TRY(set_by(&query.view, usual_key));
     struct time_range range;
     TRY(time_range_resolve(&query.times, clock_realtime(), &range));
     int64_t length = range.end - range.start;
@@ -147,8 +153,10 @@ struct error *route_timeline(struct request *request)
     SCOPED(timeline_deinit) struct timeline timeline;
     timeline_init(&timeline, (struct span){range.start, range.end},
                   query.step ? query.step : choose_step(stored.end - stored.start),
-                  query.view.roots.items[0]);
-    TRY(fill(request, &query.view, stored, &timeline));
+                  usual_key ? query.view.roots.items[0] : NULL);
+    if (query.metric)
+        timeline_choose_metric(&timeline, query.metric);
+    TRY(fill(request, usual_key ? &query.view : &(struct view){0}, stored, &timeline));
     request->content_type = "application/json";
     timeline_write_json(&timeline, query.limit, &request->body);
     return NULL;

@@ -32,7 +32,7 @@ static void init_sums(struct profile *sums)
 
 void timeline_init(struct timeline *timeline, struct span range, int64_t step, const char *key)
 {
-    *timeline = (struct timeline){.range = range, .step = step, .key = key};
+    *timeline = (struct timeline){.range = range, .step = step, .key = key, .metric = cpu_metric};
     init_sums(&timeline->by_label);
     init_sums(&timeline->by_cpu);
 }
@@ -44,6 +44,12 @@ void timeline_deinit(struct timeline *timeline)
     vector_deinit(&timeline->shortfalls);
     profile_deinit(&timeline->by_label);
     profile_deinit(&timeline->by_cpu);
+}
+
+void timeline_choose_metric(struct timeline *timeline, const struct timeline_metric *metric)
+{
+    timeline->metric = metric;
+    timeline->names_metric = true;
 }
 
 size_t timeline_memory(const struct timeline *timeline)
@@ -150,9 +156,11 @@ void timeline_add(struct timeline *timeline, const struct profile *windows, cons
     if (!windows->spans.count)
         return;
     SCOPED_FREE size_t *buckets = add_spans(timeline, windows);
-    int cpu_time = view_value(&(struct view){.value = "cpu"}, windows);
-    if (cpu_time < 0)
+    int position = timeline_metric_position(timeline->metric, windows);
+    if (position < 0)
         return;
+    /* The host has its series even while that is zero, since a kernel that does not count it gives none. */
+    labels_id host = timeline->key ? 0 : series_labels(&timeline->by_label, "host");
 
     size_t label_sets = windows->label_sets.entries.count;
     SCOPED_FREE struct {
@@ -163,20 +171,22 @@ void timeline_add(struct timeline *timeline, const struct profile *windows, cons
     for (size_t i = 0; i < windows->rows.count; i++) {
         const struct row *row = &windows->rows.items[i];
         size_t bucket = buckets[find_span(windows, row->time)];
-        if (!kept[i] || bucket == NO_BUCKET)
+        double amount = profile_row_values(windows, i)[position];
+        if (!kept[i] || bucket == NO_BUCKET || amount == 0)
             continue;
         __auto_type place = &places[row->labels];
         if (!place->is_known) {
             place->is_known = true;
             place->is_softirq = text_equals(label_text(windows, row->labels, "context"), "softirq");
             place->by_label =
-                series_labels(&timeline->by_label, label_text(windows, row->labels, timeline->key));
+                host ? host
+                     : series_labels(&timeline->by_label, label_text(windows, row->labels, timeline->key));
             place->by_cpu = series_labels(&timeline->by_cpu, label_text(windows, row->labels, "cpu"));
         }
-        double time = profile_row_values(windows, i)[cpu_time];
-        double values[] = {[BUSY] = time, [SOFTIRQ] = place->is_softirq ? time : 0};
+        double values[] = {[BUSY] = amount, [SOFTIRQ] = place->is_softirq ? amount : 0};
         profile_add_row(&timeline->by_label, (struct row){0, place->by_label, (int64_t)bucket}, values);
-        profile_add_row(&timeline->by_cpu, (struct row){0, place->by_cpu, (int64_t)bucket}, values);
+        if (timeline->metric == cpu_metric)
+            profile_add_row(&timeline->by_cpu, (struct row){0, place->by_cpu, (int64_t)bucket}, values);
     }
 }
 
@@ -187,9 +197,10 @@ static int compare_series(const void *left, const void *right)
                                        : strcmp(first->name, second->name);
 }
 
-/* Those with any time, by the number in their name or else largest first. The caller frees them. */
-static struct series *list_series(const struct profile *sums, bool by_number, size_t *count)
+/* Those above zero, by the number in their name or else largest first. The caller frees them. */
+static struct series *list_series(const struct timeline *timeline, const struct profile *sums, size_t *count)
 {
+    bool by_number = sums == &timeline->by_cpu;
     size_t label_sets = sums->label_sets.entries.count;
     SCOPED_FREE double *totals = memory_allocate(label_sets, sizeof(double));
     for (size_t i = 0; i < sums->rows.count; i++)
@@ -198,7 +209,7 @@ static struct series *list_series(const struct profile *sums, bool by_number, si
     *count = 0;
     for (labels_id id = 0; id < label_sets; id++) {
         const char *name = label_text(sums, id, "name");
-        if (totals[id] > 0 && (*name || !by_number))
+        if (timeline->key ? totals[id] > 0 && (*name || !by_number) : *name)
             list[(*count)++] = (struct series){id, name, by_number ? strtod(name, NULL) : -totals[id]};
     }
     qsort(list, *count, sizeof(*list), compare_series);
@@ -221,41 +232,44 @@ static double *tabulate(const struct timeline *timeline, const struct profile *s
     return table;
 }
 
-/* In CPUs. */
 static void write_line(const struct timeline *timeline, const double *table, size_t line, struct json *json,
                        const char *key)
 {
-    const double *time = table + line * timeline->buckets.count;
+    const double *amount = table + line * timeline->buckets.count;
     json_begin_array(json, key);
-    vector_for_each (bucket, &timeline->buckets) {
-        double cpus = bucket->covered > 0 ? *time / (double)bucket->covered : 0;
-        json_number(json, NULL, round(cpus * 1e4) / 1e4);
-        time++;
-    }
+    vector_for_each (bucket, &timeline->buckets)
+        json_number(json, NULL, timeline_metric_value(timeline->metric, *amount++, bucket->covered));
     json_end_array(json);
 }
 
 static void write_series(const struct timeline *timeline, size_t limit, struct json *json)
 {
     size_t count;
-    SCOPED_FREE struct series *list = list_series(&timeline->by_label, false, &count);
+    SCOPED_FREE struct series *list = list_series(timeline, &timeline->by_label, &count);
     count = count < limit ? count : limit;
     SCOPED_FREE double *table = tabulate(timeline, &timeline->by_label, BUSY, list, count);
     json_begin_array(json, "series");
     for (size_t i = 0; i < count; i++) {
         json_begin_object(json, NULL);
         json_string_or_null(json, "name", list[i].name);
-        write_line(timeline, table, i, json, "cpus");
+        if (timeline->metric == cpu_metric)
+            write_line(timeline, table, i, json, "cpus");
+        if (timeline->names_metric)
+            write_line(timeline, table, i, json, "values");
         json_end_object(json);
     }
     json_end_array(json);
     write_line(timeline, table, count, json, "other");
+    if (timeline->names_metric) {
+        SCOPED_FREE double *total = tabulate(timeline, &timeline->by_label, BUSY, list, 0);
+        write_line(timeline, total, 0, json, "total");
+    }
 }
 
 static void write_cpus(const struct timeline *timeline, struct json *json)
 {
     size_t count;
-    SCOPED_FREE struct series *list = list_series(&timeline->by_cpu, true, &count);
+    SCOPED_FREE struct series *list = list_series(timeline, &timeline->by_cpu, &count);
     SCOPED_FREE double *busy = tabulate(timeline, &timeline->by_cpu, BUSY, list, count);
     SCOPED_FREE double *softirq = tabulate(timeline, &timeline->by_cpu, SOFTIRQ, list, count);
     json_begin_array(json, "cpus");
@@ -302,6 +316,10 @@ void timeline_write_json(const struct timeline *timeline, size_t limit, struct s
     begin_span(&json, timeline->range);
     json_number(&json, "step_seconds", (double)timeline->step / SECOND);
     json_string(&json, "by", timeline->key);
+    if (timeline->names_metric) {
+        json_string(&json, "metric", timeline->metric->name);
+        json_string(&json, "unit", timeline->metric->unit);
+    }
     json_begin_array(&json, "covered");
     vector_for_each (span, &timeline->covered) {
         begin_span(&json, *span);

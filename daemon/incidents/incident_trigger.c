@@ -18,6 +18,9 @@ enum {
 const struct incident_settings default_incident_settings = {
     .cpu_percent = 90,
     .softirq_percent = 50,
+    .pressure_percent = 50,
+    .throttled_percent = 25,
+    .on_oom_kill = true,
     .hold = 20 * SECOND,
     .margin = 180 * SECOND,
     .gap = 900 * SECOND,
@@ -31,6 +34,12 @@ static struct error *set_percent(void *field, const char *value)
     return error ? error_remedy(error, "Give a percentage such as 80, or off.") : NULL;
 }
 
+static struct error *set_switch(void *field, const char *value)
+{
+    *(bool *)field = text_equals(value, "on");
+    return *(bool *)field || text_equals(value, "off") ? NULL : error_usage("'%s' is not on or off", value);
+}
+
 #define FIELD(name) offsetof(struct incident_settings, name)
 
 const struct option_spec incident_option_specs[] = {
@@ -38,8 +47,14 @@ const struct option_spec incident_option_specs[] = {
      FIELD(cpu_percent)},
     {"incident-softirq", 0, "PERCENT", "Of any one CPU in softirqs, or off (default 50)", set_percent,
      FIELD(softirq_percent)},
-    {"incident-hold", 0, "DURATION", "How long load must stay that high (default 20s)", option_set_duration,
-     FIELD(hold)},
+    {"incident-pressure", 0, "PERCENT", "Of the time stalled on CPU, I/O or memory, or off\n(default 50)",
+     set_percent, FIELD(pressure_percent)},
+    {"incident-throttled", 0, "PERCENT",
+     "Of the time that any cgroup's quota holds it back,\nor off (default 25)", set_percent,
+     FIELD(throttled_percent)},
+    {"incident-oom", 0, "on|off", "Whether an OOM kill is one (default on)", set_switch, FIELD(on_oom_kill)},
+    {"incident-hold", 0, "DURATION", "How long a share must stay that high (default 20s)",
+     option_set_duration, FIELD(hold)},
     {"incident-margin", 0, "DURATION", "How much to save before and after (default 3m)", option_set_duration,
      FIELD(margin)},
     {"incident-gap", 0, "DURATION", "The least time between two (default 15m)", option_set_duration,
@@ -105,9 +120,8 @@ static struct load measure(const struct profile *window, struct span span, size_
     return load;
 }
 
-/* Returns whether it has held for long enough, and is news. */
-static bool update(struct incident_condition *condition, double percent, int64_t threshold, struct span span,
-                   int64_t hold)
+bool incident_condition_update(struct incident_condition *condition, double percent, int64_t threshold,
+                               struct span span, int64_t hold)
 {
     if (!threshold || percent < (double)threshold) {
         *condition = (struct incident_condition){0};
@@ -117,6 +131,23 @@ static bool update(struct incident_condition *condition, double percent, int64_t
     condition->hot_for += span.end - span.start;
     /* Windows are never quite their nominal length. */
     return !condition->reported && condition->hot_for >= hold - hold / 20;
+}
+
+int64_t incident_condition_began(const struct incident_condition *condition, struct span span, int64_t hold)
+{
+    int64_t earliest = span.start - hold;
+    return condition->hot_since > earliest ? condition->hot_since : earliest;
+}
+
+bool incident_trigger_admit(struct incident_trigger *trigger, const struct incident_settings *settings,
+                            int64_t now)
+{
+    if (llabs(now - trigger->last_incident) < settings->gap)
+        return false;
+    trigger->softirq.reported = trigger->softirq.hot_since;
+    trigger->cpu.reported = trigger->cpu.hot_since;
+    trigger->last_incident = now;
+    return true;
 }
 
 bool incident_trigger_update(struct incident_trigger *trigger, const struct incident_settings *settings,
@@ -137,27 +168,23 @@ bool incident_trigger_update(struct incident_trigger *trigger, const struct inci
     trigger->was_mostly_lost = is_mostly_lost;
     if (ends_stall) {
         if (window->audit.missed)
-            update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);
+            incident_condition_update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);
         return false;
     }
-    bool by_softirq =
-        update(&trigger->softirq, load.softirq, settings->softirq_percent, span, settings->hold);
-    bool by_cpu = update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);
-    if ((!by_softirq && !by_cpu) || llabs(span.end - trigger->last_incident) < settings->gap)
+    bool by_softirq = incident_condition_update(&trigger->softirq, load.softirq, settings->softirq_percent,
+                                                span, settings->hold);
+    bool by_cpu =
+        incident_condition_update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);
+    if ((!by_softirq && !by_cpu) || !incident_trigger_admit(trigger, settings, span.end))
         return false;
 
-    /* Load that rose during the gap after another incident is dated from the gap's end. */
-    int64_t hot_since = by_softirq ? trigger->softirq.hot_since : trigger->cpu.hot_since;
-    int64_t earliest = span.start - settings->hold;
-    incident->began = hot_since > earliest ? hot_since : earliest;
+    incident->began =
+        incident_condition_began(by_softirq ? &trigger->softirq : &trigger->cpu, span, settings->hold);
     if (by_softirq)
         snprintf(incident->reason, sizeof(incident->reason), "CPU %s spent %.0f%% of its time in softirqs",
                  load.softirq_cpu, fmin(load.softirq, 100));
     else
         snprintf(incident->reason, sizeof(incident->reason), "the CPUs were %.0f%% busy",
                  fmin(load.total, 100));
-    trigger->softirq.reported = trigger->softirq.hot_since;
-    trigger->cpu.reported = trigger->cpu.hot_since;
-    trigger->last_incident = span.end;
     return true;
 }

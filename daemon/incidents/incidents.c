@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/incidents/counter_trigger.h"
 #include "daemon/incidents/incident_files.h"
 #include "daemon/log.h"
 #include "daemon/threads.h"
@@ -18,7 +19,9 @@ struct incidents {
 
     /* The writer thread's own. */
     struct incident_trigger trigger;
-    struct incident open; /* Its aftermath is still to come, unless it began at 0. */
+    struct counter_trigger counter_trigger;
+    struct incident called_for; /* By the latest counters, unless it began at 0. */
+    struct incident open;       /* Its aftermath is still to come, unless it began at 0. */
     int64_t hot_until, aftermath_end;
 };
 
@@ -124,14 +127,35 @@ static void save_and_trim(struct incidents *incidents, bool is_new)
         incidents->open.began = 0;
 }
 
+/* The samples of the same window are still to come, and an incident needs them. */
+static void observe_counters(void *context, const struct profile *window)
+{
+    struct incidents *incidents = context;
+    struct incident_settings settings = current_settings(incidents);
+    incidents->called_for = counter_trigger_update(&incidents->counter_trigger, &settings, window);
+}
+
+static bool find_incident(struct incidents *incidents, const struct incident_settings *settings,
+                          const struct profile *window, struct incident *incident)
+{
+    *incident = incidents->called_for;
+    incidents->called_for.began = 0;
+    bool is_new = incident_trigger_update(&incidents->trigger, settings, window,
+                                          (size_t)sysconf(_SC_NPROCESSORS_ONLN), incident) ||
+                  (incident->began &&
+                   incident_trigger_admit(&incidents->trigger, settings, profile_extent(window).end));
+    if (is_new)
+        counter_trigger_mark_reported(&incidents->counter_trigger);
+    return is_new;
+}
+
 static void observe(void *context, const struct profile *window)
 {
     struct incidents *incidents = context;
     struct incident_settings settings = current_settings(incidents);
     struct incident incident;
     int64_t now = profile_extent(window).end;
-    bool is_new = incident_trigger_update(&incidents->trigger, &settings, window,
-                                          (size_t)sysconf(_SC_NPROCESSORS_ONLN), &incident);
+    bool is_new = find_incident(incidents, &settings, window, &incident);
     if (incidents->open.began && (is_new || now >= incidents->aftermath_end || now < incidents->open.began))
         save_and_trim(incidents, false);
     if (!is_new)
@@ -147,9 +171,17 @@ struct window_observer incidents_observer(struct incidents *incidents)
     return (struct window_observer){observe, incidents, HISTORY_CPU};
 }
 
+struct window_observer incidents_counter_observer(struct incidents *incidents)
+{
+    return (struct window_observer){observe_counters, incidents, HISTORY_COUNTERS};
+}
+
 void incidents_destroy(struct incidents *incidents)
 {
-    if (incidents && incidents->open.began)
+    if (!incidents)
+        return;
+    if (incidents->open.began)
         save_and_trim(incidents, false);
+    counter_trigger_deinit(&incidents->counter_trigger);
     free(incidents);
 }

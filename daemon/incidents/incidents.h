@@ -1,5 +1,6 @@
 /*
- * Watches each window for high load, and saves the minutes around it with a report on what changed.
+ * Watches each window for high load, pressure, throttling and OOM kills, and saves the minutes around them
+ * with a report on what changed.
  * An incident is saved at once, in case the machine does not last, and again when its aftermath is in.
  */
 #pragma once
@@ -18,4 +19,6 @@ void incidents_destroy(struct incidents *incidents);
 /* For any thread. */
 void incidents_configure(struct incidents *incidents, const struct incident_settings *settings);
 
+/* It needs both. */
 struct window_observer incidents_observer(struct incidents *incidents);
+struct window_observer incidents_counter_observer(struct incidents *incidents);

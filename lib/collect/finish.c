@@ -329,6 +329,8 @@ void window_resolve_timed(const struct window *window, struct symbolizer *symbol
     SCOPED_FREE uint32_t *positions = memory_allocate(window->rows.count, sizeof(*positions));
     for (size_t i = 0; i < window->rows.count; i++)
         positions[i] = (uint32_t)copy_row(&finisher, i);
+    if (window->schema->resolve_rows)
+        window->schema->resolve_rows(&window->header, profile);
     naming_note_nameless(&finisher.naming);
     note_truncations(&finisher);
     if (times)

@@ -106,3 +106,4 @@ extern const struct kind cpu_kind;
 extern const struct kind off_cpu_kind, wall_kind;
 extern const struct kind event_kind;
 extern const struct kind heap_kind;
+extern const struct kind counters_kind;

@@ -73,22 +73,68 @@ void cgroup_deinit(struct cgroup *cgroup)
     free(cgroup->unit);
 }
 
-/* perf events use the unified hierarchy, unless a version 1 mount has taken their controller. */
-char *cgroup_find_mount(void)
+void cgroup_controller_init(struct cgroup_controller *controller, const char *name)
 {
+    *controller = (struct cgroup_controller){.name = name};
     FILE *mounts = setmntent("/proc/self/mounts", "re");
     if (!mounts)
-        return NULL;
-    char *found = NULL, buffer[4096];
+        return;
+    char buffer[4096];
     for (struct mntent entry; getmntent_r(mounts, &entry, buffer, sizeof(buffer));) {
-        bool has_controller = text_equals(entry.mnt_type, "cgroup") && hasmntopt(&entry, "perf_event");
-        if (has_controller || (!found && text_equals(entry.mnt_type, "cgroup2"))) {
-            free(found);
-            found = string_copy(entry.mnt_dir);
+        bool has_controller = text_equals(entry.mnt_type, "cgroup") && hasmntopt(&entry, name);
+        if (has_controller || (!controller->mount && text_equals(entry.mnt_type, "cgroup2"))) {
+            free(controller->mount);
+            controller->mount = string_copy(entry.mnt_dir);
+            controller->is_version1 = has_controller;
         }
     }
     endmntent(mounts);
-    return found;
+}
+
+void cgroup_controller_deinit(struct cgroup_controller *controller)
+{
+    free(controller->mount);
+}
+
+char *cgroup_controller_path(const struct cgroup_controller *controller, const char *membership)
+{
+    const char *wanted = controller->is_version1 ? controller->name : "";
+    SCOPED_FREE char *lines = string_copy(membership);
+    for (char *rest = lines, *line; controller->mount && (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        char *names = strsep(&line, ":");
+        /* One outside our cgroup namespace starts with two dots, and is not below the mount. */
+        for (const char *name; line && (name = strsep(&names, ","));)
+            if (text_equals(name, wanted))
+                return *line == '/' && !text_starts_with(line, "/..") ? string_copy(line) : NULL;
+    }
+    return NULL;
+}
+
+char *cgroup_controller_read(const struct cgroup_controller *controller, const char *path, const char *file)
+{
+    SCOPED_FREE char *full = string_format("%s%s/%s", controller->mount, path, file);
+    return file_read_all(full, 1 << 20, NULL);
+}
+
+uint64_t cgroup_controller_id(const struct cgroup_controller *controller, const char *path)
+{
+    SCOPED_FREE char *folder = string_format("%s%s", controller->mount, path);
+    struct stat status;
+    return stat(folder, &status) == 0 ? status.st_ino : 0;
+}
+
+char *cgroup_parent_path(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && path[1] ? memory_copy(path, slash == path ? 1 : (size_t)(slash - path)) : NULL;
+}
+
+char *cgroup_find_mount(void)
+{
+    struct cgroup_controller controller;
+    cgroup_controller_init(&controller, "perf_event");
+    return controller.mount;
 }
 
 struct walk {
@@ -107,6 +153,12 @@ static void walk_below(const char *folder, const struct walk *walk, int depth) /
         if (walk->visit(walk->context, child, entry->d_ino))
             walk_below(child, walk, depth + 1);
     }
+}
+
+void cgroup_walk(const char *folder, bool (*visit)(void *context, const char *folder, uint64_t id),
+                 void *context)
+{
+    walk_below(folder, &(struct walk){visit, context}, 0);
 }
 
 char *cgroup_read_path(pid_t tid)
@@ -133,7 +185,7 @@ static bool add_processes(void *pids, const char *folder, uint64_t id)
 void cgroup_list_processes(const char *folder, struct id_list *pids)
 {
     add_processes(pids, folder, 0);
-    walk_below(folder, &(struct walk){add_processes, pids}, 0);
+    cgroup_walk(folder, add_processes, pids);
 }
 
 void cgroup_table_init(struct cgroup_table *table, bool live)
@@ -197,7 +249,7 @@ const struct cgroup *cgroup_table_find(struct cgroup_table *table, uint64_t id, 
     if (!cgroup_map_get(&table->cgroups, id) &&
         (!table->scanned_at || now - table->scanned_at > SCAN_INTERVAL)) {
         table->scanned_at = now;
-        walk_below(table->mount, &(struct walk){learn_folder, table}, 0);
+        cgroup_walk(table->mount, learn_folder, table);
     }
     return cgroup_map_get(&table->cgroups, id);
 }
@@ -250,7 +302,7 @@ struct error *cgroup_locate(enum cgroup_selector selector, const char *name, cha
         return locate_path(mount, name, folder);
 
     struct search search = {.selector = selector, .name = name};
-    walk_below(mount, &(struct walk){match_folder, &search}, 0);
+    cgroup_walk(mount, match_folder, &search);
     SCOPED_FREE char *first = search.first;
     SCOPED_FREE char *second = search.second;
     bool by_unit = selector == CGROUP_BY_UNIT;

@@ -47,6 +47,32 @@ const struct cgroup *cgroup_table_find(struct cgroup_table *table, uint64_t id, 
 /* Where the hierarchy that perf events use is mounted, or NULL. The caller frees it. */
 char *cgroup_find_mount(void);
 
+/* A controller belongs to the unified hierarchy, unless a version 1 mount has taken it. */
+struct cgroup_controller {
+    const char *name; /* Such as "cpu". Not owned. */
+    char *mount;      /* Or NULL. */
+    bool is_version1;
+};
+
+void cgroup_controller_init(struct cgroup_controller *controller, const char *name);
+void cgroup_controller_deinit(struct cgroup_controller *controller);
+
+/* Finds a path for @controller in @membership, which is a /proc/PID/cgroup. The caller frees it, or NULL. */
+char *cgroup_controller_path(const struct cgroup_controller *controller, const char *membership);
+
+/* Reads a small @file of the cgroup at @path, as file_read_all() does. */
+char *cgroup_controller_read(const struct cgroup_controller *controller, const char *path, const char *file);
+
+/* The inode of that cgroup, which tells it from an earlier one at its path. 0 if there is none. */
+uint64_t cgroup_controller_id(const struct cgroup_controller *controller, const char *path);
+
+/* Visits the folder of each cgroup below @folder, and goes on into it if @visit returns true. */
+void cgroup_walk(const char *folder, bool (*visit)(void *context, const char *folder, uint64_t id),
+                 void *context);
+
+/* The path of the cgroup around that at @path, or NULL for the root. The caller frees it. */
+char *cgroup_parent_path(const char *path);
+
 /* The path of @tid's cgroup in the unified hierarchy, or NULL. The caller frees it. */
 char *cgroup_read_path(pid_t tid);
 

@@ -128,6 +128,12 @@ struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_
     return attach_thread(table, process ? process : discover_process(table, pid), tid);
 }
 
+struct process *process_table_process(struct process_table *table, pid_t pid)
+{
+    struct process *process = find_process(table, pid);
+    return process ? process : process_table_thread(table, pid, pid)->process;
+}
+
 static bool has_credit(struct process_table *table)
 {
     int64_t now = clock_monotonic();

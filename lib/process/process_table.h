@@ -76,6 +76,9 @@ void process_table_load(struct process_table *table, pid_t pid, bool chosen);
 /* Returns the thread, adding it and its process if they are new. The pointer lasts until the next call. */
 struct thread *process_table_thread(struct process_table *table, pid_t pid, pid_t tid);
 
+/* Returns the process, adding it and its main thread if it is new. */
+struct process *process_table_process(struct process_table *table, pid_t pid);
+
 /*
  * Readies a thread's name and mappings for a sample at the user address @pc, or 0. Returns false if
  * the mappings may be out of date, and so must not be used.

@@ -24,10 +24,15 @@ static const struct {
     [COUNTER_STEAL] = {"steal", NANOSECONDS},
 };
 
+void counter_add_value_type(struct profile *profile, enum counter counter)
+{
+    profile_add_value_type(profile, types[counter].name, types[counter].unit);
+}
+
 void counters_add_value_types(struct profile *profile)
 {
-    for (size_t i = 0; i < COUNTER_COUNT; i++)
-        profile_add_value_type(profile, types[i].name, types[i].unit);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        counter_add_value_type(profile, counter);
 }
 
 static bool is_at(const struct profile *profile, size_t position, enum counter counter)

@@ -8,9 +8,9 @@
  * get the mean level, which is what counter_rate() does.
  *
  * A process has the labels comm, pid, cgroup, unit, container and pod, as its samples do, and LABEL_QUOTA.
- * A cgroup has cgroup, unit, container and pod, and the comm and pid of its busiest process. Its path is
- * that in the controller's own hierarchy, which under cgroup v1 may not be the one that its samples carry.
- * The host has no labels.
+ * A cgroup has cgroup, unit, container and pod, and the comm and pid of its busiest process, or for kills of
+ * its largest. Its path is that in the controller's own hierarchy, which under cgroup v1 may not be the one
+ * that its samples carry. The host has no labels.
  */
 #pragma once
 
@@ -48,6 +48,9 @@ enum counter {
 
 /* Gives a new @profile the value types, each at the position of its enum counter. */
 void counters_add_value_types(struct profile *profile);
+
+/* Adds one. A window lacks those that its kernel does not count, so that they do not pass for zero. */
+void counter_add_value_type(struct profile *profile, enum counter counter);
 
 /* Returns the position of @counter among the values of @profile, or -1. */
 int counter_position(const struct profile *profile, enum counter counter);

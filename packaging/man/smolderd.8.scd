@@ -11,7 +11,8 @@ smolderd - always-on sampling profiler
 # DESCRIPTION
 
 It samples the whole system, or a target, all the time. It keeps a history for *smolder query* and
-*smolder why*, saves incidents when load stays high, and serves profiles and a web page over HTTP.
+*smolder why*, saves incidents of high load, pressure, throttling and OOM kills, and serves profiles and a
+web page over HTTP.
 _smolder.service_ runs it as the user *smolder*.
 
 Profiles reveal what every user is running. The socket and the history admit root and the group

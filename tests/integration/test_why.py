@@ -100,7 +100,8 @@ def test_a_regression_in_a_running_service(can_sample, smolder, spawn, workload,
 
 def test_an_incident_is_saved_listed_and_outlives_history(can_sample, smolder, spawn, workload, tmp_path):
     service = spawn(workload("regression.c"))
-    settings = ["-p", service.pid, "-F", "999", "--window", "500ms", "--incident-margin", "3s"]
+    settings = ["-p", service.pid, "-F", "999", "--window", "500ms", "--incident-margin", "3s",
+                "--incident-pressure", "off"]
     with Daemon(tmp_path / "state", *settings, "--incident-cpu", "100", "--incident-hold", "1s") as daemon:
         daemon.wait_for_windows(4)
         assert daemon.status()["incidents"] == []
