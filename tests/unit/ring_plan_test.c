@@ -55,11 +55,25 @@ TEST(a_high_rate_leaves_time_for_the_target)
     assert_int_equal(ring_plan_review(&plan, 900UL * KIB, SECOND), 0);
 }
 
+TEST(a_wide_host_keeps_room_for_a_stall_of_a_second)
+{
+    enum {
+        CPUS = 256,
+        PYTHON_RECORD = 3500
+    };
+    int64_t now = SECOND;
+    struct ring_plan plan = ring_plan_start(CPUS, RATE, now);
+    assert_int_equal(pass_second(&plan, &now, CPUS, PYTHON_RECORD), 0);
+    double seconds = (double)(SECOND + ring_plan_quiet_time(&plan)) / SECOND;
+    assert_true(plan.flow * seconds < (double)(plan.ring_size + plan.spill_size));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_count_of_cpus_keeps_to_its_budget),
         cmocka_unit_test(a_large_ring_comes_with_deep_stacks_and_goes_after_them),
+        cmocka_unit_test(a_wide_host_keeps_room_for_a_stall_of_a_second),
         cmocka_unit_test(a_refused_ring_is_asked_for_once_a_minute),
         cmocka_unit_test(a_high_rate_leaves_time_for_the_target),
     };

@@ -12,10 +12,11 @@
 
 enum {
     BYTES_PER_CPU = 384 << 10,
-    USUAL_RATE = 100,
+    USUAL_RATE = 99,
     SMALL_RINGS_BUDGET = 96 << 20,
     LARGE_RING_BUDGET = 64 << 20,
     SMALLEST_RING = 64 << 10,
+    MOST_UNREAD = 4 << 20,
     TOO_FEW_RECORDS = 6,
     ENOUGH_RECORDS = 16,
 };
@@ -90,6 +91,6 @@ size_t ring_plan_review(struct ring_plan *plan, uint64_t deepest, int64_t now)
 
 int64_t ring_plan_quiet_time(const struct ring_plan *plan)
 {
-    return (int64_t)(QUIET_SHARE * (double)most(plan->ring_size, plan->large_size) / (plan->flow + 1) *
-                     SECOND);
+    double unread = QUIET_SHARE * (double)most(plan->ring_size, plan->large_size);
+    return (int64_t)((unread < MOST_UNREAD ? unread : MOST_UNREAD) / (plan->flow + 1) * SECOND);
 }

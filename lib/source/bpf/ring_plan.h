@@ -37,5 +37,8 @@ size_t ring_plan_review(struct ring_plan *plan, uint64_t deepest, int64_t now);
 /* The deepest stack to copy, given the rings and the time between samples. */
 uint64_t ring_plan_stack_limit(const struct ring_plan *plan);
 
-/* How long the rings can go unread at the present flow without waking anyone. */
+/*
+ * How long the rings can go unread at the present flow, without waking anyone. On a wide host it is shorter:
+ * a wake-up is nothing beside that work, and what is unread takes room that a stall needs.
+ */
 int64_t ring_plan_quiet_time(const struct ring_plan *plan);

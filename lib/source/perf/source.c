@@ -446,6 +446,7 @@ int64_t perf_source_interval(const struct perf_source *source, bool is_calm)
                          ? CAPTURED_SAMPLES_PER_INTERVAL / (double)sampling->rate
                          : 0.45 * (double)source->ring_size / (double)bytes_per_second(sampling);
     int64_t interval = (int64_t)(seconds * SECOND);
+    interval = source->options.capture && quiet < interval ? quiet : interval;
     return interval < SHORTEST_INTERVAL  ? SHORTEST_INTERVAL
            : interval > LONGEST_INTERVAL ? LONGEST_INTERVAL
                                          : interval;

@@ -28,13 +28,14 @@ enum {
     YOUTH = 40000000, /* Nanoseconds of CPU time. */
     SCRIPT_YOUTH = 500000000,
     NUDGE_GAP = 10000000,
+    WARNING_GAP = 1000000,
     PF_IO_WORKER = 0x10,
     PF_KTHREAD = 0x200000,
 };
 
 const volatile __u32 chain_length = RECORD_USUAL_CHAIN;
 
-__u64 nudged_at = 1; /* Not zero, which keeps it out of the map that loaders share. */
+__u64 nudged_at = 1, warned_at = 1; /* Not zero, which keeps them out of the map that loaders share. */
 
 struct capture {
     struct task_struct *task;
@@ -299,11 +300,21 @@ static __always_inline bool should_nudge(const struct capture *capture)
     return true;
 }
 
+/* A reader that is behind would otherwise be woken by every sample, just when it has least time to spare. */
+static __always_inline bool is_filling(void *ring, __u64 eighths)
+{
+    if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) <= bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * eighths)
+        return false;
+    __u64 now = bpf_ktime_get_ns();
+    if (now - warned_at < WARNING_GAP)
+        return false;
+    warned_at = now;
+    return true;
+}
+
 /* The ring is read on a timer, and wakes its reader only from so many @eighths on. */
 static __always_inline void capture_submit(struct capture *capture, void *ring, __u64 eighths)
 {
-    bool wakes = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >
-                     bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) / 8 * eighths ||
-                 should_nudge(capture);
+    bool wakes = is_filling(ring, eighths) || should_nudge(capture);
     bpf_ringbuf_submit_dynptr(&capture->space, wakes ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
