@@ -94,7 +94,8 @@ def test_it_names_user_and_kernel_frames_of_other_users(service):
 def test_it_names_another_users_java_frames(service, tmp_path):
     run("cp", "-r", build_classes(), tmp_path / "classes")
     service.run(f"cp -r {tmp_path}/classes /run/classes")
-    stacks = service.saved_profile(f"{find_jdk(17)}/bin/java -Xmx32m -cp /run/classes demo.Split 4000")
+    # The guest's files are remote, and the JVM's start has the daemon open its library hundreds of times.
+    stacks = service.saved_profile(f"{find_jdk(17)}/bin/java -Xmx32m -cp /run/classes demo.Split 15000")
     whole = stacks.through("JavaMain", "demo.Split.main_[j]", "demo.Split.outer_[j]")
     print(whole.total, "of", stacks.total)
     assert whole.where(lambda stack: stack[-1].startswith("demo.Split.heavy")).total > 100, stacks
