@@ -8,17 +8,10 @@
 
 #define DEFAULT_MINIMUM_PIXELS 0.1
 
-static double *total_values(const struct profile *profile, size_t value)
-{
-    double *totals = profile_self_values(profile, value);
-    stack_trie_accumulate(&profile->stacks, totals);
-    return totals;
-}
-
 /* Reversed, a box is all the self time of its innermost function that came by way of its callers. */
 static double *own_values(const struct flame *flame, const struct profile *profile, size_t value)
 {
-    return (flame->profile == &flame->reversed ? total_values : profile_self_costs)(profile, value);
+    return (flame->profile == &flame->reversed ? profile_total_values : profile_self_costs)(profile, value);
 }
 
 static double largest_function_change(const struct profile *profile)
@@ -34,7 +27,7 @@ static double largest_function_change(const struct profile *profile)
 static void compare_values(struct flame *flame, const struct profile *original)
 {
     const struct profile *profile = flame->profile;
-    flame->total_before = total_values(profile, DIFF_BEFORE);
+    flame->total_before = profile_total_values(profile, DIFF_BEFORE);
     flame->change = own_values(flame, profile, DIFF_AFTER);
     SCOPED_FREE double *before = own_values(flame, profile, DIFF_BEFORE);
     for (size_t stack = 0; stack < profile->stacks.nodes.count; stack++) {
@@ -89,7 +82,7 @@ void flame_init(struct flame *flame, const struct profile *profile, const struct
     }
     flame->extent = flame->base = fmax(profile_total(profile, profile->default_value), drawing->total);
 
-    flame->totals = total_values(flame->profile, profile->default_value);
+    flame->totals = profile_total_values(flame->profile, profile->default_value);
 
     struct profile vanished = *flame->profile;
     SCOPED_FREE double *gone = profile_is_diff(profile) ? vanished_values(flame) : NULL;
@@ -102,7 +95,8 @@ void flame_init(struct flame *flame, const struct profile *profile, const struct
     /* Rounding must not hide a frame that is exactly as wide as the minimum. */
     flame->minimum = flame->extent * minimum_share(&drawing->minimum_width, pixels) * (1 - 1e-12);
 
-    struct layout_request request = {drawing->flamechart ? LAYOUT_BY_TIME : LAYOUT_BY_NAME, flame->minimum};
+    struct layout_request request = {drawing->flamechart ? LAYOUT_BY_TIME : LAYOUT_BY_NAME, flame->minimum,
+                                     flame->totals};
     layout_init(&flame->layout, flame->profile, request);
     flame->layout.boxes.items[0].total = flame->base;
     flame->first_vanished = flame->layout.boxes.count;

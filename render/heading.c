@@ -121,7 +121,6 @@ char *heading_total(const struct profile *profile, const struct drawing *drawing
         sink_string(sink, "about ");
     if (diff_scale(profile) != 1 && value == DIFF_BEFORE) {
         write_quantity(profile, drawing, diff_unscaled(profile, total), true, sink);
-        sink_printf(sink, ", scaled by %.4g", diff_scale(profile));
     } else if (whole > 0) {
         write_quantity(profile, drawing, total, false, sink);
         sink_string(sink, " of ");

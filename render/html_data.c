@@ -187,6 +187,10 @@ static void write_waits(struct packer *packer)
             pack_amount(packer, profile_row_values(profile, i)[value]);
         count++;
     }
+    for (size_t i = 0; i < profile->rows.count; i++)
+        if (nodes[profile->rows.items[i].stack])
+            sink_uleb128(&packer->packed,
+                         (uint64_t)fmin(wait_longest(profile, profile->rows.items[i].labels), 0x1p52));
     json_begin_object(&packer->json, "waits");
     json_number(&packer->json, "count", (double)count);
     json_begin_array(&packer->json, "reasons");

@@ -83,6 +83,7 @@ static void write_waits(struct json *json, const struct profile *profile, const 
         write_frame(json, profile, row->caller, drawing);
         json_number(json, "total", row->total);
         write_percent(json, "total_percent", row->total, table->total);
+        json_number(json, "longest", row->longest > 0 ? row->longest : NAN);
         if (table->differential)
             json_number(json, "total_before", row->total_before);
         json_end_object(json);

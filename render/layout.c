@@ -152,8 +152,8 @@ void layout_init(struct layout *layout, const struct profile *profile, struct la
         return;
     }
     size_t count = profile->stacks.nodes.count;
-    SCOPED_FREE double *totals = profile_self_values(profile, profile->default_value);
-    stack_trie_accumulate(&profile->stacks, totals);
+    SCOPED_FREE double *own = request.totals ? NULL : profile_total_values(profile, profile->default_value);
+    const double *totals = request.totals ? request.totals : own;
     *layout = (struct layout){.total = totals[STACK_EMPTY], .complete = true};
 
     /* A stack that is too small for a box still takes up its place among its caller's. */

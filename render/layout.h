@@ -23,7 +23,8 @@ enum layout_order {
 
 struct layout_request {
     enum layout_order order;
-    double minimum; /* Every stack with this total gets a box. */
+    double minimum;       /* Every stack with this total gets a box. */
+    const double *totals; /* Each stack's, if the caller has them already. */
 };
 
 void layout_init(struct layout *layout, const struct profile *profile, struct layout_request request);

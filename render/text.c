@@ -1,6 +1,10 @@
 /* The outputs for a terminal: a hot-function table and a call tree. */
-#include "lib/base/text.h"
+#include <math.h>
+
+#include "lib/base/clock.h"
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
+#include "lib/base/units.h"
 #include "lib/profile/diff_values.h"
 #include "render/describe.h"
 #include "render/heading.h"
@@ -115,6 +119,8 @@ static void make_room(struct listing *listing, const struct frame *frame, double
 {
     listing->amount_width =
         widen_for(widen_for(listing->amount_width, amount), shown_before(listing, before));
+    if (!frame)
+        return;
     SCOPED_FREE char *name = describe_name(listing->profile, frame, listing->short_names);
     size_t length = 0;
     for (size_t at = 0; name[at] && length < NAME_COLUMN; at++)
@@ -179,34 +185,45 @@ static void write_functions(struct listing *listing, size_t count)
     }
 }
 
+static void write_wait(const struct listing *listing, const struct wait_row *row, bool with_longest)
+{
+    struct sink *sink = listing->sink;
+    write_share(listing, row->total, row->total_before);
+    sink_byte(sink, ' ');
+    write_amounts(listing, row->total, row->total_before);
+    int64_t longest = (int64_t)fmin(row->longest * MICROSECOND, 0x1p62);
+    if (with_longest)
+        sink_printf(sink, "%7s  ", longest ? format_duration(longest).text : "");
+    size_t written = write_name(sink, row->reason, REASON_COLUMN);
+    if (!row->caller) {
+        sink_byte(sink, '\n');
+        return;
+    }
+    write_spaces(sink, REASON_COLUMN - written + 2);
+    write_function(listing, row->caller);
+}
+
 /* @rows are the sums for reasons, or those for callers. */
 static void write_waits(struct listing *listing, const struct wait_rows *rows, size_t limit)
 {
     struct sink *sink = listing->sink;
-    size_t count = table_limit(rows->count, limit);
+    const struct wait_row *end = rows->items + table_limit(rows->count, limit);
+    bool with_longest = false;
     start_columns(listing);
-    for (const struct wait_row *row = rows->items; row < rows->items + count; row++)
-        make_room(listing, row->caller ? row->caller : listing->profile->frames.items, row->total,
-                  row->total_before);
+    for (const struct wait_row *row = rows->items; row < end; row++) {
+        make_room(listing, row->caller, row->total, row->total_before);
+        with_longest |= row->longest > 0;
+    }
     sink_printf(sink, "%8s  ", listing->table->differential ? "share +-" : "share");
     write_amount_headings(listing);
-    if (rows->items->caller)
+    sink_string(sink, with_longest ? "longest  " : "");
+    if (rows == &listing->table->waits.callers)
         sink_printf(sink, "%-*s  %-*s  module\n", REASON_COLUMN, "reason", (int)listing->name_width,
                     "caller");
     else
         sink_string(sink, "reason\n");
-    for (const struct wait_row *row = rows->items; row < rows->items + count; row++) {
-        write_share(listing, row->total, row->total_before);
-        sink_byte(sink, ' ');
-        write_amounts(listing, row->total, row->total_before);
-        size_t written = write_name(sink, row->reason, REASON_COLUMN);
-        if (row->caller) {
-            write_spaces(sink, REASON_COLUMN - written + 2);
-            write_function(listing, row->caller);
-        } else {
-            sink_byte(sink, '\n');
-        }
-    }
+    for (const struct wait_row *row = rows->items; row < end; row++)
+        write_wait(listing, row, with_longest);
 }
 
 static void write_rest(size_t count, size_t limit, const char *what, struct sink *sink)

@@ -23,8 +23,11 @@ static int compare_rows(const void *left_item, const void *right_item)
 static void add_row(struct wait_sums *sums, const struct profile *profile, size_t row, frame_id caller)
 {
     labels_id labels = profile->rows.items[row].labels;
-    struct wait_row *sum = wait_sums_put(sums, (uint64_t)labels << 32 | caller);
-    sum->reason = wait_reason(profile, labels);
+    const char *reason = wait_reason(profile, labels);
+    struct wait_row *sum =
+        wait_sums_put(sums, (uint64_t)string_table_find(&profile->strings, reason) << 32 | caller);
+    sum->reason = reason;
+    sum->longest = fmax(sum->longest, wait_longest(profile, labels));
     sum->caller = caller ? &profile->frames.items[caller] : NULL;
     sum->total += profile_row_values(profile, row)[profile->default_value];
     sum->total_before += profile_is_diff(profile) ? profile_row_values(profile, row)[DIFF_BEFORE] : 0;

@@ -7,6 +7,7 @@ struct wait_row {
     const char *reason;
     const struct frame *caller; /* NULL in the sum for a reason. */
     double total, total_before;
+    double longest; /* Of its waits, in microseconds, or 0 if that is unknown. */
 };
 
 struct wait_rows {

@@ -76,6 +76,7 @@ struct error *command_query(int argc, char **argv, int *exit_status)
     TRY(time_range_resolve(&times, now, &range));
     SCOPED(output_plan_deinit) struct output_plan plan = {0};
     TRY(output_plan_prepare(&plan, &output, OUTPUT_DEFAULT_TEXT));
+    plan.offers_children = true;
 
     struct smol_selection selection = {.range = {range.start, range.end}};
     select_for_outputs(&plan, &view, &selection);

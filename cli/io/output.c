@@ -5,12 +5,10 @@
 
 #include "cli/io/browser.h"
 #include "cli/io/destination.h"
+#include "cli/io/omissions.h"
 #include "cli/usage.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/profile/diff.h"
-#include "lib/profile/quality.h"
-#include "lib/profile/view_select.h"
 #include "render/render.h"
 
 enum {
@@ -45,61 +43,6 @@ static void keep_first(struct error **first, struct error *error)
         error_print(error, "smolder", stderr);
         error_destroy(error);
     }
-}
-
-static struct error *explain_no_samples(const struct profile *profile)
-{
-    const char *kind = profile_attribute(profile, ATTRIBUTE_KIND);
-    if (text_equals(kind, "heap") && profile->rows.count)
-        return error_remedy(error_create("none of the blocks that were seen counts as in use"),
-                            "--value alloc_space shows the freed ones too.");
-    const char *reason = "The target was idle, or did not run for long enough to be sampled.";
-    if (profile->quality[QUALITY_LOST] || profile->quality[QUALITY_THROTTLED])
-        reason = "The target ran, but its samples were lost.";
-    else if (text_equals(kind, "heap"))
-        reason = "Only blocks that are allocated during the recording are seen.";
-    else if (text_equals(kind, "off-cpu"))
-        reason = "The target never left its CPU, or only for less than --min-block.";
-    else if (text_equals(kind, "event"))
-        reason = "The event did not happen in the target. Interrupts and kernel threads need -a.";
-    return error_remedy(error_create("the profile has no samples"), "%s", reason);
-}
-
-/* Returns NULL unless an empty profile may be so for want of samples, rather than of work. */
-static struct error *explain_missing_samples(const struct profile *profile, const char *what)
-{
-    SCOPED(caveats_deinit) struct caveats caveats;
-    caveats_init(&caveats, profile);
-    if (!caveats.count || caveats.items[0].kind != CAVEAT_SHORTFALL)
-        return NULL;
-    struct error *warning = error_create("%s, but %s", what, caveats.items[0].summary);
-    return *caveats.items[0].remedy ? error_remedy(warning, "%s", caveats.items[0].remedy) : warning;
-}
-
-static void warn_if_empty(const struct profile *profile, const struct view *view)
-{
-    SCOPED_FREE bool *kept = view_select_rows(view, profile);
-    size_t value = (size_t)view_value(view, profile);
-    bool any = false;
-    for (size_t row = 0; row < profile->rows.count; row++) {
-        const double *values = profile_row_values(profile, row);
-        bool counts = values[value] != 0 || (profile_is_diff(profile) && values[DIFF_BEFORE] != 0);
-        if (counts && kept[row])
-            return;
-        any |= counts;
-    }
-    struct error *missing =
-        explain_missing_samples(profile, any ? "no samples are left to show" : "the profile has no samples");
-    if (missing)
-        warning_print(missing);
-    else if (!any)
-        warning_print(explain_no_samples(profile));
-    else if (view->filters.count || view->focus.count || view->ignore.count)
-        warning_print(
-            error_remedy(error_create("no samples pass the filters"), "Loosen --only, --focus or --ignore."));
-    else
-        warning_print(error_remedy(error_create("no samples are left: the CPUs were idle"),
-                                   "Add --idle to see the idle samples."));
 }
 
 static void print_short_table(const struct profile *profile, const struct view *view)
@@ -197,7 +140,7 @@ struct error *output_plan_write(struct output_plan *plan, const struct profile *
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     sigprocmask(SIG_BLOCK, &broken_pipe, &original);
-    warn_if_empty(profile, view);
+    warning_print(explain_omissions(profile, view, plan->offers_children));
     if (plan->drawing.total > 0 &&
         plan->drawing.total < profile_total(profile, (size_t)view_value(view, profile)))
         warning_print(error_create("--total is less than the profile's own total, so it may be ignored"));

@@ -40,6 +40,7 @@ struct output_plan {
     struct drawing drawing;
     struct name_map attributes, palette;
     bool open, short_table, rescue;
+    bool offers_children; /* The command has --children. */
 };
 
 struct error *output_plan_prepare(struct output_plan *plan, const struct output_options *options,

@@ -2,6 +2,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/process/procfs.h"
 
 static void add_numbers(struct view *view, const char *key, const struct id_list *ids)
 {
@@ -21,6 +22,10 @@ static struct error *filter_by_numbers(struct view *view, const char *name, cons
     struct id_list *ids = (void *)((char *)&target + spec->offset);
     TRY(spec->set(ids, value));
     add_numbers(view, name, ids);
+    if (target.pids.count)
+        procfs_add_descendants(&target.pids);
+    vector_for_each (pid, &target.pids)
+        id_list_add(&view->descendants, *pid);
     return NULL;
 }
 
@@ -123,7 +128,8 @@ static struct error *filter_by_container(void *view, const char *value)
 }
 
 const struct option_spec target_filter_option_specs[] = {
-    {"pid", 'p', "PID[,PID]", "These processes, without their descendants", filter_by_pid, 0},
+    {"pid", 'p', "PID[,PID]", "These processes", filter_by_pid, 0},
+    {"children", 0, NULL, "With -p, their descendants too", option_set_flag, offsetof(struct view, children)},
     {"tid", 't', "TID[,TID]", "These threads", filter_by_tid, 0},
     {"comm", 0, "GLOB", "Processes by name", filter_by_comm, 0},
     {"cgroup", 0, "PATH", "A cgroup, with everything below it", filter_by_cgroup, 0},

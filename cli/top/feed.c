@@ -6,7 +6,6 @@
 #include "cli/io/input.h"
 #include "cli/io/target_filter.h"
 #include "lib/base/scope.h"
-#include "lib/collect/attach.h"
 
 static struct error *filter_by_ids(const struct option_group *groups, const char *option,
                                    const struct id_list *ids)
@@ -18,13 +17,11 @@ static struct error *filter_by_ids(const struct option_group *groups, const char
     return NULL;
 }
 
-static struct error *filter_by_target(const struct target *target, bool is_running, struct view *view)
+static struct error *filter_by_target(const struct target *target, struct view *view)
 {
     const struct option_group groups[] = {{.specs = target_filter_option_specs, .settings = view}, {0}};
-    SCOPED(id_list_deinit) struct id_list family = {0};
-    if (is_running)
-        attach_list_processes(target, &family);
-    TRY(filter_by_ids(groups, "pid", is_running ? &family : &target->pids));
+    view->children = !target->no_children;
+    TRY(filter_by_ids(groups, "pid", &target->pids));
     TRY(filter_by_ids(groups, "tid", &target->tids));
     TRY(filter_by_ids(groups, "cpu", &target->cpus));
     vector_for_each (name, &target->names)
@@ -75,7 +72,7 @@ struct error *feed_init(struct feed *feed, const struct feed_options *options, s
     feed->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     if (feed->timer_fd < 0 || timerfd_settime(feed->timer_fd, 0, &ticks, NULL) != 0)
         return error_from_errno(errno, "cannot start a timer");
-    return filter_by_target(&options->target, has_daemon, view);
+    return filter_by_target(&options->target, view);
 }
 
 void feed_deinit(struct feed *feed)

@@ -207,6 +207,7 @@ static labels_id copy_labels(struct finisher *finisher, labels_id id, struct con
         text_label(profile, "softirq", context_softirq_name(context)),
         text_label(profile, "comm", texts[raw->comm]),
         number_label(profile, "pid", raw->pid),
+        text_label(profile, "ancestors", texts[raw->ancestors]),
         text_label(profile, "thread", texts[raw->thread]),
         number_label(profile, "tid", raw->tid),
         number_label(profile, "cpu", raw->cpu),

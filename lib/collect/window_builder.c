@@ -168,6 +168,16 @@ stack_id window_builder_kernel_stack(struct window_builder *builder, stack_id us
     return stack;
 }
 
+static text_id add_ancestors(struct window_builder *builder, const struct process *process)
+{
+    char text[PROCESS_ANCESTORS * sizeof(",2147483647")] = "";
+    size_t length = 0;
+    for (size_t i = 0; i < PROCESS_ANCESTORS && process->ancestors[i]; i++)
+        length +=
+            (size_t)snprintf(text + length, sizeof(text) - length, i ? ",%d" : "%d", process->ancestors[i]);
+    return add_text(builder, text);
+}
+
 labels_id window_builder_labels(struct window_builder *builder, struct cgroup_table *cgroups,
                                 const struct thread *thread, const struct event *event)
 {
@@ -192,6 +202,7 @@ labels_id window_builder_labels(struct window_builder *builder, struct cgroup_ta
                                 .cpu = event->cpu,
                                 .comm = add_text(builder, comm),
                                 .thread = add_text(builder, thread_comm),
+                                .ancestors = add_ancestors(builder, thread->process),
                                 .own = add_text(builder, event->sample.label)};
     const struct cgroup *cgroup = cgroup_table_find(cgroups, event->sample.cgroup, event->tid);
     if (cgroup) {

@@ -29,7 +29,7 @@ struct raw_frame {
 /* Whose a sample is. */
 struct raw_labels {
     int pid, tid, cpu;
-    text_id comm, thread, cgroup, unit, container, pod, own;
+    text_id comm, thread, ancestors, cgroup, unit, container, pod, own;
 };
 
 struct raw_row {

@@ -106,6 +106,21 @@ static bool has_chosen_ancestor(const struct process_table *table, pid_t parent)
     return false;
 }
 
+static void set_parent(const struct process_table *table, struct process *process, pid_t parent)
+{
+    process->parent = parent;
+    struct task_status status;
+    for (size_t count = 0; parent > 0 && count < PROCESS_ANCESTORS; parent = status.parent) {
+        process->ancestors[count++] = parent;
+        const struct process *known = find_process(table, parent);
+        if (known)
+            memmove(process->ancestors + count, known->ancestors,
+                    (PROCESS_ANCESTORS - count) * sizeof(pid_t));
+        if (known || !read_status(table, parent, &status))
+            break;
+    }
+}
+
 static struct process *discover_process(struct process_table *table, pid_t pid)
 {
     struct task_status status;
@@ -113,7 +128,7 @@ static struct process *discover_process(struct process_table *table, pid_t pid)
         status = (struct task_status){.comm = "[unknown]"};
     bool chosen = !table->filter.everything && has_chosen_ancestor(table, status.parent);
     struct process *process = add_process(table, pid);
-    process->parent = status.parent;
+    set_parent(table, process, status.parent);
     process->chosen = chosen;
     name_process(table, process, pid == 0 ? "swapper" : status.comm);
     return process;
@@ -254,7 +269,7 @@ void process_table_fork(struct process_table *table, pid_t parent_pid, pid_t par
         /* A process that was chosen as it started may be loaded before its fork event is read. */
         bool chosen = known && known->chosen && known->parent == parent_pid && !table->audited_at;
         process = add_process(table, pid);
-        process->parent = parent_pid;
+        set_parent(table, process, parent_pid);
         process->chosen = chosen || (parent->chosen && table->filter.children);
         name_process(table, process, creator.comm[0] ? creator.comm : parent->comm);
         address_space_copy(&process->space, &parent->space);

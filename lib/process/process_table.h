@@ -20,8 +20,13 @@ struct process_filter {
     const struct string_list *names; /* Globs, or NULL. */
 };
 
+enum {
+    PROCESS_ANCESTORS = 16
+};
+
 struct process {
     pid_t pid, parent;
+    pid_t ancestors[PROCESS_ANCESTORS]; /* As of its birth or discovery, nearest first. Then zeroes. */
     uint64_t serial; /* New after each fork and exec, so a reused pid never matches a cache. */
     char comm[COMM_SIZE];
     bool chosen;   /* By its pid, or an ancestor's. */

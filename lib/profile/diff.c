@@ -9,6 +9,7 @@
 #include "lib/profile/diff_roots.h"
 #include "lib/profile/merge.h"
 #include "lib/profile/quality.h"
+#include "lib/profile/waits.h"
 
 DEFINE_HASH_MAP(function_map, frame_id)
 
@@ -50,19 +51,22 @@ static void match_frames(struct profile_copier *copier, struct function_map *fun
 }
 
 static void add_side(struct profile *diff, size_t side, const struct profile *from,
-                     struct function_map *functions, const struct joined_roots *roots, bool strip)
+                     struct function_map *functions, const struct joined_roots *roots,
+                     struct diff_options options)
 {
     SCOPED(profile_copier_deinit) struct profile_copier copier;
     profile_copier_init(&copier, diff, from);
-    match_frames(&copier, functions, strip);
+    match_frames(&copier, functions, options.strip_addresses);
     joined_roots_apply(roots, &copier);
+    /* Counts are rounded a row at a time, so a stack must then be one row. */
+    bool keeps_reasons = profile_has_waits(from) && !options.whole_numbers;
     double values[2] = {0};
     for (size_t i = 0; i < from->rows.count; i++) {
         values[side] = profile_row_values(from, i)[from->default_value];
         if (values[side] == 0)
             continue;
         struct row row = {.stack = profile_copy_stack(&copier, from->rows.items[i].stack)};
-        row.labels = profile_copy_labels(&copier, from->rows.items[i].labels);
+        row.labels = keeps_reasons ? wait_copy_labels(diff, from, from->rows.items[i].labels, false) : 0;
         profile_add_row(diff, row, values);
     }
     static const char *const shared[] = {ATTRIBUTE_KIND, ATTRIBUTE_FILTER, ATTRIBUTE_ESTIMATE};
@@ -136,8 +140,8 @@ void diff_init(struct profile *diff, const struct profile *before, const struct 
     if (options.join_outermost)
         joined_roots_add_outermost(&roots, before, after);
     SCOPED(function_map_deinit) struct function_map functions = {0};
-    add_side(diff, DIFF_AFTER, after, &functions, &roots, options.strip_addresses);
-    add_side(diff, DIFF_BEFORE, before, &functions, &roots, options.strip_addresses);
+    add_side(diff, DIFF_AFTER, after, &functions, &roots, options);
+    add_side(diff, DIFF_BEFORE, before, &functions, &roots, options);
     if (options.normalize)
         normalize(diff, options.whole_numbers);
 }

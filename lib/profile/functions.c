@@ -58,7 +58,7 @@ struct function_cost *profile_function_costs(const struct profile *profile, size
     const struct stack_node *nodes = profile->stacks.nodes.items;
     struct function_cost *costs = memory_allocate(profile->frames.count, sizeof(*costs));
     SCOPED_FREE frame_id *functions = profile_functions(profile);
-    SCOPED_FREE double *totals = profile_self_values(profile, value);
+    SCOPED_FREE double *totals = profile_total_values(profile, value);
     SCOPED_FREE struct family *families = memory_allocate(profile->stacks.nodes.count, sizeof(*families));
     SCOPED_FREE double *self = profile_self_costs(profile, value);
     for (stack_id stack = 1; stack < profile->stacks.nodes.count; stack++) {
@@ -66,7 +66,6 @@ struct function_cost *profile_function_costs(const struct profile *profile, size
         families[stack].next_sibling = families[nodes[stack].parent].first_child;
         families[nodes[stack].parent].first_child = stack;
     }
-    stack_trie_accumulate(&profile->stacks, totals);
 
     /* Depth first, counting the calls of each function that are under way. */
     SCOPED_FREE uint32_t *active = memory_allocate(profile->frames.count, sizeof(*active));

@@ -165,6 +165,13 @@ double *profile_self_values(const struct profile *profile, size_t value)
     return self;
 }
 
+double *profile_total_values(const struct profile *profile, size_t value)
+{
+    double *totals = profile_self_values(profile, value);
+    stack_trie_accumulate(&profile->stacks, totals);
+    return totals;
+}
+
 double profile_total(const struct profile *profile, size_t value)
 {
     double total = 0;

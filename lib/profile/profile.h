@@ -197,6 +197,8 @@ static inline double *profile_row_values(const struct profile *profile, size_t r
 
 /* Returns the sum of one value for each stack id, callees left out. The caller frees it. */
 double *profile_self_values(const struct profile *profile, size_t value);
+/* The same, with its callees. */
+double *profile_total_values(const struct profile *profile, size_t value);
 double profile_total(const struct profile *profile, size_t value);
 
 /* Does nothing if the profile has that very span. */

@@ -7,9 +7,9 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
-static const char *const recorded_keys[] = {"comm",    "pid",   "thread",    "tid", "cpu",
-                                            "cgroup",  "unit",  "container", "pod", "context",
-                                            "softirq", "state", "reason"};
+static const char *const recorded_keys[] = {"comm",    "pid",   "thread",    "tid",      "cpu",
+                                            "cgroup",  "unit",  "container", "pod",      "context",
+                                            "softirq", "state", "reason",    "ancestors"};
 
 static bool is_recorded_key(const char *key)
 {
@@ -127,7 +127,7 @@ static struct error *set_full_names(void *field, const char *value)
 const struct option_spec view_option_specs[] = {
     {"only", 0, "KEY=GLOB",
      "Keep samples by label, or drop them with KEY!=GLOB. Keys:\n"
-     "comm pid thread tid cpu cgroup unit container pod\ncontext softirq state reason",
+     "comm pid thread tid cpu cgroup unit container pod\ncontext softirq state reason ancestors",
      add_filter, 0},
     {"by", 0, "KEY[,KEY]", "Labels that become root frames, or none (default comm)", add_roots, 0},
     {"focus", 0, "REGEX", "Keep the stacks that have a matching frame", add_pattern,
@@ -169,12 +169,15 @@ void view_deinit(struct view *view)
     vector_deinit(&view->roots);
     patterns_deinit(&view->focus);
     patterns_deinit(&view->ignore);
+    id_list_deinit(&view->descendants);
 }
 
 bool view_needs_label(const struct view *view, const char *key)
 {
     if (text_equals(key, "context") || text_equals(key, "reason") || text_equals(key, "state") ||
-        (!view->roots_given && text_equals(key, "comm")))
+        text_equals(key, "longest") || (!view->roots_given && text_equals(key, "comm")))
+        return true;
+    if (text_equals(key, "ancestors") && view_needs_label(view, "pid"))
         return true;
     vector_for_each (filter, &view->filters)
         if (text_equals(filter->key, key))
@@ -209,6 +212,8 @@ static void describe_alternatives(const struct view *view, const struct view_fil
     }
     if (count > LISTED)
         sink_printf(sink, " and %zu more", count - LISTED);
+    if (view->children && !first->negated && text_equals(first->key, "pid"))
+        sink_string(sink, " with descendants");
 }
 
 static void describe_patterns(const struct view_patterns *patterns, const char *lead, struct sink *sink)

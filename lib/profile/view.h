@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/base/id_list.h"
 #include "lib/base/options.h"
 #include "lib/profile/profile.h"
 
@@ -46,6 +47,9 @@ struct view {
     enum view_names names;
     const char *value; /* Not owned. NULL for the profile's default. */
     bool no_inline, lines, idle;
+
+    bool children; /* A filter on pid also matches that process's descendants, by the label "ancestors". */
+    struct id_list descendants; /* Those that are alive now. Older history has no such label. */
 
     /* No option sets these. */
     struct span range; /* Keeps the windows that overlap it. A zero end is open. */

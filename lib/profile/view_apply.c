@@ -154,12 +154,9 @@ static labels_id keep_reason(struct rewriter *rewriter, labels_id labels)
 {
     if (!rewriter->reasons)
         return 0;
-    if (!rewriter->reasons[labels]) {
-        struct profile *to = rewriter->copier.to;
-        struct label reason = {.key = profile_intern(to, "reason")};
-        reason.value = profile_intern(to, wait_reason(rewriter->copier.from, labels));
-        rewriter->reasons[labels] = profile_add_labels(to, &reason, 1);
-    }
+    if (!rewriter->reasons[labels])
+        rewriter->reasons[labels] =
+            wait_copy_labels(rewriter->copier.to, rewriter->copier.from, labels, true);
     return rewriter->reasons[labels];
 }
 

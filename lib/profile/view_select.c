@@ -27,6 +27,26 @@ static bool is_asked_for(const struct view *view, const char *key, const char *v
     return false;
 }
 
+static bool is_descendant(const struct view *view, const struct profile *profile, labels_id labels)
+{
+    const char *ancestors = profile_label_text(profile, labels, "ancestors");
+    if (!*ancestors)
+        return id_list_has(&view->descendants,
+                           (int)strtol(profile_label_text(profile, labels, "pid"), NULL, 10));
+    SCOPED_FREE char *list = string_copy(ancestors);
+    for (char *rest = list; rest;)
+        if (is_asked_for(view, "pid", strsep(&rest, ",")))
+            return true;
+    return false;
+}
+
+static bool passes_key(const struct view *view, const struct profile *profile, labels_id labels,
+                       const char *key)
+{
+    return is_asked_for(view, key, profile_label_text(profile, labels, key)) ||
+           (view->children && text_equals(key, "pid") && is_descendant(view, profile, labels));
+}
+
 static bool keeps_labels(const struct view *view, const struct profile *profile, labels_id labels)
 {
     if (!view->idle && text_equals(profile_label_text(profile, labels, "context"), "idle") &&
@@ -37,7 +57,8 @@ static bool keeps_labels(const struct view *view, const struct profile *profile,
         if (!filter->negated && text_equals(filter->key, passed_key))
             continue;
         const char *value = profile_label_text(profile, labels, filter->key);
-        if (filter->negated ? glob_matches(filter->glob, value) : !is_asked_for(view, filter->key, value))
+        if (filter->negated ? glob_matches(filter->glob, value)
+                            : !passes_key(view, profile, labels, filter->key))
             return false;
         if (!filter->negated)
             passed_key = filter->key;

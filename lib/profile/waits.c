@@ -107,6 +107,21 @@ const char *wait_reason(const struct profile *profile, labels_id labels)
     return *reason ? reason : "unknown";
 }
 
+double wait_longest(const struct profile *profile, labels_id labels)
+{
+    return (double)strtoull(profile_label_text(profile, labels, "longest"), NULL, 10);
+}
+
+labels_id wait_copy_labels(struct profile *to, const struct profile *from, labels_id labels,
+                           bool with_longest)
+{
+    struct label kept[2] = {{.key = profile_intern(to, "reason")}};
+    kept[0].value = profile_intern(to, wait_reason(from, labels));
+    kept[1].key = profile_intern(to, "longest");
+    kept[1].value = profile_intern(to, with_longest ? profile_label_text(from, labels, "longest") : "");
+    return profile_add_labels(to, kept, ARRAY_LENGTH(kept));
+}
+
 static enum ownership judge_native(const struct profile *profile, const struct frame *frame)
 {
     const char *name = profile_string(profile, frame->name);

@@ -15,6 +15,13 @@ bool frame_is_scheduler(const struct profile *profile, const struct frame *frame
 /* The label "reason", or else "state", which is all that running threads and older files have. */
 const char *wait_reason(const struct profile *profile, labels_id labels);
 
+/* The longest single wait among the samples with @labels, in microseconds, or 0 if that is unknown. */
+double wait_longest(const struct profile *profile, labels_id labels);
+
+/* Adds to @to the labels that the wait table needs: the reason, and if @with_longest, that too. */
+labels_id wait_copy_labels(struct profile *to, const struct profile *from, labels_id labels,
+                           bool with_longest);
+
 /*
  * Returns, for each stack, the part of it that ends in the application's own caller: its innermost frame
  * outside the kernel, system libraries and its language's standard library. A stack that has none gives

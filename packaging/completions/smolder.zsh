@@ -3,7 +3,7 @@
 
 setopt localoptions extendedglob
 local -a command=($words[1]) specs match mbegin mend
-local labels='comm pid thread tid cpu cgroup unit container pod context softirq state'
+local labels='comm pid thread tid cpu cgroup unit container pod context softirq state reason ancestors'
 local line flag placeholder text action
 
 if [[ $service == smolder ]]; then

@@ -39,7 +39,7 @@ previous pair as _.old_. Without a KIND it measures CPU time.
 ## query
 
 Shows what *smolderd*(8) sampled in a range of time, by default the last five minutes. TARGET options
-filter the samples.
+filter the samples. There, *-p* leaves a process's descendants out, unless given *--children*.
 ; options smolder query: Range
 ; options smolder query: Source
 

@@ -110,6 +110,14 @@ def test_why_takes_no_incomplete_stretch_as_its_baseline(smolder, history, short
     assert svg_caveats(graph) == ""
 
 
+def test_a_comparison_counts_nothing_between_its_ranges(smolder, history):
+    _, edges = history(CALM, CALM, STALL, CALM._replace(truncated=600), Window({"steady": 1500}))
+    ranges = *times(*edges[4:6]), *times(*edges[0:3:2], "baseline-")
+    heading = smolder("why", "--state-dir", "state", *ranges, "--format", "tree").stdout.split("\n\n")[0]
+    assert heading.endswith(": 2,000 samples → 1,500 samples, with before scaled by 0.5\n"
+                            "In both: 3,500 samples, 0 lost, 0 throttled, 0 truncated, 0 nameless")
+
+
 def test_why_says_that_the_period_is_incomplete_and_blames_nothing(smolder, history):
     _, edges = history(*[CALM] * 12, STALL, CALM)
     text, report = why(smolder, *times(edges[11], edges[-1]))

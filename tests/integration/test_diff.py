@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 
 import pytest
 
@@ -43,7 +45,7 @@ def test_a_graph_of_unequal_runs_is_normalized_and_shows_vanished_code(diff, tmp
     assert {name: tint(graph[name]) for name in ("steady", "grows", "new", "shrinks", "gone")} == {
         "steady": "none", "grows": "red", "new": "red", "shrinks": "blue", "gone": "blue"}
     assert graph["grows"].title == "grows (70 samples, 35.00%; +25.00%, self +25.00%)"
-    assert graph["gone"].title == "gone (20 samples before, none now; -10.00%)"
+    assert graph["gone"].title == "gone (10 samples before, scaled to 20, none now; -10.00%)"
     assert graph["gone"].x == pytest.approx(graph["all"].x + graph["all"].width, abs=0.02)
     assert "scaled by 2" in graph.text("subtitle")
     assert "main;steady 50 100\n" in (tmp_path / "diff.folded").read_text()
@@ -65,6 +67,46 @@ def test_tables_rank_by_change_under_a_view(diff):
         ("grows", 20, 70), ("shrinks", 60, 20), ("gone", 20, 0)]
     assert diff("--format", "text").splitlines()[3].split() == ["+25.00%", "+25.00%", "20", "70", "grows"]
     assert diff("--focus", "^g") == "main;gone 10 0\nmain;grows 10 70\n"
+
+
+def test_every_output_gives_the_counted_totals_and_marks_scaled_figures(diff, smolder):
+    sides = {"before": "main;a 117\nmain;b 965\n", "after": "main;a 400\nmain;b 412\n"}
+    totals = "1,082 samples → 812 samples, with before scaled by 0.7505"
+    for form in "text", "tree", "svg", "html":
+        assert totals in diff("--format", form, **sides)
+    heading, first = diff("--format", "text", **sides).splitlines()[2:4]
+    assert heading.split()[4:6] == ["scaled", "after"] and first.split()[2:] == ["88", "400", "a"]
+    table = json.loads(diff("--format", "json", **sides))
+    assert (table["counted_before"], table["total"], round(table["scale"], 4)) == (1082, 812, 0.7505)
+    diff("-o", "saved.smol", **sides)
+    assert totals in smolder("render", "saved.smol", "--format", "text").stdout
+    assert "1,082 samples → 812 samples\n" in diff("--format", "text", "--no-normalize", **sides)
+
+
+def test_reversed_it_colours_the_function_and_not_the_process(diff):
+    graph = FlameGraph(diff("--format", "svg", "--reverse"))
+    assert [tint(graph[name]) for name in ("all", "steady", "grows", "shrinks", "gone")] == [
+        "none", "none", "red", "blue", "blue"]
+    assert graph["grows"].title == "grows (70 samples, 35.00%; +25.00%)"
+
+
+def test_programs_with_two_names_are_compared_by_function(diff):
+    sides = {"before": "old;main;same 50\nold;main;a 50\n", "after": "new;main;same 50\nnew;main;b 50\n"}
+    graph = FlameGraph(diff("--format", "svg", **sides))
+    assert [tint(graph[name]) for name in ("old → new", "same", "b", "a")] == ["none", "none", "red", "blue"]
+    assert "old;main;same 50 0\n" in diff(**sides), "folded text from folded text is difffolded.pl's"
+    unrelated = FlameGraph(diff("--format", "svg", before="f;a 1\n", after="g;b 1\n"))
+    assert [frame.name for frame in unrelated.frames] == ["all", "g", "b", "vanished", "f", "a"]
+
+
+def test_recordings_of_two_builds_are_compared_by_function(can_sample, smolder, workload, tmp_path):
+    for name in "app_old", "app_new":
+        shutil.copy(workload("split.c"), tmp_path / name)
+        smolder("record", "-F", "999", "-o", f"{name}.smol", "--", f"./{name}", 100)
+    for roots in "comm", "pid":
+        lines = smolder("diff", "app_old.smol", "app_new.smol", "--by", roots).stdout.splitlines()
+        heavy, = [line for line in lines if re.search(r";work;heavy \d+ \d+$", line)]
+        assert " → " in heavy.split(";")[0] and "0" not in heavy.split()[-2:]
 
 
 def test_it_takes_exactly_two_files(smolder):

@@ -1,5 +1,6 @@
 """smolder query, on history that fill_history wrote from a stored recording, and through a daemon."""
 import os
+import re
 import shutil
 import time
 
@@ -147,6 +148,43 @@ def test_through_the_daemon(smolder, spawn, workload, history, can_sample):
             "worker1.service", "1001").total == A_MINUTE / CPUS
         assert "only partly covered" in ask("--since", "1d").stderr
         assert "History covers" in ask("--at", "2020-02-02 03:45", status=1).stderr
+
+
+def test_a_filter_is_in_the_heading_beside_the_whole(query, smolder):
+    minute = "--at", "2020-02-02 03:12", "-p", 1001
+    subject, counts = query(*minute).stdout.splitlines()[:2]
+    assert subject.startswith("only pid=1001 in ")
+    assert counts.startswith(f"{A_MINUTE // CPUS:,} of {A_MINUTE:,} samples (25.0%) shown. In all: ")
+    query(*minute, "-o", "saved.smol")
+    saved = smolder("render", "saved.smol", "--format", "text", env=UTC).stdout
+    assert saved.startswith(f"{subject}\n{A_MINUTE // CPUS:,} samples shown. In all: ")
+    assert smolder("top", "saved.smol", env=UTC).stdout.startswith(subject)
+
+
+@pytest.mark.parametrize("flags, advice", [("-p 99999999", "--by pid"), ("--focus absent", "--focus"),
+                                           ("-p 1001 --focus heavy --ignore main", "--ignore")])
+def test_an_empty_answer_names_the_filter_that_emptied_it(query, flags, advice):
+    warning = query("--at", "2020-02-02 03:12", *flags.split()).stderr
+    assert "no samples pass the filters" in warning
+    assert re.findall(r"--(?:by \w+|\w+)", warning) == [advice]
+
+
+def test_children_count_even_when_they_are_gone(can_sample, smolder, spawn, workload, tmp_path):
+    """The server only forks, and its worker is the child of a shell that is never sampled."""
+    os.mkfifo(tmp_path / "go")
+    script = f'read _ <"$0/go"; ({workload("split.c")} 300; :); : >"$0/done"; read _ <"$0/go"'
+    server = spawn("sh", "-c", script, tmp_path)
+    with Daemon(tmp_path / "state", "-p", server.pid, "--window", "200ms") as daemon:
+        (tmp_path / "go").write_text("\n")
+        wait_until((tmp_path / "done").exists, "the worker's end")
+        daemon.wait_for_windows(3)
+        for source in ("--socket", daemon.socket), ("--state-dir", tmp_path / "state"):
+            command = "query", *source, "-p", server.pid, "--format", "folded"
+            alone, family = smolder(*command), smolder(*command, "--children")
+            assert "heavy" not in alone.stdout and "Add --children" in alone.stderr
+            assert Folded.parse(family.stdout).count("heavy") >= 10 and "--children" not in family.stderr
+        top = smolder("top", "--socket", daemon.socket, "-p", server.pid, "--interval", "1m", "-n", 1).stdout
+    assert top.startswith(f"only pid={server.pid} with descendants in ") and " heavy\n" in top
 
 
 @pytest.mark.long

@@ -118,6 +118,7 @@ def test_a_flag_that_no_output_obeys_is_pointed_out(smolder):
     assert "--reverse applies only" in smolder("render", "--reverse", "--format=folded", input=STACKS).stderr
     warnings = smolder("render", "--reverse", "--total=200", "--format=html", input=STACKS).stderr
     assert warnings == "smolder: warning: --total applies only to SVG output\n"
+    assert smolder("render", "--reverse", "--format=tree", input=STACKS).stderr == ""
 
 
 def test_nameattr_notes_and_encoding(smolder, tmp_path):
