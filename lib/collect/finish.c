@@ -9,6 +9,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/collect/context.h"
+#include "lib/collect/wait_reason.h"
 #include "lib/collect/window.h"
 #include "lib/collect/window_tables.h"
 #include "lib/process/root_file.h"
@@ -30,6 +31,7 @@ struct stack_facts {
     stack_id named;
     frame_id marker; /* At its root, or 0. */
     struct context context;
+    uint8_t reason; /* enum wait_reason */
 };
 
 struct finisher {
@@ -40,7 +42,7 @@ struct finisher {
     string_id *strings;
     struct frame_facts *frames;
     struct stack_facts *stacks;
-    struct labels_map labels; /* By the window's labels and the context. */
+    struct labels_map labels; /* By the window's labels, the context and the reason. */
     VECTOR(stack_id) path;
 };
 
@@ -103,12 +105,13 @@ static void name_bare_frames(struct finisher *finisher, struct symbolizer *symbo
     symbolizer_name_frames(symbolizer, &unnamed, &finisher->naming);
 }
 
-/* Only kernel frames decide a context, and they are the innermost. */
+/* Only kernel frames decide a context or a reason, and they are the innermost. */
 static void study_stacks(struct finisher *finisher)
 {
     const struct window *window = finisher->window;
     const struct naming *naming = &finisher->naming;
     SCOPED_FREE uint8_t *roles = context_find_roles(finisher->profile);
+    SCOPED_FREE uint8_t *reasons = window->schema->label ? wait_reason_of_frames(finisher->profile) : NULL;
     for (stack_id id = 1; id < window->stacks.nodes.count; id++) {
         struct stack_node node = window->stacks.nodes.items[id];
         enum frame_kind kind = window->frames.items[node.frame].kind;
@@ -118,8 +121,12 @@ static void study_stacks(struct finisher *finisher)
             continue;
         const struct frame_chain *chain = &naming->chains[finisher->frames[node.frame].bare];
         facts->context = finisher->stacks[node.parent].context;
-        for (uint32_t link = chain->first; link < chain->first + chain->count; link++)
+        facts->reason = finisher->stacks[node.parent].reason;
+        for (uint32_t link = chain->first; link < chain->first + chain->count; link++) {
             facts->context = context_enter(facts->context, roles[naming->links.items[link]]);
+            if (reasons)
+                facts->reason = wait_reason_enter(facts->reason, reasons[naming->links.items[link]]);
+        }
     }
 }
 
@@ -186,22 +193,24 @@ static struct label text_label(struct profile *profile, const char *key, const c
                            : (struct label){0};
 }
 
-static struct label number_label(struct profile *profile, const char *key, int value)
+static struct label number_label(struct profile *profile, const char *key, long long value)
 {
-    char text[16];
-    snprintf(text, sizeof(text), "%d", value);
+    char text[24];
+    snprintf(text, sizeof(text), "%lld", value);
     return text_label(profile, key, text);
 }
 
-static labels_id copy_labels(struct finisher *finisher, labels_id id, struct context context)
+static labels_id copy_labels(struct finisher *finisher, labels_id id, struct stack_facts facts)
 {
+    const struct raw_labels *raw = &finisher->window->labels.items[id];
+    struct context context = facts.context;
+    enum wait_reason reason = wait_reason_settle(raw->reason, facts.reason);
     labels_id *known =
-        labels_map_put(&finisher->labels, (uint64_t)id << 16 | context.kind << 8 | context.softirq);
+        labels_map_put(&finisher->labels, (uint64_t)id << 24 | reason << 16 | context.kind << 8 | context.softirq);
     if (*known)
         return *known;
     struct profile *profile = finisher->profile;
     const char *const *texts = finisher->window->texts.items;
-    const struct raw_labels *raw = &finisher->window->labels.items[id];
     struct label labels[] = {
         text_label(profile, "context", context_name(context)),
         text_label(profile, "softirq", context_softirq_name(context)),
@@ -216,6 +225,7 @@ static labels_id copy_labels(struct finisher *finisher, labels_id id, struct con
         text_label(profile, "container", texts[raw->container]),
         text_label(profile, "pod", texts[raw->pod]),
         text_label(profile, finisher->window->schema->label, texts[raw->own]),
+        text_label(profile, "reason", wait_reason_name(reason)),
     };
     return *known = profile_add_labels(profile, labels, ARRAY_LENGTH(labels));
 }
@@ -243,8 +253,10 @@ static size_t copy_row(struct finisher *finisher, size_t position)
     const struct raw_row *raw = &window->rows.items[position];
     const double *values = window->values.items + position * profile->value_count;
     struct stack_facts facts = finisher->stacks[raw->stack];
-    struct row row = {.labels = copy_labels(finisher, raw->labels, facts.context),
+    struct row row = {.labels = copy_labels(finisher, raw->labels, facts),
                       .time = window->header.spans.items[0].start};
+    if (raw->longest_wait > 0)
+        row.labels = profile_extend_labels(profile, row.labels, number_label(profile, LABEL_LONGEST_WAIT, (long long)raw->longest_wait));
     /* The registers are then those of a program that is no more, and the kernel part is the whole stack. */
     if (facts.marker && facts.context.user_stack_gone &&
         window->frames.items[facts.marker].line != STACK_KERNEL_TOO_DEEP) {

@@ -104,6 +104,8 @@ static inline void kind_remark_on(const struct kind_setting *setting, struct err
 
 extern const struct kind cpu_kind;
 extern const struct kind off_cpu_kind, wall_kind;
+extern const struct sample_schema off_cpu_schema;
+extern const struct kind state_kind;
 extern const struct kind event_kind;
 extern const struct kind heap_kind;
 extern const struct kind counters_kind;

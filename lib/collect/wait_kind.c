@@ -10,19 +10,15 @@
 #include "lib/base/scope.h"
 #include "lib/base/units.h"
 #include "lib/collect/bpf_scope.h"
+#include "lib/collect/wait_reason.h"
 #include "lib/source/bpf/wait_source.h"
 
 #define SCOUTING_INTERVAL (250 * MILLISECOND)
 
-static const struct sample_schema off_cpu_schema = {
+const struct sample_schema off_cpu_schema = {
     .values = {{"microseconds", "microseconds"}, {"switches", "count"}}, .label = "state"};
 static const struct sample_schema wall_schema = {.values = {{"microseconds", "microseconds"}},
                                                  .label = "state"};
-
-static const char *const state_names[] = {[WAIT_SLEEPING] = "sleeping",
-                                          [WAIT_DISK] = "disk",
-                                          [WAIT_STOPPED] = "stopped",
-                                          [WAIT_RUNNABLE] = "runnable"};
 
 struct waiting {
     const struct kind_setting *setting;
@@ -35,17 +31,34 @@ struct waiting {
     double switch_remainder;
 };
 
-static void emit(const struct waiting *waiting, const struct event *event, const char *state, double time,
-                 double switches)
+static void emit(const struct waiting *waiting, struct event event, double time, double switches)
 {
     double values[] = {round(time / MICROSECOND), switches};
     if (values[0] == 0 && switches == 0)
         return;
-    struct event labelled = *event;
-    labelled.sample.values = values;
-    labelled.sample.label = state;
-    labelled.sample.count = 1;
-    collector_add_sample(waiting->setting->stream, &labelled, NULL);
+    event.sample.values = values;
+    event.sample.count = 1;
+    collector_add_sample(waiting->setting->stream, &event, NULL);
+}
+
+/* The first part that has any length takes the switches. */
+static void emit_parts(const struct waiting *waiting, struct event *event, const struct wait *wait, double switches)
+{
+    const struct {
+        int64_t length;
+        enum wait_state state;
+        bool is_throttled;
+    } parts[] = {{wait->blocked, wait->state, false},
+                 {wait->throttled, WAIT_RUNNABLE, true},
+                 {wait->queued - wait->throttled, WAIT_RUNNABLE, false}};
+    for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+        if (!parts[i].length)
+            continue;
+        wait_reason_label(&event->sample, parts[i].state, parts[i].is_throttled);
+        event->sample.longest_wait = round((double)parts[i].length / MICROSECOND);
+        emit(waiting, *event, (double)parts[i].length * wait->weight, switches);
+        switches = 0;
+    }
 }
 
 static void add_wait(void *context, struct event *event, const struct wait *wait)
@@ -61,10 +74,7 @@ static void add_wait(void *context, struct event *event, const struct wait *wait
     double switches;
     waiting->switch_remainder =
         modf(waiting->switch_remainder + (wait->is_continued ? 0 : wait->weight), &switches);
-    if (wait->blocked)
-        emit(waiting, event, state_names[wait->state], (double)wait->blocked * wait->weight, switches);
-    emit(waiting, event, state_names[WAIT_RUNNABLE], (double)wait->queued * wait->weight,
-         wait->blocked ? 0 : switches);
+    emit_parts(waiting, event, wait, switches);
 }
 
 static void destroy(void *state)
@@ -137,8 +147,11 @@ static void observe(void *state, const struct event *event)
     bpf_scope_observe(&waiting->scope, event);
     /* The perf source runs a little longer at both ends. */
     if (event->type == EVENT_SAMPLE && event->time >= waiting->started_at &&
-        (!waiting->stopped_at || event->time <= waiting->stopped_at))
-        emit(waiting, event, "running", (double)event->sample.period, 0);
+        (!waiting->stopped_at || event->time <= waiting->stopped_at)) {
+        struct event running = *event;
+        running.sample.label = "running";
+        emit(waiting, running, (double)event->sample.period, 0);
+    }
 }
 
 static void flush(void *state, bool is_last)

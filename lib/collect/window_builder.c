@@ -189,7 +189,7 @@ labels_id window_builder_labels(struct window_builder *builder, struct cgroup_ta
         comm = thread_comm = "[exiting]";
 
     uint64_t names = hash_pair(hash_pair(text_key(builder, comm), text_key(builder, thread_comm)),
-                               text_key(builder, event->sample.label));
+                               text_key(builder, event->sample.label) + event->sample.reason);
     uint64_t task =
         make_key(builder, KEY_LABELS, (uint64_t)(uint32_t)event->pid << 32 | (uint32_t)event->tid, names);
     uint64_t key = hash_pair(hash_pair(task, event->sample.cgroup), (uint32_t)event->cpu);
@@ -203,7 +203,8 @@ labels_id window_builder_labels(struct window_builder *builder, struct cgroup_ta
                                 .comm = add_text(builder, comm),
                                 .thread = add_text(builder, thread_comm),
                                 .ancestors = add_ancestors(builder, thread->process),
-                                .own = add_text(builder, event->sample.label)};
+                                .own = add_text(builder, event->sample.label),
+                                .reason = event->sample.reason};
     const struct cgroup *cgroup = cgroup_table_find(cgroups, event->sample.cgroup, event->tid);
     if (cgroup) {
         labels.cgroup = add_text(builder, cgroup->path);
@@ -220,7 +221,7 @@ static size_t find_row(struct window_builder *builder, stack_id stack, labels_id
     struct window *window = builder->window;
     uint32_t *number = known_map_put(&builder->known, make_key(builder, KEY_ROW, stack, labels));
     if (!*number) {
-        vector_push(&window->rows, (struct raw_row){stack, labels, 0});
+        vector_push(&window->rows, (struct raw_row){.stack = stack, .labels = labels});
         vector_resize(&window->values, window->rows.count * window->header.value_count);
         *number = (uint32_t)window->rows.count;
     }
@@ -239,6 +240,8 @@ size_t window_builder_add_sample(struct window_builder *builder, stack_id stack,
     size_t position = find_row(builder, stack, labels), value_count = window->header.value_count;
     window_builder_add_values(builder, position, sample->values);
     window->rows.items[position].count += sample->count;
+    if (sample->longest_wait > window->rows.items[position].longest_wait)
+        window->rows.items[position].longest_wait = sample->longest_wait;
     window->header.quality[QUALITY_SAMPLES] += sample->count;
     for (size_t i = 0; i < value_count; i++)
         if (window->schema->is_audited[i] && (event->pid || sample->registers))

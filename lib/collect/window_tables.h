@@ -30,12 +30,14 @@ struct raw_frame {
 struct raw_labels {
     int pid, tid, cpu;
     text_id comm, thread, ancestors, cgroup, unit, container, pod, own;
+    uint8_t reason; /* enum wait_reason */
 };
 
 struct raw_row {
     stack_id stack;
     labels_id labels;
     uint64_t count; /* Of samples. */
+    double longest_wait;
 };
 
 struct window {

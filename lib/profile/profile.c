@@ -103,6 +103,17 @@ const struct label *profile_labels(const struct profile *profile, labels_id labe
     return *count ? (const struct label *)entry->text : NULL;
 }
 
+labels_id profile_extend_labels(struct profile *profile, labels_id labels, struct label label)
+{
+    struct label all[PROFILE_MAX_LABELS + 1];
+    size_t count;
+    const struct label *items = profile_labels(profile, labels, &count);
+    for (size_t i = 0; i < count; i++)
+        all[i] = items[i];
+    all[count] = label;
+    return profile_add_labels(profile, all, count + 1);
+}
+
 string_id profile_label_value(const struct profile *profile, labels_id labels, string_id key)
 {
     size_t count;

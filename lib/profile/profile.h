@@ -119,6 +119,9 @@ struct quality_part {
 
 #define FREQUENCY_MIXED "mixed"
 
+/* A row's longest single wait, in whole microseconds. It is a label so that nothing adds it up. */
+#define LABEL_LONGEST_WAIT "longest"
+
 struct profile {
     struct string_table strings;
     VECTOR(struct profile_module) modules;
@@ -174,6 +177,9 @@ static inline stack_id profile_caller(const struct profile *profile, stack_id st
 /* Leaves out empty values, and labels past PROFILE_MAX_LABELS. Of two with one key, the later wins. */
 labels_id profile_add_labels(struct profile *profile, const struct label *labels, size_t count);
 const struct label *profile_labels(const struct profile *profile, labels_id labels, size_t *count);
+
+/* Returns @labels with one more, which replaces any of its key. */
+labels_id profile_extend_labels(struct profile *profile, labels_id labels, struct label label);
 
 /* Returns the value of @key in @labels, or 0. */
 string_id profile_label_value(const struct profile *profile, labels_id labels, string_id key);

@@ -20,17 +20,6 @@ static int find_value(const struct profile *profile, const char *name)
     return -1;
 }
 
-static labels_id with_label(struct profile *profile, labels_id labels, struct label label)
-{
-    struct label all[PROFILE_MAX_LABELS + 1];
-    size_t count;
-    const struct label *items = profile_labels(profile, labels, &count);
-    for (size_t i = 0; i < count; i++)
-        all[i] = items[i];
-    all[count] = label;
-    return profile_add_labels(profile, all, count + 1);
-}
-
 static void add_rows(struct profile *wall, const struct profile *from, const char *value_name, double divisor,
                      const char *state)
 {
@@ -43,7 +32,7 @@ static void add_rows(struct profile *wall, const struct profile *from, const cha
         row.stack = profile_copy_stack(&copier, row.stack);
         row.labels = profile_copy_labels(&copier, row.labels);
         if (state)
-            row.labels = with_label(wall, row.labels, label);
+            row.labels = profile_extend_labels(wall, row.labels, label);
         profile_add_row(wall, row, &(double){round(profile_row_values(from, i)[value] / divisor)});
     }
 }

@@ -222,6 +222,7 @@ static void take_sample(void *context, struct event *event, const struct capture
         .state = detail.state,
         .blocked = (int64_t)(detail.length - queued),
         .queued = (int64_t)queued,
+        .throttled = (int64_t)(detail.throttled < queued ? detail.throttled : queued),
         .weight = detail.length < detail.threshold ? (double)detail.threshold / (double)detail.length : 1,
         .is_continued = detail.is_continued,
         .is_scout = detail.is_scout,

@@ -17,6 +17,7 @@ struct wait {
     enum wait_state state;
     int64_t blocked;   /* In @state. Zero if that is WAIT_RUNNABLE. */
     int64_t queued;    /* Ready to run, with no CPU free. */
+    int64_t throttled; /* The part of that for which a quota held it back. */
     double weight;     /* The waits that it stands for: 1 or more. */
     bool is_continued; /* An earlier window had its first part. */
     bool is_scout;     /* It is only for runtimes to look at. */

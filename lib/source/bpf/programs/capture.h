@@ -53,9 +53,14 @@ struct capture {
     struct bpf_dynptr space;
 };
 
+/* A program may define this first, to keep away from some memory. */
+#ifndef CAPTURE_MAY_READ
+#define CAPTURE_MAY_READ(task, address, size) true
+#endif
+
 static __always_inline bool read_user(const struct capture *capture, void *to, __u32 size, __u64 from)
 {
-    return read_user_memory(capture->sleeper, to, size, from);
+    return CAPTURE_MAY_READ(capture->sleeper, from, size) && read_user_memory(capture->sleeper, to, size, from);
 }
 
 static __always_inline bool is_resident(const struct capture *capture, __u64 address)

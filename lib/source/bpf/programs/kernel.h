@@ -79,8 +79,31 @@ struct css_set {
     struct cgroup_subsys_state *subsys[1];
 };
 
+struct percpu_counter {
+    __s64 count;
+};
+
 struct mm_struct {
     unsigned long start_stack, end_code;
+    struct percpu_counter rss_stat[4];
+};
+
+/* Before Linux 6.2. */
+struct mm_struct___atomic { // NOLINT(*-reserved-identifier): libbpf's way to name a variant.
+    struct {
+        struct {
+            __s64 counter;
+        } count[4];
+    } rss_stat;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start, vm_end;
+    const struct vm_operations_struct *vm_ops;
+};
+
+struct list_head {
+    struct list_head *next;
 };
 
 struct thread_struct {
@@ -104,11 +127,25 @@ struct thread_info {
 };
 
 struct sched_info {
-    unsigned long long run_delay;
+    unsigned long long run_delay, last_arrival, last_queued;
+};
+
+struct cfs_rq {
+    int throttle_count;
+};
+
+struct cfs_bandwidth {
+    __u64 throttled_time;
+};
+
+struct task_group {
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
 };
 
 struct sched_entity {
     __u64 sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
 };
 
 struct signal_struct {
@@ -119,7 +156,13 @@ struct task_struct {
     struct thread_info thread_info;
     unsigned int __state, flags;
     int pid, tgid, exit_state, on_cpu;
+    unsigned int in_iowait : 1;
+    bool throttled;
+    unsigned long nvcsw, nivcsw;
+    __u64 start_time;
     struct task_struct *group_leader, *real_parent;
+    struct list_head children, sibling;
+    struct task_group *sched_task_group;
     struct pid *thread_pid;
     struct mm_struct *mm;
     struct css_set *cgroups;

@@ -4,7 +4,8 @@
 #include "lib/source/bpf/programs/kernel.h"
 
 enum {
-    MAX_NAMESPACE_DEPTH = 32
+    MAX_NAMESPACE_DEPTH = 32,
+    MAX_CGROUP_DEPTH = 32,
 };
 
 #define FIRST_PID_NAMESPACE 0xeffffffc
@@ -48,6 +49,18 @@ static __always_inline struct cgroup_subsys_state *task_cgroup(struct task_struc
 static __always_inline __u64 cgroup_id(struct cgroup_subsys_state *state)
 {
     return BPF_CORE_READ(state, cgroup, kn, id);
+}
+
+/* Whether it is in the cgroup whose id is @wanted, or below it. 0 stands for all. */
+static __always_inline bool task_is_within(struct task_struct *task, __u64 wanted)
+{
+    if (!wanted)
+        return true;
+    struct cgroup_subsys_state *group = task_cgroup(task);
+    for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++, group = BPF_CORE_READ(group, parent))
+        if (cgroup_id(group) == wanted)
+            return true;
+    return false;
 }
 
 /* Stands for an address space's layout. A fork keeps it and an exec changes it, in any pid namespace. */

@@ -5,20 +5,12 @@
 #pragma once
 
 #include "lib/source/bpf/programs/capture.h"
+#include "lib/source/bpf/programs/scheduler.h"
 #include "lib/source/bpf/programs/target_types.h"
-#include "lib/source/bpf/programs/wait_types.h"
-
-enum {
-    TASK_UNINTERRUPTIBLE = 0x2,
-    TASK_STOPPED_OR_FROZEN = 0x4 | 0x8 | 0x8000,
-    TASK_DEAD = 0x80,
-    TASK_NOLOAD = 0x400,
-    MAX_CGROUP_DEPTH = 32,
-};
 
 struct thread {
     __u64 left_at; /* Or 0. Whoever swaps it for 0 reports the wait. */
-    __u64 run_delay;
+    __u64 run_delay, throttled_time;
     __u32 cpu;
     __u8 state, chosen;
     __u8 is_continued; /* The first part of its wait has been reported. */
@@ -43,20 +35,6 @@ const volatile struct target_rules target;
 
 __u64 started_at, ended_at, wanted_cgroup, lost_threads;
 
-static __always_inline enum wait_state wait_state_of(unsigned int state)
-{
-    if (!state)
-        return WAIT_RUNNABLE;
-    if (state & TASK_STOPPED_OR_FROZEN)
-        return WAIT_STOPPED;
-    return (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD) ? WAIT_DISK : WAIT_SLEEPING;
-}
-
-static __always_inline __u64 run_delay_of(struct task_struct *task)
-{
-    return bpf_core_field_exists(task->sched_info) ? task->sched_info.run_delay : 0;
-}
-
 static __always_inline struct thread *find_thread(struct task_struct *task)
 {
     __u64 key = (__u64)task;
@@ -76,23 +54,12 @@ static __always_inline void add_thread(struct task_struct *task, __u64 time, enu
     struct thread thread = {0};
     thread.left_at = time;
     thread.run_delay = run_delay_of(task);
+    thread.throttled_time = throttled_time_of(task);
     thread.cpu = task->thread_info.cpu;
     thread.state = state;
     thread.chosen = chosen;
     if (bpf_map_update_elem(&threads, &key, &thread, BPF_NOEXIST) && !find_thread(task))
         __sync_fetch_and_add(&lost_threads, 1);
-}
-
-static __always_inline bool is_in_wanted_cgroup(struct task_struct *task)
-{
-    __u64 wanted = wanted_cgroup;
-    if (!wanted)
-        return true;
-    struct cgroup_subsys_state *group = task_cgroup(task);
-    for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++, group = BPF_CORE_READ(group, parent))
-        if (cgroup_id(group) == wanted)
-            return true;
-    return false;
 }
 
 struct thread_ids {
@@ -102,7 +69,7 @@ struct thread_ids {
 /* Applies the rest of the target to a thread that is in the table. */
 static __always_inline bool identify_wanted(struct task_struct *task, struct thread_ids *ids)
 {
-    if (!is_in_wanted_cgroup(task))
+    if (!task_is_within(task, wanted_cgroup))
         return false;
     ids->pid = task_process_id_in(task, target.pid_namespace);
     ids->tid = task_id_in(task, target.pid_namespace);

@@ -50,6 +50,7 @@ static __always_inline struct wait_detail measure(struct task_struct *task, cons
 {
     return (struct wait_detail){.length = end > left_at ? end - left_at : 0,
                                 .queued = run_delay_of(task) - thread->run_delay,
+                                .throttled = throttled_time_of(task) - thread->throttled_time,
                                 .state = thread->state,
                                 .cpu = thread->cpu,
                                 .is_continued = thread->is_continued};
@@ -104,6 +105,7 @@ int BPF_PROG(on_leave, bool preempted, struct task_struct *task, struct task_str
         return 0;
     }
     thread->run_delay = run_delay_of(task);
+    thread->throttled_time = throttled_time_of(task);
     thread->cpu = bpf_get_smp_processor_id();
     thread->state = preempted ? WAIT_RUNNABLE : wait_state_of(state);
     thread->is_continued = thread->is_scouted = false;
@@ -198,6 +200,8 @@ int flush_threads(struct bpf_iter__task *context)
         return 0;
     struct report report = {task, .wait = measure(task, thread, left_at, flushed_at)};
     report.wait.is_scout = is_scouting;
+    if (is_throttled(task))
+        report.wait.throttled = report.wait.length;
     if (!task->__state && left_at == started_at)
         report.wait.state = WAIT_RUNNABLE;
     if (!is_wanted(&report) || (report.wait.is_scout && !take_turn_to_scout(thread)))
