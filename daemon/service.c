@@ -12,10 +12,12 @@ static struct history_limits limits_of(const struct settings *settings)
 
 static struct error *start_sampler(struct service *service, struct settings *settings)
 {
-    struct recorder_options options = {.target = &settings->target,
-                                       .sampling = settings->sampling,
-                                       .kinds = {&cpu_kind, &counters_kind},
-                                       .kernel = broker_kernel_access(&service->broker)};
+    struct recorder_options options = {
+        .target = &settings->target,
+        .sampling = settings->sampling,
+        .kinds = {&cpu_kind, &counters_kind, settings->kinds.look_frequency ? &state_kind : NULL},
+        .kind_options = &settings->kinds,
+        .kernel = broker_kernel_access(&service->broker)};
     struct error *error = sampler_start(service->pipeline.sampler, &options);
     if (!error)
         service->sampler_settings = settings;

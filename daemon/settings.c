@@ -15,6 +15,8 @@
 
 #define SHORTEST_WINDOW (100 * MILLISECOND)
 #define LONGEST_WINDOW (600 * SECOND)
+#define FEWEST_LOOKS 0.1
+#define MOST_LOOKS 100.0
 #define LABEL_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 enum {
@@ -44,6 +46,18 @@ static struct error *set_disk(void *field, const char *value)
     return *(uint64_t *)field >= SMALLEST_DISK
                ? NULL
                : error_remedy(error_usage("'%s' is less than 64K", value), "Give a size such as 512M or 2G.");
+}
+
+static struct error *set_waits(void *field, const char *value)
+{
+    char *end;
+    double frequency = *(double *)field = strtod(value, &end);
+    bool is_number = end != value && (!*end || strcasecmp(end + (*end == ' '), "Hz") == 0);
+    if (strcasecmp(value, "off") == 0 ||
+        (is_number && (frequency == 0 || (frequency >= FEWEST_LOOKS && frequency <= MOST_LOOKS))))
+        return NULL;
+    return error_remedy(error_usage("'%s' is not from %g to %g, or off", value, FEWEST_LOOKS, MOST_LOOKS),
+                        "Give how many times a second to sample each thread's state, such as 1.");
 }
 
 static struct error *set_listen(void *field, const char *value)
@@ -102,6 +116,8 @@ static const struct option_spec history_specs[] = {
     {"state-dir", 0, "DIR", "Where history is kept (default /var/lib/smolder)", set_text,
      FIELD(state_directory)},
     {"window", 0, "DURATION", "How often samples are saved (default 10s)", set_window, FIELD(window)},
+    {"waits", 0, "HZ|off", "How often every thread's state is sampled (default 1)", set_waits,
+     FIELD(kinds.look_frequency)},
     {"retain", 0, "DURATION", "How long they are kept (default 7d)", option_set_duration, FIELD(retain)},
     {"max-disk", 0, "SIZE", "The most that history may take (default 1G)", set_disk, FIELD(max_disk)},
     {0},
@@ -255,6 +271,7 @@ static struct settings *create_defaults(void)
 {
     struct settings *settings = memory_allocate(1, sizeof(*settings));
     *settings = (struct settings){.sampling.frequency = DEFAULT_FREQUENCY,
+                                  .kinds.look_frequency = 1,
                                   .state_directory = HISTORY_DEFAULT_DIRECTORY,
                                   .socket_path = DEFAULT_SOCKET_PATH,
                                   .window = 10 * SECOND,
@@ -333,6 +350,7 @@ bool settings_sample_alike(const struct settings *left, const struct settings *r
 {
     return same_target(&left->target, &right->target) &&
            left->sampling.frequency == right->sampling.frequency &&
+           left->kinds.look_frequency == right->kinds.look_frequency &&
            left->sampling.method == right->sampling.method &&
            left->sampling.capture == right->sampling.capture;
 }

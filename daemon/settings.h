@@ -10,6 +10,7 @@
 struct settings {
     struct target target;
     struct sampling_options sampling;
+    struct kind_options kinds;
     struct symbolizer_options symbols;
     const char *config_path, *state_directory, *socket_path, *listen, *token_path;
     int64_t window, retain;

@@ -11,6 +11,7 @@
 #include "lib/collect/stack_capture.h"
 #include "lib/source/bpf/access.h"
 #include "lib/source/bpf/kernel_version.h"
+#include "lib/source/bpf/state_source.h"
 #include "lib/source/perf/attributes.h"
 #include "lib/source/perf/ring.h"
 
@@ -175,6 +176,7 @@ struct error *command_doctor(int argc, char **argv, int *exit_status)
     check_files();
     bool captures = check_capture();
     report("BPF", "limited", bpf_access_check("--off-cpu"), "built in, and the kernel has BTF");
+    report("waits in history", "limited", state_source_check(), "smolderd can sample each thread's state");
     report("Lua, --off-cpu and --wall", "limited", check_kernel_version(captures),
            "this kernel lets BPF read memory safely");
     return NULL;

@@ -55,6 +55,15 @@ static void write_quality(const struct status *status, struct json *json)
     quality_report_write_json(&shown, json);
 }
 
+static void write_waits(const struct sampler_report *sampler, struct json *json)
+{
+    json_begin_object(json, "waits");
+    json_number(json, "frequency", sampler->look_frequency);
+    json_string_or_null(json, "reason", sampler->waits_reason);
+    json_string_or_null(json, "remedy", sampler->waits_remedy);
+    json_end_object(json);
+}
+
 static void write_cost(const struct status *status, struct json *json)
 {
     json_begin_object(json, "cost");
@@ -117,6 +126,7 @@ void status_write_json(const struct status *status, struct sink *sink)
     write_seconds(&json, "window_seconds", status->sampler.window);
     json_string(&json, "socket", status->source->socket_path);
     json_string(&json, "listen", status->source->tcp_address);
+    write_waits(&status->sampler, &json);
     write_history(status, &json);
     write_quality(status, &json);
     write_incidents(status, &json);

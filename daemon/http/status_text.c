@@ -24,6 +24,22 @@ static void end_line_with(struct sink *sink, const char *text)
     sink_byte(sink, '\n');
 }
 
+static void write_waits(const struct sampler_report *sampler, struct sink *sink)
+{
+    begin_line(sink, "Waits");
+    if (sampler->look_frequency) {
+        sink_printf(sink, "each thread's state, at %g Hz\n", sampler->look_frequency);
+        return;
+    }
+    sink_string(sink, "none: ");
+    end_line_with(sink, sampler->waits_reason);
+    SCOPED_FREE char *remedy = string_copy(sampler->waits_remedy);
+    for (char *rest = remedy, *line; (line = strsep(&rest, "\n")) && *line;) {
+        begin_line(sink, "");
+        end_line_with(sink, line);
+    }
+}
+
 static void write_sampling(const struct status *status, struct sink *sink)
 {
     const struct status_source *source = status->source;
@@ -38,6 +54,7 @@ static void write_sampling(const struct status *status, struct sink *sink)
     begin_line(sink, "Capture");
     sink_printf(sink, "%s: ", status->sampler.capture);
     end_line_with(sink, status->sampler.capture_reason);
+    write_waits(&status->sampler, sink);
     begin_line(sink, "Serving");
     if (source->tcp_address)
         sink_printf(sink, "%s and ", source->tcp_address);

@@ -155,6 +155,18 @@ void sampler_resume(struct sampler *sampler, struct bookmark crashed_at, int64_t
     sampler->saved_until = saved_until;
 }
 
+static void report_waits(struct sampler_report *report, const struct kind_options *options,
+                         const struct error *refusal)
+{
+    report->look_frequency = options && !refusal ? options->look_frequency : 0;
+    if (report->look_frequency)
+        return;
+    snprintf(report->waits_reason, sizeof(report->waits_reason), "%s",
+             refusal ? refusal->message : "--waits off was chosen");
+    snprintf(report->waits_remedy, sizeof(report->waits_remedy), "%s",
+             refusal && refusal->remedy ? refusal->remedy : "");
+}
+
 struct error *sampler_start(struct sampler *sampler, const struct recorder_options *options)
 {
     TRY(recorder_create(options, &sampler->recorder));
@@ -171,6 +183,7 @@ struct error *sampler_start(struct sampler *sampler, const struct recorder_optio
     report->capture = fallback ? "perf" : "bpf";
     snprintf(report->capture_reason, sizeof(report->capture_reason), "%s",
              fallback ? fallback->message : "it is safe and allowed here");
+    report_waits(report, options->kind_options, recorder_refusal(sampler->recorder));
     struct error *error = thread_start(&sampler->thread, "collector", collect, sampler);
     if (error)
         recorder_destroy(TAKE(sampler->recorder));

@@ -15,6 +15,9 @@ struct sampler_report {
     int64_t frequency, window;
     const char *capture; /* As --capture names it. */
     char capture_reason[256];
+    double look_frequency;  /* 0 if no waits are sampled, */
+    char waits_reason[256]; /* and then why not, */
+    char waits_remedy[256]; /* and what to do about it. */
     size_t ring_bytes;
     int64_t polled_at; /* Monotonic. It moves at least once a second while all is well. */
     struct thread_handle thread;

@@ -1,8 +1,10 @@
 #include "lib/collect/collector.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/scope.h"
 #include "lib/collect/shortfall.h"
 #include "lib/collect/window_builder.h"
+#include "lib/collect/window_tables.h"
 
 enum {
     MAX_KERNEL_SYMBOLS = 4096
@@ -12,6 +14,7 @@ struct stream {
     struct collector *collector;
     const struct sample_schema *schema;
     struct window_builder builder;
+    struct seal_listener listener;
 };
 
 struct collector {
@@ -110,6 +113,8 @@ bool collector_add_sample(struct stream *stream, const struct event *event, size
     stack_id stack = STACK_EMPTY;
     if (sample->kernel_chain_cut)
         stack = window_builder_truncation(builder, STACK_KERNEL_TOO_DEEP, NULL);
+    else if (pc && sample->missing_stack)
+        stack = window_builder_truncation(builder, sample->missing_stack, NULL);
     else if (pc && !is_mapped)
         stack = window_builder_truncation(builder, STACK_MAPPINGS_UNKNOWN, NULL);
     else if (pc)
@@ -121,6 +126,44 @@ bool collector_add_sample(struct stream *stream, const struct event *event, size
     if (position)
         *position = row;
     return true;
+}
+
+stack_id collector_row_stack(const struct stream *stream, size_t position, enum stack_end *end)
+{
+    const struct window *window = stream->builder.window;
+    stack_id stack = window->rows.items[position].stack, root = stack;
+    while (window->stacks.nodes.items[root].parent != STACK_EMPTY)
+        root = window->stacks.nodes.items[root].parent;
+    const struct raw_frame *frame = &window->frames.items[window->stacks.nodes.items[root].frame];
+    *end = frame->kind == FRAME_MARKER ? frame->line : STACK_COMPLETE;
+    return stack;
+}
+
+bool collector_repeat_stack(struct stream *stream, const struct event *event, stack_id stack,
+                            size_t *position)
+{
+    struct collector *collector = stream->collector;
+    struct thread *thread = process_table_thread(&collector->processes, event->pid, event->tid);
+    if (!is_wanted(collector, thread))
+        return false;
+    if (!thread->comm[0])
+        process_table_prepare(&collector->processes, thread, 0, event->time);
+    labels_id labels = window_builder_labels(&stream->builder, &collector->cgroups, thread, event);
+    *position = window_builder_add_sample(&stream->builder, stack, labels, event);
+    return true;
+}
+
+void collector_repeat_row(struct stream *stream, size_t position, const double *values)
+{
+    struct window *window = stream->builder.window;
+    window_builder_add_values(&stream->builder, position, values);
+    window->rows.items[position].count++;
+    window->header.quality[QUALITY_SAMPLES]++;
+}
+
+void collector_listen_to_seals(struct stream *stream, struct seal_listener listener)
+{
+    stream->listener = listener;
 }
 
 void collector_show_sample(struct collector *collector, const struct event *event)
@@ -263,5 +306,10 @@ struct window *collector_seal(struct stream *stream, struct span span)
     vector_for_each (symbol, &stream->collector->kernel_symbols)
         window_builder_add_kernel_symbol(&stream->builder, *symbol);
     int64_t clock_offset = stream->collector->options.live ? clock_realtime() - clock_monotonic() : 0;
-    return window_builder_seal(&stream->builder, span, clock_offset);
+    struct window *sealed = window_builder_seal(&stream->builder, span, clock_offset);
+    if (stream->listener.sealed) {
+        SCOPED(stack_carrier_deinit) struct stack_carrier carrier = {.from = sealed, .to = &stream->builder};
+        stream->listener.sealed(stream->listener.context, &carrier);
+    }
+    return sealed;
 }

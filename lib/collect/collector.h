@@ -50,6 +50,25 @@ void collector_keep_times(struct stream *stream, size_t max_bytes);
  */
 bool collector_add_sample(struct stream *stream, const struct event *event, size_t *position);
 
+/* The stack of the open window's row at @position, and why it is cut short. */
+stack_id collector_row_stack(const struct stream *stream, size_t position, enum stack_end *end);
+
+/* As collector_add_sample(), with a @stack of the open window in place of the sample's own. */
+bool collector_repeat_stack(struct stream *stream, const struct event *event, stack_id stack,
+                            size_t *position);
+
+/* Counts one more sample in a row of the open window. */
+void collector_repeat_row(struct stream *stream, size_t position, const double *values);
+
+/* Is called after each seal, to bring stacks along with stack_carrier_copy(). Positions of rows are void. */
+struct stack_carrier;
+struct seal_listener {
+    void (*sealed)(void *context, struct stack_carrier *carrier);
+    void *context;
+};
+
+void collector_listen_to_seals(struct stream *stream, struct seal_listener listener);
+
 /* Walks a sample only so that runtimes meet its process. */
 void collector_show_sample(struct collector *collector, const struct event *event);
 

@@ -205,8 +205,8 @@ static labels_id copy_labels(struct finisher *finisher, labels_id id, struct sta
     const struct raw_labels *raw = &finisher->window->labels.items[id];
     struct context context = facts.context;
     enum wait_reason reason = wait_reason_settle(raw->reason, facts.reason);
-    labels_id *known =
-        labels_map_put(&finisher->labels, (uint64_t)id << 24 | reason << 16 | context.kind << 8 | context.softirq);
+    labels_id *known = labels_map_put(&finisher->labels, (uint64_t)id << 24 | reason << 16 |
+                                                             context.kind << 8 | context.softirq);
     if (*known)
         return *known;
     struct profile *profile = finisher->profile;
@@ -256,7 +256,8 @@ static size_t copy_row(struct finisher *finisher, size_t position)
     struct row row = {.labels = copy_labels(finisher, raw->labels, facts),
                       .time = window->header.spans.items[0].start};
     if (raw->longest_wait > 0)
-        row.labels = profile_extend_labels(profile, row.labels, number_label(profile, LABEL_LONGEST_WAIT, (long long)raw->longest_wait));
+        row.labels = profile_extend_labels(
+            profile, row.labels, number_label(profile, LABEL_LONGEST_WAIT, (long long)raw->longest_wait));
     /* The registers are then those of a program that is no more, and the kernel part is the whole stack. */
     if (facts.marker && facts.context.user_stack_gone &&
         window->frames.items[facts.marker].line != STACK_KERNEL_TOO_DEEP) {

@@ -20,6 +20,7 @@ struct kind_options {
     bool heap;
     uint64_t heap_interval;
     int64_t older_than;
+    double look_frequency;      /* For state_kind, in Hz. */
     const char *const *command; /* No option sets this: the words of the command, if it is the target. */
 };
 
@@ -40,12 +41,14 @@ struct kind_setting {
     struct stream *stream;
     const struct reach *reach;
     struct perf_source *perf_source;
+    const struct readers *clock_readers; /* Of the perf source's samples, or NULL. */
 };
 
 /* Each function but the first two may be NULL. All run on the loader thread. */
 struct kind {
     const char *name; /* For ATTRIBUTE_KIND. */
     const struct sample_schema *schema;
+    bool is_optional; /* If it comes last and cannot start, the others go on without it. */
 
     struct error *(*create)(const struct kind_setting *setting, void **state);
     void (*destroy)(void *state);

@@ -2,13 +2,29 @@
 
 #include <sys/resource.h>
 
+#include "lib/base/scope.h"
+
+/* Returns @error, unless the recording can do without the last kind so far, which gave it. */
+static struct error *drop_if_optional(struct kind_set *set, struct running_kind *failed, struct error *error)
+{
+    if (!error || !failed->kind->is_optional || failed != &set->items[set->count - 1])
+        return error;
+    if (failed->state)
+        failed->kind->destroy(failed->state);
+    if (failed->setting.stream)
+        collector_remove_stream(failed->setting.stream);
+    set->count--;
+    set->refusal = error;
+    return NULL;
+}
+
 struct error *kind_set_init(struct kind_set *set, const struct kind *const *kinds,
                             const struct kind_setting *setting)
 {
-    while (set->count < MAX_KINDS && kinds[set->count]) {
+    while (set->count < MAX_KINDS && kinds[set->count] && !set->refusal) {
         struct running_kind *each = &set->items[set->count];
         *each = (struct running_kind){.kind = kinds[set->count++], .setting = *setting};
-        TRY(each->kind->create(&each->setting, &each->state));
+        TRY(drop_if_optional(set, each, each->kind->create(&each->setting, &each->state)));
     }
     return NULL;
 }
@@ -19,6 +35,7 @@ void kind_set_deinit(struct kind_set *set)
         if (each->state)
             each->kind->destroy(each->state);
     set->count = 0;
+    error_destroy(TAKE(set->refusal));
 }
 
 static bool sample_alike(const struct perf_sampling *left, const struct perf_sampling *right)
@@ -47,6 +64,14 @@ struct error *kind_set_tune(struct kind_set *set, struct perf_sampling *sampling
         sampling->copy_stack = false;
     }
     return NULL;
+}
+
+bool kind_set_audits_perf_samples(const struct kind_set *set)
+{
+    vector_for_each (each, set)
+        if (each->takes_perf_samples && !each->kind->mark)
+            return false;
+    return set->has_perf_samples;
 }
 
 static void handle(void *context, const struct event *original)
@@ -80,10 +105,12 @@ struct error *kind_set_start(struct kind_set *set, const struct reach *reach, st
     vector_for_each (each, set) {
         each->setting.reach = reach;
         each->setting.perf_source = source;
+        each->setting.clock_readers = set->readers;
         if (each->kind->start)
-            TRY(each->kind->start(each->state));
-        set->is_urgent |= each->kind->is_urgent && each->kind->is_urgent(each->state);
+            TRY(drop_if_optional(set, each, each->kind->start(each->state)));
     }
+    vector_for_each (each, set)
+        set->is_urgent |= each->kind->is_urgent && each->kind->is_urgent(each->state);
     /* A command has been forked by now and keeps its own priority. Without privileges nothing changes. */
     if (set->is_urgent) {
         set->usual_nice = getpriority(PRIO_PROCESS, 0);

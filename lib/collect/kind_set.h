@@ -15,6 +15,7 @@ struct kind_set {
     size_t count;
     bool has_perf_samples;
     struct readers *readers; /* For the perf source's samples. */
+    struct error *refusal;   /* Why an optional kind was left out, or NULL. */
     bool is_urgent;
     int usual_nice;
 };
@@ -27,6 +28,9 @@ void kind_set_deinit(struct kind_set *set);
 
 /* Turns @sampling from cpu-clock into what the kinds want of perf. They have to agree. */
 struct error *kind_set_tune(struct kind_set *set, struct perf_sampling *sampling);
+
+/* Whether only audited kinds take perf's samples, so that any which are skipped get reported. */
+bool kind_set_audits_perf_samples(const struct kind_set *set);
 
 /* Gives each kind a stream in @collector. Returns the handler for the perf source. */
 struct event_handler kind_set_connect(struct kind_set *set, struct collector *collector);

@@ -1,6 +1,7 @@
 #include "lib/collect/programs.h"
 
 #include "lib/source/bpf/capture.h"
+#include "lib/source/bpf/state_source.h"
 #include "lib/source/bpf/wait_source.h"
 #include "lib/unwind/runtime/registry.h"
 
@@ -11,6 +12,7 @@ const struct bpf_loader *program_by_id(uint32_t id)
         &capture_ring_loader,
 #if HAVE_BPF
         &wait_loader,
+        &state_loader,
 #endif
     };
     if (id < ARRAY_LENGTH(own))

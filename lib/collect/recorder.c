@@ -71,7 +71,7 @@ static struct error *open_source(struct recorder *recorder, bool cpu_wide, int c
         .handler = kind_set_connect(&recorder->kinds, recorder->collector),
         .merge = recorder->merge,
         .capture = recorder->capture.bpf,
-        .may_skip = recorder->kinds.count == 1 && recorder->kinds.items[0].kind->mark,
+        .may_skip = kind_set_audits_perf_samples(&recorder->kinds),
     };
     source_options.sampling.cpu_wide = cpu_wide;
     recorder->reach.may_widen =
@@ -364,6 +364,11 @@ struct meter_mark recorder_mark(const struct recorder *recorder)
 const struct profile *recorder_progress(const struct recorder *recorder)
 {
     return collector_header(recorder_stream(recorder, 0));
+}
+
+const struct error *recorder_refusal(const struct recorder *recorder)
+{
+    return recorder->kinds.refusal;
 }
 
 const struct error *recorder_fallback(const struct recorder *recorder)

@@ -62,5 +62,8 @@ const struct profile *recorder_progress(const struct recorder *recorder);
 const char *recorder_description(const struct recorder *recorder);
 size_t recorder_ring_bytes(const struct recorder *recorder);
 
+/* Why the optional kind is not running, or NULL. */
+const struct error *recorder_refusal(const struct recorder *recorder);
+
 /* Why stacks are copied by perf, or NULL if they are copied by BPF. */
 const struct error *recorder_fallback(const struct recorder *recorder);

@@ -42,7 +42,8 @@ static void emit(const struct waiting *waiting, struct event event, double time,
 }
 
 /* The first part that has any length takes the switches. */
-static void emit_parts(const struct waiting *waiting, struct event *event, const struct wait *wait, double switches)
+static void emit_parts(const struct waiting *waiting, struct event *event, const struct wait *wait,
+                       double switches)
 {
     const struct {
         int64_t length;

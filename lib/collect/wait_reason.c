@@ -7,42 +7,74 @@
  * the scheduler's helpers out of another thread's stack, so their callers are listed too.
  */
 static const char *const *const beginnings[] = {
-    [REASON_LOCK] = (const char *const[]){"futex", "do_futex", "semtimedop", "do_semtimedop", "semop", "flock",
-                                          "locks_lock_inode_wait", "fcntl_setlk", "do_lock_file_wait",
-                                          "mutex_lock", "rwsem_down", "rt_mutex", "percpu_rwsem_wait", NULL},
-    [REASON_SOCKET] = (const char *const[]){"sock_", "sk_wait_data", "sk_stream_wait", "skb_wait_for", "skb_recv",
-                                            "lock_sock", "inet_", "inet6_", "tcp_", "udp_", "unix_", "netlink_",
-                                            "accept", "do_accept", "connect", "recvfrom", "recvmsg", "recvmmsg",
-                                            "sendto", "sendmsg", "sendmmsg", NULL},
-    [REASON_PIPE] = (const char *const[]){"pipe_read", "pipe_write", "pipe_wait", "anon_pipe_", "fifo_",
-                                          "ipipe_prep", "opipe_prep", "do_msgrcv", "do_msgsnd", "mq_timed",
-                                          "do_mq_timed", NULL},
-    [REASON_POLL] = (const char *const[]){"epoll_", "do_epoll_", "ep_poll", "poll", "ppoll", "do_poll",
-                                          "do_restart_poll", "select", "pselect", "do_select", "core_sys_select",
-                                          "io_cqring_wait", "io_uring_enter", "eventfd_read", "inotify_read", NULL},
-    [REASON_TIMER] = (const char *const[]){"nanosleep", "clock_nanosleep", "hrtimer_nanosleep", "do_nanosleep",
-                                           "common_nsleep", "restart_syscall", "timerfd_read", "msleep", NULL},
+    [REASON_LOCK] =
+        (const char *const[]){"futex", "do_futex", "semtimedop", "do_semtimedop", "semop", "flock",
+                              "locks_lock_inode_wait", "fcntl_setlk", "do_lock_file_wait", "mutex_lock",
+                              "rwsem_down", "rt_mutex", "percpu_rwsem_wait", NULL},
+    [REASON_SOCKET] =
+        (const char *const[]){
+            "sock_",   "sk_wait_data", "sk_stream_wait", "skb_wait_for", "skb_recv", "lock_sock", "inet_",
+            "inet6_",  "tcp_",         "udp_",           "unix_",        "netlink_", "accept",    "do_accept",
+            "connect", "recvfrom",     "recvmsg",        "recvmmsg",     "sendto",   "sendmsg",   "sendmmsg",
+            NULL},
+    [REASON_PIPE] =
+        (const char *const[]){"pipe_read", "pipe_write", "pipe_wait", "anon_pipe_", "fifo_", "ipipe_prep",
+                              "opipe_prep", "do_msgrcv", "do_msgsnd", "mq_timed", "do_mq_timed", NULL},
+    [REASON_POLL] =
+        (const char *const[]){"epoll_", "do_epoll_", "ep_poll", "poll", "ppoll", "do_poll", "do_restart_poll",
+                              "select", "pselect", "do_select", "core_sys_select", "io_cqring_wait",
+                              "io_uring_enter", "eventfd_read", "inotify_read", NULL},
+    [REASON_TIMER] =
+        (const char *const[]){"nanosleep", "clock_nanosleep", "hrtimer_nanosleep", "do_nanosleep",
+                              "common_nsleep", "restart_syscall", "timerfd_read", "msleep", NULL},
     [REASON_CHILD] = (const char *const[]){"do_wait", "kernel_wait", "wait4", "waitid", "wait_for_vfork_done",
                                            "kernel_clone", "vfork", NULL},
-    [REASON_IO] = (const char *const[]){"io_schedule", "folio_wait_", "folio_lock", "wait_on_page", "wait_on_buffer",
-                                        "bit_wait_io", "lock_buffer", "filemap_", "balance_dirty_pages", "jbd2_",
-                                        "submit_bio", "blk_", "rq_qos_wait", "iomap_dio", "blkdev_", "read_events",
-                                        "request_wait_answer", "fuse_simple_request", "fuse_request_send",
-                                        "rpc_wait", "rpc_execute", "p9_client_rpc", "vfs_fsync", "do_fsync", "fsync",
-                                        "fdatasync", "ksys_sync", "wb_wait", "xlog_", NULL},
-    [REASON_MEMORY] = (const char *const[]){"try_to_free_pages", "try_to_free_mem_cgroup_pages",
-                                            "mem_cgroup_handle_over_high", "mem_cgroup_oom", "alloc_pages_slowpath",
-                                            "alloc_pages_direct", "try_to_compact_pages", "reclaim_throttle",
-                                            "do_swap_page", "shmem_swapin", "migration_entry_wait",
-                                            "handle_userfault", NULL},
-    [REASON_IN_FILE_CALL] = (const char *const[]){"vfs_", "ksys_read", "ksys_write", "do_filp_open", "path_",
-                                                  "filename_", "iterate_dir", "do_unlinkat", "do_renameat",
-                                                  "do_truncate", "ext4_", "xfs_", "btrfs_", "nfs", "fuse_", NULL},
+    [REASON_IO] = (const char *const[]){"io_schedule",
+                                        "folio_wait_",
+                                        "folio_lock",
+                                        "wait_on_page",
+                                        "wait_on_buffer",
+                                        "bit_wait_io",
+                                        "lock_buffer",
+                                        "filemap_",
+                                        "balance_dirty_pages",
+                                        "jbd2_",
+                                        "submit_bio",
+                                        "blk_",
+                                        "rq_qos_wait",
+                                        "iomap_dio",
+                                        "blkdev_",
+                                        "read_events",
+                                        "request_wait_answer",
+                                        "fuse_simple_request",
+                                        "fuse_request_send",
+                                        "rpc_wait",
+                                        "rpc_execute",
+                                        "p9_client_rpc",
+                                        "vfs_fsync",
+                                        "do_fsync",
+                                        "fsync",
+                                        "fdatasync",
+                                        "ksys_sync",
+                                        "wb_wait",
+                                        "xlog_",
+                                        NULL},
+    [REASON_MEMORY] =
+        (const char *const[]){"try_to_free_pages", "try_to_free_mem_cgroup_pages",
+                              "mem_cgroup_handle_over_high", "mem_cgroup_oom", "alloc_pages_slowpath",
+                              "alloc_pages_direct", "try_to_compact_pages", "reclaim_throttle",
+                              "do_swap_page", "shmem_swapin", "migration_entry_wait", "handle_userfault",
+                              NULL},
+    [REASON_IN_FILE_CALL] =
+        (const char *const[]){"vfs_", "ksys_read", "ksys_write", "do_filp_open", "path_", "filename_",
+                              "iterate_dir", "do_unlinkat", "do_renameat", "do_truncate", "ext4_", "xfs_",
+                              "btrfs_", "nfs", "fuse_", NULL},
 };
 
 static const char *plain_name(const char *name)
 {
-    static const char *const prefixes[] = {"x64_sys_", "arm64_sys_", "ia32_sys_", "do_sys_", "se_sys_", "sys_"};
+    static const char *const prefixes[] = {"x64_sys_", "arm64_sys_", "ia32_sys_",
+                                           "do_sys_",  "se_sys_",    "sys_"};
     name += strspn(name, "_");
     for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
         if (text_starts_with(name, prefixes[i]))

@@ -292,3 +292,44 @@ struct window *window_builder_seal(struct window_builder *builder, struct span s
     builder->window = window_create(window->schema, window);
     return window;
 }
+
+static stack_id carry_frame(struct stack_carrier *carrier, stack_id caller, frame_id id)
+{
+    const struct window *from = carrier->from;
+    const struct raw_frame *raw = &from->frames.items[id];
+    struct module *module = from->modules.items[raw->module].module;
+    if (raw->kind == FRAME_MARKER)
+        return window_builder_truncation(carrier->to, raw->line, module);
+    if (raw->kind == FRAME_KERNEL)
+        return window_builder_kernel_stack(carrier->to, caller, (struct call_chain){&raw->address, 1});
+    struct user_frame frame = {.module = module,
+                               .address = raw->address,
+                               .is_generated = raw->kind == FRAME_JIT,
+                               .is_inlined = raw->is_inlined,
+                               .role = raw->role,
+                               .line = raw->line,
+                               .name = from->texts.items[raw->name],
+                               .file = from->texts.items[raw->file]};
+    return push_user_frame(carrier->to, caller, &frame, user_frame_key(carrier->to, &frame));
+}
+
+stack_id stack_carrier_copy(struct stack_carrier *carrier, stack_id stack)
+{
+    const struct stack_node *nodes = carrier->from->stacks.nodes.items;
+    if (!carrier->copies)
+        carrier->copies = memory_allocate(carrier->from->stacks.nodes.count, sizeof(*carrier->copies));
+    for (; stack != STACK_EMPTY && !carrier->copies[stack]; stack = nodes[stack].parent)
+        vector_push(&carrier->path, stack);
+    stack_id copy = carrier->copies[stack];
+    while (carrier->path.count) {
+        stack = carrier->path.items[--carrier->path.count];
+        copy = carrier->copies[stack] = carry_frame(carrier, copy, nodes[stack].frame);
+    }
+    return copy;
+}
+
+void stack_carrier_deinit(struct stack_carrier *carrier)
+{
+    free(carrier->copies);
+    vector_deinit(&carrier->path);
+}

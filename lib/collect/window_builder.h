@@ -43,3 +43,14 @@ void window_builder_add_kernel_symbol(struct window_builder *builder, struct ker
 
 /* Returns the open window, and opens another. @clock_offset turns events' times into the wall clock's. */
 struct window *window_builder_seal(struct window_builder *builder, struct span span, int64_t clock_offset);
+
+/* Copies stacks of the window that was just sealed into the open one. Zero all but its first two fields. */
+struct stack_carrier {
+    const struct window *from;
+    struct window_builder *to;
+    stack_id *copies;
+    VECTOR(stack_id) path;
+};
+
+stack_id stack_carrier_copy(struct stack_carrier *carrier, stack_id stack);
+void stack_carrier_deinit(struct stack_carrier *carrier);

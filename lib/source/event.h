@@ -59,12 +59,12 @@ struct sample {
     struct readers *readers; /* Where to ask for that, or NULL if this kind of sample cannot have it. */
     uint64_t space;          /* How readers know its process. */
 
-    const double *values; /* One for each of its kind's value types. Its kind sets these and the rest. */
-    uint64_t count;       /* How many samples it counts as. */
-    const char *label;    /* The value of its kind's own label, or NULL. */
-    uint8_t reason;       /* enum wait_reason */
+    const double *values;  /* One for each of its kind's value types. Its kind sets these and the rest. */
+    uint64_t count;        /* How many samples it counts as. */
+    const char *label;     /* The value of its kind's own label, or NULL. */
+    uint8_t reason;        /* enum wait_reason */
     uint8_t missing_stack; /* An enum stack_end that says why the user stack was not copied, or 0. */
-    double longest_wait;  /* In microseconds, or 0. */
+    double longest_wait;   /* In microseconds, or 0. */
 };
 
 struct mapped_file {

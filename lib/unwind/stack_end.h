@@ -20,6 +20,9 @@ enum stack_end {
     STACK_FILE_STALLED,
     STACK_NO_DESCRIPTORS,
     STACK_MAPPINGS_UNKNOWN,
+    STACK_WAIT_ENDED,
+    STACK_MAPPINGS_LOCKED,
+    STACK_MAYBE_IN_SWAP,
     STACK_RUNTIME_ENDS, /* The first of those that runtimes define, with runtime_end(). */
     STACK_END_COUNT = STACK_RUNTIME_ENDS + 64,
 };

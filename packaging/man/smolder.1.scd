@@ -40,6 +40,9 @@ previous pair as _.old_. Without a KIND it measures CPU time.
 
 Shows what *smolderd*(8) sampled in a range of time, by default the last five minutes. TARGET options
 filter the samples. There, *-p* leaves a process's descendants out, unless given *--children*.
+With *--off-cpu* or *--wall* it shows waits, which are estimates from samples of each thread's state.
+*top* takes both too.
+; options smolder query: Kind
 ; options smolder query: Range
 ; options smolder query: Source
 

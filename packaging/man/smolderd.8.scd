@@ -10,9 +10,9 @@ smolderd - always-on sampling profiler
 
 # DESCRIPTION
 
-It samples the whole system, or a target, all the time. It keeps a history for *smolder query* and
-*smolder why*, saves incidents of high load, pressure, throttling and OOM kills, and serves profiles and a
-web page over HTTP.
+It samples the whole system, or a target, all the time: its use of CPUs, and what its threads wait for.
+It keeps a history for *smolder query* and *smolder why*, saves incidents of high load, pressure,
+throttling and OOM kills, and serves profiles and a web page over HTTP.
 _smolder.service_ runs it as the user *smolder*.
 
 Profiles reveal what every user is running. The socket and the history admit root and the group
@@ -58,13 +58,14 @@ _/etc/smolder/smolder.conf_
 	Settings. It need not exist.
 
 _/var/lib/smolder_
-	History and incidents. Each _.smol_ file can be copied off and drawn with *smolder render*.
+	History and incidents. CPU time is at the top, and waits and counters in subfolders.
+	Each _.smol_ file can be copied off and drawn with *smolder render*.
 
 _/run/smolder/smolder.sock_
 	HTTP, with the routes */debug/pprof/profile*, */v1/profile*, */v1/timeline*, */v1/why*,
 	*/v1/incident*, */v1/status*, */metrics*, */healthz* and the page at */*.
 
-_/run/smolder/smolder.sock.unsaved_
+_/run/smolder/smolder.sock.unsaved_, _/run/smolder/smolder.sock.STREAM.unsaved_
 	Windows that history has refused, as on a full disk. The next start takes them over.
 
 _/run/smolder/smolder.sock.bookmark_

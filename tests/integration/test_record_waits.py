@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from support.folded import Folded
+from support.limits import Group
 from support.programs import wait_until
 from support.recording import OUTPUTS, Recording, assert_explains
-from support.waits import measured
+from support.waits import idlers, measured
 
 pytestmark = pytest.mark.usefixtures("as_root")
 
@@ -54,10 +56,30 @@ def test_sleeps_locks_and_pipes_have_their_time_and_state(timed, waits):
     assert recording.quality["lost"] == recording.quality["truncated"] == 0
 
 
+def test_each_wait_has_its_reason_and_each_row_its_longest(timed, smolder, waits):
+    recording, _ = timed("--off-cpu", "--by", "reason", "-o", "out.smol", waits, "known")
+    assert recording.folded.count("child", "in_vfork") > 90_000
+    for function, reason in ("in_sleep", "timer"), ("in_lock", "lock"), ("in_pipe", "pipe"):
+        assert recording.folded.through(function).roots - {"cpu"} == {reason}
+    rows = Folded.parse(smolder("render", "out.smol", "--by", "reason,longest", "--format", "folded").stdout)
+    longest = {name: max(int(stack[1]) for stack in rows.through("timer", name).stacks)
+               for name in ("in_sleep", "in_naps")}
+    assert longest["in_sleep"] == rows.count("timer", "in_sleep")
+    assert 1000 <= longest["in_naps"] <= rows.count("timer", "in_naps") - 90_000
+
+
+def test_a_quota_is_told_from_a_busy_cpu(timed):
+    with Group("quota") as group, idlers("spin", 1, wrapper=group.enter) as process:
+        group.limit_cpu(0.02)
+        wait_until(group.throttled_seconds, "throttling")
+        folded = timed("--off-cpu", "--by", "state,reason", "-p", process.pid, "-d", "600ms")[0].folded
+    assert folded.count("runnable", "throttled", "in_spin") > folded.count("in_spin") / 3 > 0
+
+
 def test_waiting_for_a_cpu_is_runnable(timed, spawn, waits, workload):
     spawn("taskset", "-c", "0", workload("split.c"), 60_000)
-    recording, _ = timed("--off-cpu", "--by", "state", "taskset", "-c", "0", waits, "known")
-    assert recording.folded.count("runnable", "in_spin") == recording.folded.count("in_spin") > 50_000
+    recording, _ = timed("--off-cpu", "--by", "state,reason", "taskset", "-c", "0", waits, "known")
+    assert recording.folded.count("runnable", "cpu", "in_spin") == recording.folded.count("in_spin") > 50_000
 
 
 def test_switches_are_counted_and_short_waits_can_be_dropped(timed, waits):

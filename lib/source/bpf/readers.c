@@ -120,8 +120,10 @@ const struct error *readers_post(const struct sample *sample, const struct reade
     memcpy(&name, reader->name, sizeof(name));
     __u64 key = watch_key(sample->space, name,
                           reader->is_per_stack ? sample->registers[RECORD_SP] >> WATCH_REGION_SHIFT : 0);
-    if (readers->watches && !refusal)
+    if (readers->watches && !refusal) {
         put_watch(&readers->watches[watch_bucket_of(key)], key, watch, reader->watch_size);
+        readers->posts++;
+    }
     return refusal;
 }
 

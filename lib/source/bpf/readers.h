@@ -55,6 +55,7 @@ struct readers {
     struct reader_host host;
     VECTOR(struct asked_reader) asked;
     uint32_t loaded;
+    uint64_t posts; /* Watches that were taken, so far. */
 };
 
 struct error *readers_connect(struct readers *readers, struct reader_host host);

@@ -39,6 +39,11 @@ static enum source_state peek(struct source *source, int64_t horizon)
     return SOURCE_EMPTY;
 }
 
+static enum source_state peek_without_waiting(struct source *source, int64_t horizon)
+{
+    return peek(source, horizon) == SOURCE_READY ? SOURCE_READY : SOURCE_EMPTY;
+}
+
 static size_t take(struct source *source, void *to)
 {
     struct bpf_ring *ring = (struct bpf_ring *)source;
@@ -106,14 +111,16 @@ static void read_record(void *context, const void *bytes, size_t size)
     ring->handler.handle(ring->handler.context, &event, record);
 }
 
-struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
-                            struct capture_record_handler handler)
+static struct error *open_ring(struct bpf_ring *ring, int fd, size_t size, struct merge *merge, bool may_hang,
+                               struct capture_record_handler handler)
 {
     size_t page = (size_t)getpagesize();
-    *ring =
-        (struct bpf_ring){.source = {.fd = fd, .peek = peek, .take = take, .handler = {read_record, ring}},
-                          .handler = handler,
-                          .size = size};
+    *ring = (struct bpf_ring){.source = {.fd = fd,
+                                         .peek = may_hang ? peek_without_waiting : peek,
+                                         .take = take,
+                                         .handler = {read_record, ring}},
+                              .handler = handler,
+                              .size = size};
     void *mapping = mmap(NULL, mapping_size(ring), PROT_READ, MAP_SHARED, fd, (off_t)page);
     if (mapping == MAP_FAILED)
         return error_from_errno(errno, "cannot map a BPF ring");
@@ -125,6 +132,18 @@ struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct m
     ring->merge = merge;
     merge_add(merge, &ring->source);
     return NULL;
+}
+
+struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
+                            struct capture_record_handler handler)
+{
+    return open_ring(ring, fd, size, merge, false, handler);
+}
+
+struct error *bpf_ring_open_sleepable(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
+                                      struct capture_record_handler handler)
+{
+    return open_ring(ring, fd, size, merge, true, handler);
 }
 
 uint64_t bpf_ring_kernel_time(const struct bpf_ring *ring, int64_t time)

@@ -28,6 +28,10 @@ struct bpf_ring {
 struct error *bpf_ring_open(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
                             struct capture_record_handler handler);
 
+/* The same, for a program that may hang in mid-record. That then holds up no other source. */
+struct error *bpf_ring_open_sleepable(struct bpf_ring *ring, int fd, size_t size, struct merge *merge,
+                                      struct capture_record_handler handler);
+
 /* What the program's clock reads at @time. The ring must be open. */
 uint64_t bpf_ring_kernel_time(const struct bpf_ring *ring, int64_t time);
 

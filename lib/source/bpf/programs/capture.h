@@ -60,7 +60,8 @@ struct capture {
 
 static __always_inline bool read_user(const struct capture *capture, void *to, __u32 size, __u64 from)
 {
-    return CAPTURE_MAY_READ(capture->sleeper, from, size) && read_user_memory(capture->sleeper, to, size, from);
+    return CAPTURE_MAY_READ(capture->sleeper, from, size) &&
+           read_user_memory(capture->sleeper, to, size, from);
 }
 
 static __always_inline bool is_resident(const struct capture *capture, __u64 address)
