@@ -1,11 +1,13 @@
+import { amountCell, changeCell } from "./cells.js";
 import { callCosts, difference } from "./costs.js";
-import { block, button, element, span, swatch, withBar } from "./dom.js";
-import { changeClass, formatAmount, formatChange, formatNumber, formatShare, formatShort } from "./format.js";
+import { block, button, element, swatch } from "./dom.js";
+import { formatPortion } from "./format.js";
+import { FunctionLists } from "./function_list.js";
+import { frameName, nameCell } from "./names.js";
 
 /** @import { Measure } from "./costs.js" */
-/** @import { Costs } from "./table.js" */
-
-const LISTED_CALLS = 100;
+/** @import { Naming } from "./names.js" */
+/** @import { Costs } from "./table_columns.js" */
 
 /**
  * The selected function, with its callers and callees in the whole profile: a zoom would hide all callers but
@@ -15,87 +17,51 @@ export class CallsPanel {
     /** @param {import("./table.js").FunctionActions} actions */
     constructor(actions) {
         this.actions = actions;
-        this.element = element("section", {
-            class: "calls",
-            "aria-label": "Callers and callees",
-            tabindex: "-1",
-        });
+        this.lists = new FunctionLists("Callers and callees", actions);
+        this.element = this.lists.element;
     }
 
     /**
      * @param {Costs} costs
      * @param {Measure} measure The same, for each node.
+     * @param {Naming} naming
      * @param {number} id 0 for none.
      */
-    show(costs, measure, id) {
-        if (this.element.contains(document.activeElement)) this.element.focus();
-        this.element.scrollTop = 0;
-        if (!id)
-            return this.element.replaceChildren(
-                block("empty", "Pick a function to see its callers and callees."),
-            );
-        const { profile, now, unit, base } = costs;
-        /** @param {number} amount */
-        const portion = (amount) => `${formatAmount(amount, unit)} (${formatShare(amount, base)})`;
+    show(costs, measure, naming, id) {
+        if (!id) return this.lists.fill(block("empty", "Pick a function to see its callers and callees."));
+        const { profile, now } = costs;
+        const [total, self] = [now.total, now.self].map((sums) => formatPortion(sums[id], measure));
         const origin = profile.origin(id) ? `, in ${profile.origin(id)}` : "";
-        this.element.replaceChildren(
+        const name = [swatch(profile.colors[id]), frameName(naming, id)];
+        this.lists.fill(
             block(
                 "subject",
-                element("h2", { class: "name" }, swatch(profile.colors[id]), profile.names[id]),
+                element("h2", { class: "name", title: profile.names[id] }, ...name),
                 button("Zoom to it", "Zoom to this function's widest frame", () => this.actions.open(id)),
             ),
-            block("muted", `Total ${portion(now.total[id])}, self ${portion(now.self[id])}${origin}`),
-            this.list(costs, measure, id, "callers"),
-            this.list(costs, measure, id, "callees"),
+            block("muted", `Total ${total}, self ${self}${origin}`),
+            this.list(measure, naming, id, now.total[id], "callers"),
+            this.list(measure, naming, id, now.total[id], "callees"),
         );
     }
 
     /**
-     * @param {Costs} costs
      * @param {Measure} measure
+     * @param {Naming} naming
      * @param {number} subject
+     * @param {number} whole Its total.
      * @param {"callers" | "callees"} side
      */
-    list(costs, measure, subject, side) {
-        const { profile } = costs;
-        const now = callCosts(profile, measure.now, subject, side);
-        const before = measure.before && callCosts(profile, measure.before, subject, side);
-        const ids = [];
-        for (let id = 1; id < now.length; id++) if (now[id] || before?.[id]) ids.push(id);
-        ids.sort((left, right) => now[right] - now[left]);
-
-        const whole = costs.now.total[subject];
-        const rows = ids.slice(0, LISTED_CALLS).map((id) => {
-            const row = button("", profile.names[id], () => {
-                this.actions.preview(0);
-                this.actions.select(id);
-            });
-            const amount = span(
-                "amount",
-                span("", formatShort(now[id], costs.unit)),
-                " ",
-                span("muted", formatShare(now[id], whole)),
-            );
-            row.className = "row";
-            row.append(withBar(amount, now[id] / whole), " ");
-            if (before) {
-                const change = difference(now[id], before[id]);
-                row.append(span(`change ${changeClass(change)}`, formatChange(change, costs.base)), " ");
-            }
-            row.append(span("name", swatch(profile.colors[id]), profile.names[id]));
-            row.addEventListener("pointermove", () => this.actions.preview(id));
-            row.addEventListener("pointerleave", () => this.actions.preview(0));
-            return row;
-        });
-        const title = side === "callers" ? "Callers" : "Callees";
-        const rest = ids.length - rows.length;
-        const remark = rest ? `and ${formatNumber(rest)} smaller ones` : rows.length ? "" : "None";
-        return element(
-            "div",
-            { role: "group", "aria-label": title },
-            element("h3", {}, title),
-            ...rows,
-            block("muted", remark),
-        );
+    list(measure, naming, subject, whole, side) {
+        const now = callCosts(naming.profile, measure.now, subject, side);
+        const before = measure.before && callCosts(naming.profile, measure.before, subject, side);
+        const calls = [];
+        for (let id = 1; id < now.length; id++) if (now[id] || before?.[id]) calls.push({ id });
+        calls.sort((left, right) => now[right.id] - now[left.id]);
+        return this.lists.list(side === "callers" ? "Callers" : "Callees", calls, ({ id }) => [
+            amountCell(now[id], measure.unit, whole),
+            ...(before ? [changeCell(difference(now[id], before[id]), measure.base)] : []),
+            nameCell(naming, id),
+        ]);
     }
 }

@@ -1,26 +1,48 @@
 /** @import { Profile } from "./data.js" */
 
 /**
- * One value for each node, without and with its callees.
+ * One value for each node or function, without and with its callees.
  * @typedef {{self: Float64Array, total: Float64Array}} Amounts
  */
 
 /**
- * The value on show. `before` is set in a comparison.
- * @typedef {{unit: string, now: Amounts, before: ?Amounts}} Measure
+ * `ending` is for the stack that ends at a node. It differs from `self` only around the scheduler's frames.
+ * @typedef {Amounts & {ending: Float64Array}} NodeAmounts
+ */
+
+/**
+ * The value on show.
+ * @typedef {object} Measure
+ * @property {string} name One of valueNames().
+ * @property {string} unit
+ * @property {string} summary The total, in words.
+ * @property {string} empty What to say when there is nothing to draw.
+ * @property {boolean} estimated
+ * @property {number} base What shares and changes are of.
+ * @property {NodeAmounts} now
+ * @property {?NodeAmounts} before Set in a comparison.
+ * @property {number} scale What `before` was multiplied by.
  */
 
 export const COMPARISON = "change";
+/** Scaling leaves errors of up to this share. */
+const ROUNDING_ERROR = 1e-11;
 
 /**
  * @param {Profile} profile
- * @param {Float64Array} self
- * @returns {Amounts}
+ * @param {Float64Array} ending
+ * @returns {NodeAmounts}
  */
-export function accumulate(profile, self) {
-    const total = self.slice();
-    for (let node = profile.size - 1; node > 0; node--) total[profile.parent[node]] += total[node];
-    return { self, total };
+export function accumulate(profile, ending) {
+    const [self, total] = [ending.slice(), ending.slice()];
+    for (let node = profile.size - 1; node > 0; node--) {
+        const caller = profile.parent[node];
+        total[caller] += total[node];
+        if (!caller || !profile.isScheduler(profile.frame[node])) continue;
+        self[caller] += self[node];
+        self[node] = 0;
+    }
+    return { ending, self, total };
 }
 
 /**
@@ -35,34 +57,68 @@ export function valueNames({ data }) {
 /**
  * @param {Profile} profile
  * @param {string} name One of valueNames().
- * @returns {Measure}
  */
-export function measureValue(profile, name) {
-    const { values, differential, defaultValue } = profile.data;
-    const compare = differential && name === COMPARISON;
-    const index = compare ? defaultValue : values.findIndex((value) => value.name === name);
+function valueIndex({ data }, name) {
+    const index = data.values.findIndex((value) => value.name === name);
+    return index < 0 ? data.defaultValue : index;
+}
+
+/**
+ * What was counted, before it was scaled.
+ * @param {number} amount
+ * @param {number} scale
+ */
+export function unscale(amount, scale) {
+    const counted = amount / scale;
+    return difference(counted, Math.round(counted)) ? counted : Math.round(counted);
+}
+
+/**
+ * Shown alone, the earlier side of a comparison is not scaled.
+ * @param {Profile} profile
+ * @param {string} name One of valueNames().
+ * @param {Float64Array[]} columns One for each value.
+ */
+export function chooseColumns(profile, name, columns) {
+    const { comparison } = profile.data;
+    const index = valueIndex(profile, name);
+    const isScaled = comparison && index === 0;
     return {
-        unit: values[index].unit,
-        now: accumulate(profile, profile.values[index]),
-        before: compare ? accumulate(profile, profile.values[0]) : null,
+        now: isScaled ? columns[0].map((amount) => unscale(amount, comparison.scale)) : columns[index],
+        before: comparison && name === COMPARISON ? columns[0] : null,
     };
 }
 
 /**
- * Scaling "before" leaves rounding errors, which are no change.
+ * @param {Profile} profile
+ * @param {string} name One of valueNames().
+ * @returns {Measure}
+ */
+export function measureValue(profile, name) {
+    const { values, comparison, estimated } = profile.data;
+    const { unit, summary, empty } = values[valueIndex(profile, name)];
+    const columns = chooseColumns(profile, name, profile.values);
+    const now = accumulate(profile, columns.now);
+    const before = columns.before && accumulate(profile, columns.before);
+    return {
+        name,
+        unit,
+        summary: before && comparison ? comparison.summary : summary,
+        empty,
+        estimated,
+        base: now.total[0] || (before?.total[0] ?? 0),
+        now,
+        before,
+        scale: comparison?.scale ?? 1,
+    };
+}
+
+/**
  * @param {number} now
  * @param {number} before
  */
 export function difference(now, before) {
-    return Math.abs(now - before) > 1e-11 * Math.abs(now) ? now - before : 0;
-}
-
-/**
- * What changes are a share of.
- * @param {Measure} measure
- */
-export function changeBase({ now, before }) {
-    return now.total[0] || (before?.total[0] ?? 0);
+    return Math.abs(now - before) > ROUNDING_ERROR * Math.abs(now) ? now - before : 0;
 }
 
 /**

@@ -1,7 +1,8 @@
 /**
  * What html_data.c writes. `packed` is base64 of LEB128 numbers: for each frame its traits, origin and
  * colour; for each node how many calls ended before it, and its frame; then a column of amounts for each
- * value, and one of start positions in a flame chart. An amount is doubled, or is 1 and then a float64.
+ * value, and one of start positions in a flame chart; then for each wait its node, reason, caller and
+ * amounts; then each wait's longest time. An amount is doubled, or is 1 and then a float64.
  *
  * @typedef {object} ViewerData
  * @property {string} title
@@ -13,12 +14,17 @@
  * @property {boolean} negate
  * @property {boolean} chart
  * @property {boolean} differential The values are "before" and "after".
+ * @property {{scale: number, summary: string}} [comparison] "before" was multiplied by `scale`.
+ * @property {boolean} estimated The amounts were scaled up from a sample.
  * @property {boolean} coloredByKind
  * @property {number} userColor
  * @property {number} kernelColor
  * @property {number} defaultValue
- * @property {{name: string, unit: string}[]} values
+ * @property {{name: string, unit: string, summary: string, empty: string}[]} values
  * @property {string[]} names Of frames 1 and up, sorted.
+ * @property {string[]} shortNames For the same frames. Empty where there is no shorter form.
+ * @property {boolean} useShortNames
+ * @property {{reasons: string[], count: number}} [waits]
  * @property {string[]} origins Modules, and the keys of label roots.
  * @property {number} nodes
  * @property {string} packed
@@ -31,10 +37,18 @@
  * @typedef {Record<Counter | "samples", number> & {coverage: ?number, caveats: Caveat[], notes: Note[]}} Quality
  */
 
+/**
+ * `values` has a column for each value, with an amount for each entry. A caller is a frame. `longest` has
+ * each entry's longest single wait in microseconds, or 0 if that is unknown.
+ * @typedef {{node: number, reason: string, caller: number}} Wait
+ * @typedef {{entries: Wait[], values: Float64Array[], longest: number[]}} Waits
+ */
+
 const FRAME_KINDS = ["user", "kernel", "jit", "marker", "label"];
 const KIND_MASK = 7;
 const TRAIT_INLINED = 8;
 const TRAIT_SAME_FUNCTION = 16;
+const TRAIT_SCHEDULER = 32;
 
 class Unpacker {
     /** @param {string} base64 */
@@ -56,16 +70,33 @@ class Unpacker {
     /** @param {number} count */
     amounts(count) {
         const amounts = new Float64Array(count);
-        for (let i = 0; i < count; i++) {
-            const doubled = this.integer();
-            amounts[i] = doubled === 1 ? this.fraction() : doubled / 2;
-        }
+        for (let i = 0; i < count; i++) amounts[i] = this.amount();
         return amounts;
+    }
+
+    amount() {
+        const doubled = this.integer();
+        return doubled === 1 ? this.fraction() : doubled / 2;
     }
 
     fraction() {
         for (let i = 0; i < 8; i++) this.float.setUint8(i, this.bytes.charCodeAt(this.position++));
         return this.float.getFloat64(0, true);
+    }
+
+    /**
+     * @param {{reasons: string[], count: number}} waits
+     * @param {number} valueCount
+     * @returns {Waits}
+     */
+    waits({ reasons, count }, valueCount) {
+        const entries = [];
+        const values = Array.from({ length: valueCount }, () => new Float64Array(count));
+        for (let i = 0; i < count; i++) {
+            entries.push({ node: this.integer(), reason: reasons[this.integer()], caller: this.integer() });
+            for (const column of values) column[i] = this.amount();
+        }
+        return { entries, values, longest: entries.map(() => this.integer()) };
     }
 }
 
@@ -80,6 +111,7 @@ export class Profile {
         const unpacker = new Unpacker(data.packed);
         this.data = data;
         this.names = ["all"].concat(data.names);
+        this.shortNames = [""].concat(data.shortNames);
         const frames = this.names.length;
         this.traits = new Uint8Array(frames).fill(FRAME_KINDS.indexOf("label"), 0, 1);
         this.origins = new Int32Array(frames);
@@ -108,6 +140,7 @@ export class Profile {
         }
         this.values = data.values.map(() => unpacker.amounts(this.size));
         this.starts = data.chart ? unpacker.amounts(this.size) : null;
+        this.waits = data.waits ? unpacker.waits(data.waits, data.values.length) : null;
     }
 
     /** @param {number} frame */
@@ -123,6 +156,22 @@ export class Profile {
     /** @param {number} frame */
     isInlined(frame) {
         return (this.traits[frame] & TRAIT_INLINED) !== 0;
+    }
+
+    /**
+     * Every wait ends in the scheduler, so the self time of its frames is their caller's.
+     * @param {number} frame
+     */
+    isScheduler(frame) {
+        return (this.traits[frame] & TRAIT_SCHEDULER) !== 0;
+    }
+
+    /**
+     * What tells a frame from others of its name in a link, in any kind of profile.
+     * @param {number} frame
+     */
+    identity(frame) {
+        return this.traits[frame] & ~TRAIT_SCHEDULER;
     }
 
     /**

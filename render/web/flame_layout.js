@@ -23,7 +23,7 @@ const NARROWEST_PIXELS = 1;
  */
 function hidesMatch({ part, low, high }, matches) {
     for (let i = low; i < high; i++)
-        if (matches.stacks[part.stacks[i]] && part.widths[part.stacks[i]]) return true;
+        if (matches.stacks[part.stacks[i]] && part.amounts.ending[part.stacks[i]]) return true;
     return false;
 }
 

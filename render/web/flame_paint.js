@@ -1,4 +1,5 @@
 import { cssColor } from "./dom.js";
+import { fitName } from "./names.js";
 
 /** @import { Box, Graph } from "./graph.js" */
 /** @import { Tile } from "./flame_layout.js" */
@@ -8,6 +9,7 @@ import { cssColor } from "./dom.js";
  * @property {Graph} graph
  * @property {?Box} zoom
  * @property {?import("./search.js").Matches} matches
+ * @property {import("./names.js").Naming} naming
  * @property {number} selected A function, or 0.
  * @property {boolean} icicle
  * @property {boolean} dark
@@ -97,7 +99,7 @@ export class Painter {
         context.fillStyle = scene.dark && (faded || comparing) ? "#dcd9d4" : "#1d1a16";
         const label = tile.crowd
             ? `${tile.crowd.toLocaleString("en-US")} narrow frames`
-            : scene.graph.name(box);
+            : scene.graph.name(box, scene.naming.short);
         this.label(label, left + LABEL_PADDING, top + ROW_HEIGHT / 2, width - 2 * LABEL_PADDING);
     }
 
@@ -129,8 +131,6 @@ export class Painter {
     label(text, left, middle, room) {
         const fitting = Math.floor(room / this.letterWidth);
         if (fitting < Math.min(3, text.length)) return;
-        const shown =
-            text.length > fitting ? `${text.slice(0, fitting - 1).replace(/[\ud800-\udbff]$/, "")}…` : text;
-        this.context.fillText(shown, left, middle, room);
+        this.context.fillText(fitName(text, fitting), left, middle, room);
     }
 }

@@ -12,6 +12,8 @@ const ZOOM_MILLISECONDS = 180;
 /** Rows laid out beyond the window. Scrolling finds more, so depth costs nothing until it is looked at. */
 const SPARE_ROWS = 48;
 const CALLERS_KEPT = 2;
+/** A match that is narrower than the first is zoomed to, until it is as wide as the second. */
+const [VISIBLE_PIXELS, READABLE_PIXELS] = [3, 40];
 
 /**
  * @param {Scene} scene
@@ -38,7 +40,7 @@ export class FlameView {
             this.spacer,
         );
         this.tooltip = element("div", { class: "tooltip", role: "tooltip", hidden: "" });
-        this.empty = block("empty", "No samples in this view.");
+        this.empty = block("empty");
         this.status = element("div", { class: "status", role: "status" });
         this.element = block("flame", this.canvas, this.scroller, this.empty, this.tooltip);
 
@@ -77,7 +79,9 @@ export class FlameView {
         this.scene = scene;
         this.scroller.classList.toggle("upwards", !scene.icicle);
         this.empty.hidden = scene.graph.extent > 0;
+        this.empty.textContent = scene.graph.measure.empty;
         const sameGraph = old?.graph === scene.graph;
+        if (sameGraph && old.naming !== scene.naming) this.setCursor(this.cursor);
         if (sameGraph && old.zoom === scene.zoom && old.icicle === scene.icicle) return this.invalidate();
 
         const animate =
@@ -119,8 +123,7 @@ export class FlameView {
     /** @param {?Box} box */
     setCursor(box) {
         this.cursor = box;
-        if (box && this.scene)
-            this.status.replaceChildren(...summarizeBox(this.scene.graph, box, this.scene.zoom));
+        if (box && this.scene) this.status.replaceChildren(...summarizeBox(this.scene, box));
         else this.status.replaceChildren(block("muted", "Click a frame to zoom. Press ? for the keys."));
         this.invalidate();
     }
@@ -220,7 +223,7 @@ export class FlameView {
         this.scroller.style.cursor = tile ? "pointer" : "";
         if (!tile || !scene) return;
         if (tile.box !== this.cursor) this.setCursor(tile.box);
-        tooltip.replaceChildren(...summarizeBox(scene.graph, tile.box, scene.zoom));
+        tooltip.replaceChildren(...summarizeBox(scene, tile.box));
         if (tile.crowd > 1)
             tooltip.prepend(block("muted", `The widest of ${formatNumber(tile.crowd)} narrow frames:`));
         const above = event.clientY - tooltip.offsetHeight - 14;
@@ -233,6 +236,7 @@ export class FlameView {
     /** @param {Box | null | undefined} box */
     moveTo(box) {
         if (!box) return;
+        this.departure = null;
         this.tooltip.hidden = true;
         this.setCursor(box);
         this.reveal(box.depth);
@@ -255,11 +259,18 @@ export class FlameView {
         this.moveTo(children.sort((left, right) => right.width - left.width)[0]);
     }
 
-    /** @param {1 | -1} step */
-    moveToMatch(step) {
-        const boxes = this.rows.flatMap((row) => row.filter((tile) => tile.matched).map((tile) => tile.box));
-        boxes.sort((left, right) => left.start - right.start || left.depth - right.depth);
-        const position = this.cursor ? boxes.indexOf(this.cursor) : -1;
-        this.moveTo(boxes.at(position < 0 && step < 0 ? -1 : (position + step) % boxes.length));
+    /**
+     * The zoom in which `box` can be seen: the present one if that will do, or else the widest.
+     * @param {Pick<Scene, "graph" | "zoom">} scene
+     * @param {Box} box
+     */
+    zoomShowing({ graph, zoom }, box) {
+        const path = box.path();
+        /** @param {?Box} outer */
+        const pixels = (outer) => (box.width / (outer?.width ?? graph.extent)) * this.scroller.clientWidth;
+        const isInside = !zoom || path.includes(zoom) || zoom.path().includes(box);
+        if (isInside && pixels(zoom) >= VISIBLE_PIXELS) return zoom;
+        if (pixels(null) >= VISIBLE_PIXELS) return null;
+        return path.find((outer) => pixels(outer) >= READABLE_PIXELS) ?? box;
     }
 }

@@ -52,14 +52,22 @@ export function formatAmount(amount, unit) {
 }
 
 /**
- * As formatAmount(), for the earlier side of a comparison. Scaling gives it decimals that were never counted.
+ * As formatAmount(), for an amount that was scaled. That gives it decimals that were never counted.
  * @param {number} amount
  * @param {string} unit
  */
-export function formatScaled(amount, unit) {
-    const rounded = Number(amount.toFixed(amount < 10 ? 1 : 0)) || Number(amount.toPrecision(1));
-    const [exact, rough] = [formatAmount(amount, unit), formatAmount(rounded, unit)];
-    return exact === rough ? exact : `about ${rough}`;
+export function formatRounded(amount, unit) {
+    return formatAmount(Number(amount.toFixed(amount < 10 ? 1 : 0)) || Number(amount.toPrecision(1)), unit);
+}
+
+/**
+ * "30 samples (15.00%)", or for an estimate "about 3 MiB (15.00%)".
+ * @param {number} amount
+ * @param {{unit: string, base: number, estimated: boolean}} measure
+ */
+export function formatPortion(amount, { unit, base, estimated }) {
+    const text = estimated && amount ? `about ${formatRounded(amount, unit)}` : formatAmount(amount, unit);
+    return `${text} (${formatShare(amount, base)})`;
 }
 
 /**

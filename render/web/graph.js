@@ -3,15 +3,16 @@
  * a reversed tree can be as large as the square of the profile.
  */
 import { accumulate, difference, functionCosts } from "./costs.js";
+import { frameName } from "./names.js";
 
 /** @import { Profile } from "./data.js" */
-/** @import { Amounts, Measure } from "./costs.js" */
+/** @import { Measure, NodeAmounts } from "./costs.js" */
 
 /**
  * A tree of boxes. A comparison has a second one, for the code that vanished.
  * @typedef {object} Part
  * @property {Int32Array} stacks Nodes, ordered so that each box covers one range of them.
- * @property {Float64Array} widths For each node.
+ * @property {NodeAmounts} amounts
  * @property {boolean} vanished
  * @property {(box: Box) => Box[]} grow
  */
@@ -49,8 +50,8 @@ export class Box {
 
 /**
  * @param {Profile} profile
- * @param {Amounts} amounts
- * @param {?Amounts} before
+ * @param {NodeAmounts} amounts
+ * @param {?NodeAmounts} before
  * @param {boolean} vanished
  * @returns {Part}
  */
@@ -69,22 +70,23 @@ function forwardPart(profile, amounts, before, vanished) {
         }
         return children;
     }
-    return { stacks, widths: amounts.self, vanished, grow };
+    return { stacks, amounts, vanished, grow };
 }
 
 /**
  * Growing a box sorts its range of stacks by their next caller, as one pass of a radix sort does.
  * @param {Profile} profile
- * @param {Amounts} amounts
- * @param {?Amounts} before
+ * @param {NodeAmounts} amounts
+ * @param {?NodeAmounts} before
  * @param {boolean} vanished
  * @returns {Part}
  */
-function reversedPart(profile, { self }, before, vanished) {
+function reversedPart(profile, amounts, before, vanished) {
+    const { ending } = amounts;
     let count = 0;
     const sampled = new Int32Array(profile.size);
     for (let node = 0; node < profile.size; node++)
-        if (self[node] || before?.self[node]) sampled[count++] = node;
+        if (ending[node] || before?.ending[node]) sampled[count++] = node;
     const stacks = sampled.slice(0, count);
     const cursors = stacks.slice();
     const slots = new Int32Array(profile.names.length);
@@ -105,15 +107,15 @@ function reversedPart(profile, { self }, before, vanished) {
         });
         for (let i = 0; i < oldCursors.length; i++) {
             const child = children[slots[profile.frame[oldCursors[i]]]];
-            child.width += self[oldStacks[i]];
-            child.before += before ? before.self[oldStacks[i]] : 0;
+            child.width += ending[oldStacks[i]];
+            child.before += before ? before.ending[oldStacks[i]] : 0;
             stacks[child.high] = oldStacks[i];
             cursors[child.high++] = profile.parent[oldCursors[i]];
         }
         for (const frame of frames) slots[frame] = 0;
         return children.filter((child) => child.frame && child.width > 0);
     }
-    return { stacks, widths: self, vanished, grow };
+    return { stacks, amounts, vanished, grow };
 }
 
 /**
@@ -146,16 +148,18 @@ export class Graph {
         const { now, before } = measure;
         this.addRoot(now, false);
         if (!before) return;
-        const remaining = reversed ? now.self : now.total;
-        const gone = before.self.map((amount, node) => (remaining[node] ? 0 : amount));
+        const remaining = reversed ? now.ending : now.total;
+        const gone = before.ending.map((amount, node) => (remaining[node] ? 0 : amount));
         this.addRoot(accumulate(profile, gone), true);
+        /** @param {NodeAmounts} amounts */
+        const byLeaf = ({ ending, total }) => functionCosts(profile, { self: ending, total }).self;
         this.largestChange = reversed
-            ? largestChange(functionCosts(profile, now).self, functionCosts(profile, before).self)
+            ? largestChange(byLeaf(now), byLeaf(before))
             : largestChange(now.self, before.self);
     }
 
     /**
-     * @param {Amounts} amounts
+     * @param {NodeAmounts} amounts
      * @param {boolean} vanished
      */
     addRoot(amounts, vanished) {
@@ -189,8 +193,20 @@ export class Graph {
     }
 
     /** @param {Box} box */
-    name(box) {
-        return box.part.vanished && !box.parent ? "vanished" : this.profile.names[box.frame];
+    name(box, short = false) {
+        if (box.part.vanished && !box.parent) return "vanished";
+        return frameName({ profile: this.profile, short }, box.frame);
+    }
+
+    /**
+     * The box with the same frames as one under `vanished`, if they still run.
+     * @param {Box} box
+     */
+    survivor(box) {
+        let survivor = this.roots.find((root) => !root.part.vanished);
+        for (const step of box.path().slice(1))
+            survivor &&= this.children(survivor).find((child) => child.frame === step.frame);
+        return survivor;
     }
 
     /**
@@ -202,7 +218,7 @@ export class Graph {
         if (!before) return 0;
         if (this.reversed) return box.parent ? difference(box.part.vanished ? 0 : box.width, box.before) : 0;
         return box.part.vanished
-            ? -box.part.widths[box.low]
+            ? -box.part.amounts.self[box.low]
             : difference(now.self[box.low], before.self[box.low]);
     }
 
@@ -213,16 +229,17 @@ export class Graph {
      */
     measureWithin(box) {
         if (!box) return this.measure;
-        const { stacks, widths, vanished } = box.part;
-        /** @param {Amounts} amounts */
+        const { stacks, vanished } = box.part;
+        const widths = box.part.amounts.ending;
+        /** @param {NodeAmounts} amounts */
         const restrict = (amounts) => {
-            const self = new Float64Array(this.profile.size);
+            const ending = new Float64Array(this.profile.size);
             for (let i = box.low; i < box.high; i++)
-                if (!vanished || widths[stacks[i]]) self[stacks[i]] = amounts.self[stacks[i]];
-            return accumulate(this.profile, self);
+                if (!vanished || widths[stacks[i]]) ending[stacks[i]] = amounts.ending[stacks[i]];
+            return accumulate(this.profile, ending);
         };
-        const { unit, now, before } = this.measure;
-        return { unit, now: restrict(now), before: before && restrict(before) };
+        const { now, before } = this.measure;
+        return { ...this.measure, now: restrict(now), before: before && restrict(before) };
     }
 
     /**
@@ -233,13 +250,13 @@ export class Graph {
     widestBox(id) {
         const { profile } = this;
         for (const root of this.roots) {
-            const { self, total } = accumulate(profile, root.part.widths);
+            const { ending, total } = root.part.amounts;
             let best = 0;
             for (let node = 1; node < profile.size; node++)
                 if (profile.functions[profile.frame[node]] === id && total[node] > (best ? total[best] : 0))
                     best = node;
             if (best)
-                return this.reversed ? this.findReversed(root, best, self) : this.findForward(root, best);
+                return this.reversed ? this.findReversed(root, best, ending) : this.findForward(root, best);
         }
         return null;
     }
@@ -259,13 +276,13 @@ export class Graph {
      * Follows the costliest stack through `node` outwards, as far as that node.
      * @param {Box} root
      * @param {number} node
-     * @param {Float64Array} self
+     * @param {Float64Array} ending
      */
-    findReversed(root, node, self) {
+    findReversed(root, node, ending) {
         const { profile } = this;
         let leaf = node;
         for (let callee = node; callee < profile.end[node]; callee++)
-            if (self[callee] > self[leaf]) leaf = callee;
+            if (ending[callee] > ending[leaf]) leaf = callee;
         let box = /** @type {Box | undefined} */ (root);
         for (let step = leaf; box && step >= node; step = profile.parent[step])
             box = this.children(box).find((child) => child.frame === profile.frame[step]);

@@ -8,7 +8,7 @@ export const SHORTCUTS = [
     {
         keys: ["ArrowLeft", "ArrowUp", "ArrowDown", "ArrowRight"],
         label: "← ↑ ↓ →",
-        help: "Move between frames, or between the table's rows",
+        help: "Move between frames, or between the rows of a list",
         run: (viewer, key) => viewer.flame.move(key),
     },
     {
@@ -21,7 +21,7 @@ export const SHORTCUTS = [
         keys: [" "],
         label: "Space",
         help: "Show the frame's callers and callees",
-        run: (viewer) => viewer.select(viewer.flame.cursor?.frame ?? 0),
+        run: (viewer) => viewer.flame.cursor && viewer.select(viewer.flame.cursor.frame),
     },
     { keys: ["Backspace"], label: "Backspace", help: "Zoom out one step", run: (viewer) => viewer.zoomOut() },
     { keys: ["0"], label: "0", help: "Reset the zoom", run: (viewer) => viewer.zoomTo(null) },
@@ -41,9 +41,15 @@ export const SHORTCUTS = [
         keys: ["n", "N"],
         label: "n N",
         help: "Next or previous match",
-        run: (viewer, key) => viewer.flame.moveToMatch(key === "n" ? 1 : -1),
+        run: (viewer, key) => viewer.moveToMatch(viewer.flame.cursor, key === "n" ? 1 : -1),
     },
-    { keys: ["c"], label: "c", help: "Match case", run: (viewer) => viewer.toggle("case") },
+    {
+        keys: ["c", "C"],
+        label: "c C",
+        help: "Always match case, or always ignore it",
+        run: (viewer, key) => viewer.toggleCase(key === "c" ? "1" : "0"),
+    },
+    { keys: ["s"], label: "s", help: "Short or full names", run: (viewer) => viewer.toggle("names") },
     { keys: ["i"], label: "i", help: "Flame or icicle", run: (viewer) => viewer.toggle("view") },
     {
         keys: ["r"],
@@ -59,6 +65,7 @@ export const SHORTCUTS = [
     },
     { keys: ["v"], label: "v", help: "Next value", run: (viewer) => viewer.nextValue() },
     { keys: ["t"], label: "t", help: "Show or hide the table", run: (viewer) => viewer.toggle("table") },
+    { keys: ["w"], label: "w", help: "Waits, or callers", run: (viewer) => viewer.toggle("panel") },
     { keys: ["d"], label: "d", help: "Dark or light", run: (viewer) => viewer.toggleTheme() },
     { keys: ["q"], label: "q", help: "Quality report", run: (viewer) => viewer.toolbar.showQuality() },
     { keys: ["?"], label: "?", help: "This help", run: (viewer) => viewer.showHelp() },
@@ -84,18 +91,16 @@ export function handleKey(viewer, event) {
     } else if (target === viewer.toolbar.search) {
         if (key !== "Enter" && key !== "Escape") return;
         viewer.flame.scroller.focus();
-        if (key === "Enter") viewer.flame.moveToMatch(1);
+        if (key === "Enter") viewer.moveToMatch(viewer.shown.zoom, 1);
         else viewer.setState({ search: "" });
     } else {
         const shortcut = SHORTCUTS.find(({ keys }) => keys.includes(key));
         const activates = key === "Enter" || key === " ";
         const isArrow = key.startsWith("Arrow");
-        if (
-            !shortcut ||
-            (activates && target.matches("button, select")) ||
-            (isArrow && target.matches("select"))
-        )
-            return;
+        const isTaken =
+            (activates && target.matches("button")) ||
+            ((activates || isArrow) && target.closest("select, .panels"));
+        if (!shortcut || isTaken) return;
         if (isArrow) viewer.flame.scroller.focus();
         shortcut.run(viewer, key);
     }

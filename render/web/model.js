@@ -1,6 +1,7 @@
-import { changeBase, functionCosts, measureValue, valueNames } from "./costs.js";
+import { functionCosts, measureValue, valueNames } from "./costs.js";
 import { Profile } from "./data.js";
 import { Graph } from "./graph.js";
+import { MatchWalk } from "./match_walk.js";
 import { findMatches } from "./search.js";
 import { defaultState } from "./state.js";
 import { decodeZoom } from "./zoom_path.js";
@@ -52,12 +53,13 @@ export class Model {
         const zoom = memo.get("zoom", [graph, state.zoom], () => decodeZoom(graph, state.zoom));
         const within = memo.get("within", [measure, zoom], () => graph.measureWithin(zoom));
         const matches = memo.get("matches", [state.search, state.case], () =>
-            findMatches(profile, state.search, state.case === "1"),
+            findMatches(profile, state.search, state.case),
         );
         const twins = memo.get("twins", [state.function], () => profile.functionsNamed(state.function));
+        const short = state.names === "short";
         return {
             profile,
-            value,
+            naming: memo.get("naming", [short], () => ({ profile, short })),
             measure,
             graph,
             zoom,
@@ -70,18 +72,28 @@ export class Model {
     /**
      * @param {Shown} shown
      * @param {boolean} zoomed Whether to count only the stacks in the zoom.
-     * @returns {import("./table.js").Costs}
+     * @returns {import("./table_columns.js").Costs}
      */
     costs({ profile, measure, within }, zoomed) {
         const counted = zoomed ? within : measure;
         return this.memo.get(counted === measure ? "costs" : "zoomed costs", [counted], () => ({
             profile,
             unit: measure.unit,
-            base: changeBase(measure),
+            base: measure.base,
             zoomed: counted !== measure,
             now: functionCosts(profile, counted.now),
             before: counted.before && functionCosts(profile, counted.before),
         }));
+    }
+
+    /**
+     * @param {Shown} shown
+     * @param {?import("./graph.js").Box} box
+     * @param {1 | -1} step
+     */
+    nextMatch({ graph, matches }, box, step) {
+        if (!matches) return null;
+        return this.memo.get("walk", [graph, matches], () => new MatchWalk(graph, matches)).next(box, step);
     }
 
     /**

@@ -1,3 +1,5 @@
+import { matchNames } from "../search_term.js";
+
 /** @import { Profile } from "./data.js" */
 
 /**
@@ -5,32 +7,18 @@
  * @typedef {{frames: Uint8Array, stacks: Uint8Array}} Matches
  */
 
-/**
- * Names are full of brackets and stars, so a pattern also matches as plain text: pasting a name finds it.
- * @param {string} pattern
- * @param {string} flags
- */
-function compilePattern(pattern, flags) {
-    const literal = pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    try {
-        return new RegExp(`${new RegExp(pattern).source}|${literal}`, flags);
-    } catch {
-        return new RegExp(literal, flags);
-    }
-}
+/** @type {Record<string, import("../search_term.js").CaseRule | undefined>} */
+const CASE_RULES = { 0: "ignore", 1: "match" };
 
 /**
  * @param {Profile} profile
- * @param {string} pattern
- * @param {boolean} matchCase
+ * @param {string} term
+ * @param {string} caseState
  * @returns {?Matches}
  */
-export function findMatches(profile, pattern, matchCase) {
-    if (!pattern) return null;
-    const expression = compilePattern(pattern, matchCase ? "" : "i");
-    const frames = new Uint8Array(profile.names.length);
-    for (let frame = 1; frame < frames.length; frame++)
-        frames[frame] = +expression.test(profile.names[frame]);
+export function findMatches(profile, term, caseState) {
+    if (!term) return null;
+    const frames = matchNames(term, CASE_RULES[caseState] ?? "auto", profile.names, profile.shortNames);
     const stacks = new Uint8Array(profile.size);
     for (let node = 1; node < profile.size; node++)
         stacks[node] = stacks[profile.parent[node]] | frames[profile.frame[node]];
@@ -39,10 +27,10 @@ export function findMatches(profile, pattern, matchCase) {
 
 /**
  * @param {Matches} matches
- * @param {Float64Array} self
+ * @param {Float64Array} ending
  */
-export function matchedAmount(matches, self) {
+export function matchedAmount(matches, ending) {
     let amount = 0;
-    for (let node = 0; node < self.length; node++) amount += matches.stacks[node] * self[node];
+    for (let node = 0; node < ending.length; node++) amount += matches.stacks[node] * ending[node];
     return amount;
 }

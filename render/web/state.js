@@ -13,12 +13,14 @@ export function defaultState(data) {
         order: "name",
         value: data.differential ? COMPARISON : data.values[data.defaultValue].name,
         search: "",
-        case: "0",
+        case: "auto",
+        names: data.useShortNames ? "short" : "full",
         zoom: "",
         function: "",
         twin: "0",
         sort: "",
         table: "1",
+        panel: "waits",
         theme: "auto",
     };
 }
@@ -47,8 +49,33 @@ export function writeFragment(state, defaults, isStep) {
     }
     const url = new URL(location.href);
     url.hash = parameters.toString();
+    writeHistory(isStep ? "pushState" : "replaceState", url.href);
+}
+
+/** Marks this entry of the browser's history, so that coming back to it differs from following a link. */
+export function markVisited() {
+    if (!history.state?.visited) writeHistory("replaceState", location.href);
+}
+
+/**
+ * Back and Forward move between places in the graph, and leave the user's other choices as they are now.
+ * @param {State} state
+ * @param {State} defaults
+ */
+export function carryChoices(state, defaults) {
+    if (!history.state?.visited) return;
+    const place = readFragment(defaults);
+    const { zoom, reverse, twin } = place;
+    writeFragment({ ...state, zoom, reverse, function: place.function, twin }, defaults, false);
+}
+
+/**
+ * @param {"pushState" | "replaceState"} method
+ * @param {string} url
+ */
+function writeHistory(method, url) {
     try {
-        history[isStep ? "pushState" : "replaceState"](history.state, "", url);
+        history[method]({ ...history.state, visited: true }, "", url);
     } catch {
         // Sandboxed frames refuse, and Safari limits the rate. The picture is right all the same.
     }

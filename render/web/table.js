@@ -1,29 +1,9 @@
-import { difference } from "./costs.js";
-import { block, button, element, span, swatch, withBar } from "./dom.js";
-import { changeClass, formatChange, formatShare, formatShort } from "./format.js";
+import { alignFigures } from "./cells.js";
+import { block, button, element } from "./dom.js";
+import { rowAfterKey } from "./function_list.js";
+import { tableColumns } from "./table_columns.js";
 
-/** @import { Profile } from "./data.js" */
-/** @import { Amounts } from "./costs.js" */
-
-/**
- * What each function costs.
- * @typedef {object} Costs
- * @property {Profile} profile
- * @property {string} unit
- * @property {number} base What shares are of.
- * @property {boolean} zoomed Only the stacks in the zoom count.
- * @property {Amounts} now
- * @property {?Amounts} before
- */
-
-/**
- * @typedef {object} Column
- * @property {string} key
- * @property {string} label
- * @property {string} className
- * @property {(id: number) => number} rank Lowest first.
- * @property {(id: number) => HTMLElement} cell
- */
+/** @import { Column, Costs } from "./table_columns.js" */
 
 /**
  * What a list can ask the viewer to do with a function.
@@ -33,75 +13,11 @@ import { changeClass, formatChange, formatShare, formatShort } from "./format.js
  * @property {(id: number) => void} preview Lights its frames. 0 ends that.
  */
 
-const TABLE_ROW_HEIGHT = 24;
+const TABLE_LINE_HEIGHT = 24;
+/** With less room than these beside the figures, in pixels, the module goes, and a name gets its own line. */
+const [ROOM_FOR_MODULE, ROOM_FOR_NAME] = [280, 130];
 /** Browsers cap an element's height, so a longer table scrolls by more than a pixel for each pixel. */
 const TALLEST_TABLE = 8e6;
-
-/**
- * @param {Costs} costs
- * @returns {Column[]}
- */
-function tableColumns({ profile, unit, base, zoomed, now, before }) {
-    /**
-     * @param {"self" | "total"} key
-     * @param {string} label
-     * @returns {Column[]}
-     */
-    function amountColumns(key, label) {
-        const amounts = now[key];
-        /** @param {number} id */
-        const cell = (id) =>
-            withBar(
-                span(
-                    "",
-                    span("", formatShort(amounts[id], unit)),
-                    " ",
-                    span("muted", formatShare(amounts[id], base)),
-                ),
-                amounts[id] / base,
-            );
-        const column = {
-            key,
-            label,
-            className: "amount",
-            rank: (/** @type {number} */ id) => -amounts[id],
-            cell,
-        };
-        if (!before) return [column];
-        /** @param {number} id */
-        const change = (id) => difference(amounts[id], before[key][id]);
-        return [
-            {
-                key: `${key}-change`,
-                label: `${label} change`,
-                className: "change",
-                rank: (id) => -Math.abs(change(id)),
-                cell: (id) => span(changeClass(change(id)), formatChange(change(id), base)),
-            },
-            column,
-        ];
-    }
-    const origins = new Map([...profile.data.origins].sort().map((origin, rank) => [origin, rank]));
-    return [
-        ...amountColumns("self", "Self"),
-        ...amountColumns("total", "Total"),
-        {
-            key: "name",
-            label: zoomed ? "Function, within the zoom" : "Function",
-            className: "name",
-            rank: (id) => id,
-            cell: (id) =>
-                element("span", { title: profile.names[id] }, swatch(profile.colors[id]), profile.names[id]),
-        },
-        {
-            key: "module",
-            label: "Module",
-            className: "origin",
-            rank: (id) => origins.get(profile.origin(id)) ?? 0,
-            cell: (id) => span("muted", profile.origin(id)),
-        },
-    ];
-}
 
 /**
  * @param {Costs} costs
@@ -135,6 +51,9 @@ export class FunctionTable {
         /** @type {number[]} */
         this.ids = [];
         this.selected = 0;
+        /** @type {number[]} Of the figures. They only grow, so that scrolling leaves the columns still. */
+        this.widths = [];
+        this.rowHeight = TABLE_LINE_HEIGHT;
 
         /** @param {Event} event */
         const idAt = ({ target }) =>
@@ -146,7 +65,7 @@ export class FunctionTable {
         this.window.addEventListener("pointerleave", () => actions.preview(0));
         this.element.addEventListener("scroll", () => this.fill());
         this.element.addEventListener("keydown", (event) => this.press(event));
-        this.observer = new ResizeObserver(() => this.fill());
+        this.observer = new ResizeObserver(() => this.refit());
         this.observer.observe(this.element);
     }
 
@@ -156,18 +75,20 @@ export class FunctionTable {
 
     /**
      * @param {Costs} costs
+     * @param {import("./names.js").Naming} naming
      * @param {?Uint8Array} matching
      * @param {string} order A column's key, after "-" to turn it round.
      */
-    show(costs, matching, order) {
-        this.columns = tableColumns(costs);
+    show(costs, naming, matching, order) {
+        this.columns = tableColumns(costs, naming);
         const direction = order.startsWith("-") ? -1 : 1;
         const sorted = this.columns.find(({ key }) => key === order.replace(/^-/, "")) ?? this.columns[0];
         this.ids = listFunctions(costs, matching);
         const ranks = new Float64Array(costs.profile.names.length);
         for (const id of this.ids) ranks[id] = direction * sorted.rank(id);
-        const totals = costs.now.total;
-        this.ids.sort((left, right) => ranks[left] - ranks[right] || totals[right] - totals[left]);
+        const { now, before } = costs;
+        const ties = before ? now.total.map((total, id) => Math.abs(total - before.total[id])) : now.total;
+        this.ids.sort((left, right) => ranks[left] - ranks[right] || ties[right] - ties[left]);
 
         const focused = [...this.header.children].findIndex((cell) => cell.contains(document.activeElement));
         this.header.replaceChildren(
@@ -175,9 +96,8 @@ export class FunctionTable {
         );
         this.header.children[focused]?.querySelector("button")?.focus();
         this.element.setAttribute("aria-rowcount", String(this.ids.length + 1));
-        this.spacer.style.height = `${Math.min(this.ids.length * TABLE_ROW_HEIGHT, TALLEST_TABLE)}px`;
         this.element.scrollTop = 0;
-        this.fill();
+        this.refit();
     }
 
     /**
@@ -204,11 +124,11 @@ export class FunctionTable {
 
     /** The rows that fit, and how many rows one pixel of scrolling passes. */
     geometry() {
-        const fitting = Math.max(this.element.clientHeight / TABLE_ROW_HEIGHT - 1, 1);
-        const travel = this.spacer.offsetHeight - fitting * TABLE_ROW_HEIGHT;
+        const fitting = Math.max(this.element.clientHeight / this.rowHeight - 1, 1);
+        const travel = this.spacer.offsetHeight - fitting * this.rowHeight;
         return {
             fitting,
-            rowsPerPixel: travel > 0 ? (this.ids.length - fitting) / travel : 1 / TABLE_ROW_HEIGHT,
+            rowsPerPixel: travel > 0 ? (this.ids.length - fitting) / travel : 1 / this.rowHeight,
         };
     }
 
@@ -222,11 +142,34 @@ export class FunctionTable {
         this.fill();
     }
 
+    refit() {
+        this.widths = [];
+        this.fill();
+    }
+
+    /** Rows that wrap are taller, which changes how many there are in the window. */
     fill() {
+        for (let height = 0; height !== this.rowHeight; this.fitColumns()) {
+            height = this.rowHeight;
+            this.fillWindow();
+        }
+    }
+
+    /** Every row has the heading's columns, so it wraps as that does. */
+    fitColumns() {
+        this.widths = alignFigures([this.header, ...this.window.children], this.widths);
+        const room = this.widths.reduce((rest, width) => rest - width, this.element.offsetWidth);
+        this.element.classList.toggle("tight", room < ROOM_FOR_MODULE);
+        this.element.classList.toggle("stacked", room < ROOM_FOR_NAME);
+        this.rowHeight = this.header.offsetHeight || TABLE_LINE_HEIGHT;
+    }
+
+    fillWindow() {
+        this.spacer.style.height = `${Math.min(this.ids.length * this.rowHeight, TALLEST_TABLE)}px`;
         const { fitting, rowsPerPixel } = this.geometry();
         const first = this.element.scrollTop * rowsPerPixel;
         const start = Math.floor(first + 1e-6);
-        this.window.style.top = `${this.element.scrollTop - (first - start) * TABLE_ROW_HEIGHT}px`;
+        this.window.style.top = `${this.element.scrollTop - (first - start) * this.rowHeight}px`;
         const ids = this.ids.slice(start, start + Math.ceil(fitting) + 2);
         this.window.replaceChildren(...ids.map((id, i) => this.row(id, start + i)));
     }
@@ -238,7 +181,6 @@ export class FunctionTable {
     row(id, position) {
         const cells = this.columns.map((column) => {
             const cell = column.cell(id);
-            cell.classList.add(column.className);
             cell.setAttribute("role", "gridcell");
             return cell;
         });
@@ -254,24 +196,11 @@ export class FunctionTable {
     press(event) {
         if (event.target !== this.element || event.altKey || event.ctrlKey || event.metaKey) return;
         const page = Math.floor(this.geometry().fitting);
-        /** @type {Record<string, number | undefined>} */
-        const steps = {
-            ArrowDown: 1,
-            ArrowUp: -1,
-            PageDown: page,
-            PageUp: -page,
-            End: Infinity,
-            Home: -Infinity,
-        };
-        const step = steps[event.key];
-        if (step && this.ids.length) {
-            const position = this.ids.indexOf(this.selected) + step;
-            this.actions.select(this.ids[Math.max(Math.min(position, this.ids.length - 1), 0)]);
-        } else if (event.key === "Enter" && this.selected) {
-            this.actions.open(this.selected);
-        } else {
-            return;
-        }
+        const position = rowAfterKey(event, this.ids.indexOf(this.selected), this.ids.length, page);
+        if (position >= 0) this.actions.select(this.ids[position]);
+        else if (event.key === " " && this.ids.length) this.actions.select(this.selected || this.ids[0]);
+        else if (event.key === "Enter" && this.selected) this.actions.open(this.selected);
+        else return;
         event.preventDefault();
     }
 }

@@ -1,7 +1,7 @@
 import { valueNames } from "./costs.js";
 import { openQuality, qualityVerdict } from "./dialogs.js";
 import { block, button, element, span } from "./dom.js";
-import { formatAmount, formatScaled, formatShare } from "./format.js";
+import { formatShare } from "./format.js";
 import { matchedAmount } from "./search.js";
 
 /** @import { Shown } from "./model.js" */
@@ -12,8 +12,8 @@ import { matchedAmount } from "./search.js";
 function describeMatches({ matches, measure, within, zoom }) {
     if (!matches) return "";
     if (!matches.frames.includes(1)) return "No match";
-    /** @param {import("./costs.js").Amounts} amounts */
-    const share = ({ self, total }) => formatShare(matchedAmount(matches, self), total[0]);
+    /** @param {import("./costs.js").NodeAmounts} amounts */
+    const share = ({ ending, total }) => formatShare(matchedAmount(matches, ending), total[0]);
     const parts = [`Matched ${share(measure.now)}`];
     if (measure.before) parts.push(`${share(measure.before)} before`);
     if (zoom)
@@ -44,6 +44,9 @@ export class Toolbar {
             spellcheck: "false",
         });
         this.search.addEventListener("input", () => viewer.setState({ search: this.search.value }));
+        this.shortNames = this.makeSwitch("Short names", "Elide templates (s)", "names", "short", () =>
+            viewer.toggle("names"),
+        );
 
         const controls = block(
             "controls",
@@ -65,13 +68,15 @@ export class Toolbar {
             this.makeSwitch("Table", "Show the function table (t)", "table", "1", () =>
                 viewer.toggle("table"),
             ),
+            this.shortNames,
             this.value,
             this.reset,
             this.matched,
             block(
                 "segments search",
                 this.search,
-                this.makeSwitch("Aa", "Match case (c)", "case", "1", () => viewer.toggle("case")),
+                this.makeSwitch("Aa", "Always match case (c)", "case", "1", () => viewer.toggleCase("1")),
+                this.makeSwitch("ic", "Always ignore case (C)", "case", "0", () => viewer.toggleCase("0")),
             ),
         );
         const help = button("Help", "Keys and hints (?)", () => viewer.showHelp());
@@ -112,13 +117,20 @@ export class Toolbar {
         this.quality.className = verdict?.worrying ? "quality worrying" : "quality";
         this.caveats.replaceChildren(
             ...(quality?.caveats ?? []).map(({ summary, remedy }) =>
-                element("li", {}, element("strong", {}, "Caveat: "), `${summary}. `, span("muted", remedy ?? "")),
+                element(
+                    "li",
+                    {},
+                    element("strong", {}, "Caveat: "),
+                    `${summary}. `,
+                    span("muted", remedy ?? ""),
+                ),
             ),
         );
         this.caveats.hidden = !quality?.caveats.length;
         this.value.replaceChildren(
             ...valueNames(profile).map((name) => element("option", { value: name }, name)),
         );
+        this.shortNames.hidden = !profile.shortNames.some(Boolean);
         this.value.hidden = this.value.length < 2;
     }
 
@@ -128,17 +140,13 @@ export class Toolbar {
      * @param {boolean} dark
      */
     show(state, shown, dark) {
-        const { unit, now, before } = shown.measure;
         const { subtitle, description } = shown.profile.data;
-        const earlier = before ? `${formatScaled(before.total[0], unit)} → ` : "";
-        const total = earlier + formatAmount(now.total[0], unit);
-        this.description.title = this.description.textContent = [total, subtitle, description]
-            .filter(Boolean)
-            .join(" · ");
+        const facts = [shown.measure.summary, subtitle, description];
+        this.description.textContent = facts.filter(Boolean).join(" · ");
         for (const { control, key, on } of this.switches)
             control.setAttribute("aria-pressed", String(state[key] === on));
         this.theme.textContent = dark ? "Light" : "Dark";
-        this.value.value = shown.value;
+        this.value.value = shown.measure.name;
         this.reset.disabled = !shown.zoom;
         if (this.search.value !== state.search) this.search.value = state.search;
         this.matched.textContent = describeMatches(shown);

@@ -1,12 +1,11 @@
-import { CallsPanel } from "./calls.js";
 import { valueNames } from "./costs.js";
 import { colorLegend, openHelp } from "./dialogs.js";
-import { block, element } from "./dom.js";
+import { block } from "./dom.js";
 import { FlameView } from "./flame_view.js";
 import { SHORTCUTS, handleKey } from "./keys.js";
 import { Memo, Model } from "./model.js";
-import { readFragment, writeFragment } from "./state.js";
-import { FunctionTable } from "./table.js";
+import { Panels } from "./panels.js";
+import { carryChoices, markVisited, readFragment, writeFragment } from "./state.js";
 import { Toolbar } from "./toolbar.js";
 import { encodeZoom } from "./zoom_path.js";
 
@@ -24,26 +23,10 @@ const TOGGLES = {
     view: ["flame", "icicle"],
     order: ["name", "size"],
     reverse: ["0", "1"],
-    case: ["0", "1"],
+    names: ["short", "full"],
+    panel: ["waits", "calls"],
     table: ["1", "0"],
 };
-
-/**
- * A handle that drags the border between the graph and `panels`.
- * @param {HTMLElement} panels
- */
-function makeSplitter(panels) {
-    const splitter = element("div", { class: "splitter", role: "separator" });
-    splitter.addEventListener("pointerdown", (event) => {
-        splitter.setPointerCapture(event.pointerId);
-        event.preventDefault();
-    });
-    splitter.addEventListener("pointermove", (event) => {
-        if (splitter.hasPointerCapture(event.pointerId))
-            panels.style.height = `${panels.getBoundingClientRect().bottom - event.clientY}px`;
-    });
-    return splitter;
-}
 
 /** Every action changes the state, and render() makes the page follow it. */
 export class Viewer {
@@ -61,24 +44,17 @@ export class Viewer {
         this.shown = this.model.derive(this.state);
         this.drawn = new Memo();
 
-        const actions = {
-            sort: (/** @type {string} */ sort) => this.setState({ sort }),
-            select: (/** @type {number} */ id) => this.select(id),
-            open: (/** @type {number} */ id) => this.open(id),
-            preview: (/** @type {number} */ id) => this.flame.preview(id),
-        };
         /** @type {Toolbar} */
         this.toolbar = new Toolbar(this);
         /** @type {FlameView} */
         this.flame = new FlameView((box) => this.pick(box));
-        this.table = new FunctionTable(actions);
-        this.calls = new CallsPanel(actions);
+        /** @type {Panels} */
+        this.panels = new Panels(this);
         this.legend = block("legend muted");
-        this.panels = block("panels", this.table.element, this.calls.element);
-        this.panels.append(makeSplitter(this.panels));
         const footer = block("footer", this.flame.status, this.legend);
+        const parts = [this.toolbar.element, this.flame.element, footer, this.panels.element];
         /** @type {HTMLElement} */
-        this.element = block("smolder-viewer", this.toolbar.element, this.flame.element, footer, this.panels);
+        this.element = block("smolder-viewer", ...parts);
         container.append(this.element);
 
         this.listeners = new AbortController();
@@ -86,8 +62,11 @@ export class Viewer {
         this.systemDark = matchMedia("(prefers-color-scheme: dark)");
         this.systemDark.addEventListener("change", () => this.render(), { signal });
         document.addEventListener("keydown", (event) => handleKey(this, event), { signal });
-        if (fragment)
+        if (fragment) {
+            addEventListener("popstate", () => carryChoices(this.state, this.model.defaults), { signal });
             addEventListener("hashchange", () => this.adopt(readFragment(this.model.defaults)), { signal });
+            markVisited();
+        }
         this.render();
     }
 
@@ -114,12 +93,13 @@ export class Viewer {
     destroy() {
         this.listeners.abort();
         this.flame.destroy();
-        this.table.destroy();
+        this.panels.destroy();
         this.element.remove();
     }
 
     /** @param {State} state */
     adopt(state) {
+        if (this.usesFragment) markVisited();
         this.state = state;
         this.shown = this.model.derive(state);
         this.render();
@@ -132,28 +112,16 @@ export class Viewer {
 
     render() {
         const { state, shown, drawn } = this;
-        const { profile, graph, zoom, matches, selected, measure } = shown;
+        const { profile, graph, zoom, matches, selected, measure, naming } = shown;
         const dark = this.isDark();
         this.element.dataset.theme = dark ? "dark" : "light";
         this.element.classList.toggle("negated", profile.data.negate);
-        this.panels.hidden = state.table === "0";
+        this.element.classList.toggle("comparing", measure.before !== null);
         drawn.get("profile", [profile], () => this.toolbar.showProfile(profile));
         this.toolbar.show(state, shown, dark);
         this.legend.replaceChildren(...colorLegend(profile.data, measure.before !== null));
-        this.flame.show({ graph, zoom, matches, selected, icicle: state.view === "icicle", dark });
-        if (!this.panels.hidden) this.renderPanels();
-    }
-
-    renderPanels() {
-        const { state, shown, drawn, model, table } = this;
-        const { measure, within, matches, selected } = shown;
-        table.select(selected);
-        drawn.get("table", [within, matches, state.sort], () =>
-            table.show(model.costs(shown, true), matches?.frames ?? null, state.sort),
-        );
-        drawn.get("calls", [measure, selected], () =>
-            this.calls.show(model.costs(shown, false), measure, selected),
-        );
+        this.flame.show({ graph, zoom, matches, naming, selected, icicle: state.view === "icicle", dark });
+        this.panels.show(state, shown);
     }
 
     /**
@@ -188,9 +156,25 @@ export class Viewer {
         this.zoomTo(box);
     }
 
-    /** @param {number} frame */
+    /**
+     * Shows the callers and callees of a frame's function.
+     * @param {number} frame
+     */
     select(frame) {
-        this.setState({ ...this.model.selection(frame), table: "1" });
+        const panel = this.shown.profile.waits ? "calls" : this.state.panel;
+        this.setState({ ...this.model.selection(frame), table: "1", panel });
+    }
+
+    /**
+     * @param {?Box} from
+     * @param {1 | -1} step
+     */
+    moveToMatch(from, step) {
+        const box = this.model.nextMatch(this.shown, from, step);
+        if (!box) return;
+        const zoom = this.flame.zoomShowing(this.shown, box);
+        if (zoom !== this.shown.zoom) this.zoomTo(zoom);
+        this.flame.moveTo(box);
     }
 
     dismiss() {
@@ -206,13 +190,18 @@ export class Viewer {
         });
     }
 
+    /** @param {"0" | "1"} rule */
+    toggleCase(rule) {
+        this.setState({ case: this.state.case === rule ? "auto" : rule });
+    }
+
     toggleTheme() {
         this.setState({ theme: this.isDark() ? "light" : "dark" });
     }
 
     nextValue() {
         const names = valueNames(this.shown.profile);
-        this.setState({ value: names[(names.indexOf(this.shown.value) + 1) % names.length] });
+        this.setState({ value: names[(names.indexOf(this.shown.measure.name) + 1) % names.length] });
     }
 
     focusSearch() {

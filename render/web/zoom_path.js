@@ -11,7 +11,7 @@
  */
 function stepHash(graph, box) {
     const text = graph.name(box);
-    let hash = 0x811c9dc5 ^ graph.profile.traits[box.frame];
+    let hash = 0x811c9dc5 ^ graph.profile.identity(box.frame);
     for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
     return (hash >>> 0) % 36 ** 4;
 }

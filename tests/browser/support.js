@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
@@ -7,12 +7,29 @@ import { test as base, expect } from "@playwright/test";
 
 export const build = process.env.SMOLDER_BUILD ?? fileURLToPath(new URL("../../build", import.meta.url));
 
-/** Runs `smolder render` on `input`, and returns the URL of the output. `name` picks the format. */
-export function render(name, input, ...flags) {
+/** A path in the test's own folder. */
+export function scratch(name) {
     const path = base.info().outputPath(name);
     mkdirSync(dirname(path), { recursive: true });
-    execFileSync(`${build}/bin/smolder`, ["render", "-o", path, ...flags], { input, stdio: "pipe" });
-    return pathToFileURL(path).href;
+    return path;
+}
+
+export function smolder(words, input = "") {
+    execFileSync(`${build}/bin/smolder`, words, { input, stdio: "pipe" });
+}
+
+/** Runs `smolder render` on `input`, and returns the URL of the output. `name` picks the format. */
+export function render(name, input, ...flags) {
+    smolder(["render", "-o", scratch(name), ...flags], input);
+    return pathToFileURL(scratch(name)).href;
+}
+
+/** As render(), for `smolder diff`. */
+export function compare(name, before, after, ...flags) {
+    writeFileSync(scratch("before"), before);
+    writeFileSync(scratch("after"), after);
+    smolder(["diff", scratch("before"), scratch("after"), "-o", scratch(name), ...flags]);
+    return pathToFileURL(scratch(name)).href;
 }
 
 /** As Playwright's own, but a script error on the page fails the test. */

@@ -72,6 +72,8 @@ test("a flame chart keeps the input's order", async ({ page }) => {
 test("search lights frames, and counts each stack once", async ({ page }) => {
     const viewer = await ViewerPage.open(page, `${SERVER}main;operator[](int*) 100\n`);
     await viewer.search.fill("^(COPY|parse|walk)$");
+    await expect(viewer.matched).toHaveText("Matched 27.50%");
+    await viewer.button("ic").click();
     await expect(viewer.matched).toHaveText("Matched 35.00%");
     await expect(viewer.names).toHaveText(["copy", "walk", "parse"]);
     expect(await viewer.color(0.6, 2)).toEqual(MATCH_COLOR);
@@ -85,8 +87,10 @@ test("search lights frames, and counts each stack once", async ({ page }) => {
         await viewer.search.fill(pasted);
         await expect(viewer.matched).toHaveText("Matched 50.00%");
     }
-    await viewer.search.fill("absent");
+    await viewer.search.fill("COPY");
     await expect(viewer.matched).toHaveText("No match");
+    await viewer.button("Aa").click();
+    await expect(viewer.matched).toHaveText("Matched 22.50%");
 });
 
 test("frames too narrow to draw still show and match", async ({ page }) => {
@@ -111,7 +115,7 @@ test("a comparison is red and blue, and shows what vanished", async ({ page }) =
     await viewer.expectFrame(0.2, 2, "Before 10 samples Change +40.00% Self change +40.00%");
     await viewer.expectFrame(0.9, 0, "vanished");
     await viewer.expectFrame(0.9, 3, "leaf Vanished 25 samples (−25.00%)");
-    await expect(viewer.names).toHaveText(["grew", "leaf", "shrank", "main", "same", "gone"]);
+    await expect(viewer.names).toHaveText(["grew", "leaf", "shrank", "gone", "main", "same"]);
     await viewer.search.fill("gone|grew");
     await expect(viewer.matched).toHaveText("Matched 50.00%, 35.00% before");
     await viewer.press("Escape", "r");
@@ -129,7 +133,6 @@ test("a comparison is red and blue, and shows what vanished", async ({ page }) =
 
 test("a scaled baseline shows no decimals that were never counted", async ({ page }) => {
     const viewer = await ViewerPage.open(page, "main;grew 22.631 90\nmain;gone 0.0371 0\n");
-    await expect(page.getByText("about 23 samples → 90 samples")).toBeVisible();
     await viewer.expectFrame(0.5, 2, "Before about 23 samples");
 });
 

@@ -135,8 +135,10 @@ test("hostile names stay text, and nothing is fetched", async ({ page }) => {
         Buffer.from([0xff]),
         Buffer.from(" 1\n"),
     ]);
-    const viewer = await ViewerPage.open(page, input, "--title", names[0], "--countname", names[2]);
-    expect((await viewer.names.allTextContents()).sort()).toEqual([...names, "bad\ufffd"].sort());
+    const flags = ["--title", names[0], "--countname", names[2], "--full-names"];
+    const viewer = await ViewerPage.open(page, input, ...flags);
+    const shown = [...names, "bad\ufffd"].map((name) => name.replace("\u2028", "\ufffd"));
+    expect((await viewer.names.allTextContents()).sort()).toEqual(shown.sort());
     await viewer.expectFrame(0.5, 3, names[2]);
     await viewer.click(0.5, 3);
     await expect(viewer.callsOf("Callers")).toContainText([names[1]]);
@@ -147,7 +149,7 @@ test("hostile names stay text, and nothing is fetched", async ({ page }) => {
 
 test("a view with no samples says so", async ({ page }) => {
     const viewer = await ViewerPage.open(page, SERVER, "--focus", "absent");
-    await expect(page.getByText("No samples in this view.")).toBeVisible();
+    await expect(page.getByText("No samples pass the filters")).toBeVisible();
     await viewer.press("ArrowUp", "Enter", "r", "n", "Backspace", "v", "q");
     await expect(viewer.rows).toHaveCount(0);
 });

@@ -1,4 +1,4 @@
-import { expect, render } from "./support.js";
+import { compare, expect, render } from "./support.js";
 
 const ROW_HEIGHT = 18;
 
@@ -24,10 +24,17 @@ export class ViewerPage {
         this.rows = this.table.getByRole("rowgroup").getByRole("row");
         this.names = this.rows.locator(".name");
         this.calls = page.getByRole("region", { name: "Callers and callees" });
+        this.waits = page.getByRole("region", { name: "Waits" });
+        this.heading = page.locator("header .description").last();
     }
 
     static async open(page, input, ...flags) {
         await page.goto(render("profile.html", input, ...flags));
+        return new ViewerPage(page);
+    }
+
+    static async compare(page, before, after, ...flags) {
+        await page.goto(compare("change.html", before, after, ...flags));
         return new ViewerPage(page);
     }
 
@@ -69,6 +76,21 @@ export class ViewerPage {
     async expectFrame(share, row, text) {
         await this.hover(share, row);
         await expect(this.tooltip).toContainText(text);
+    }
+
+    /** Whether a match that is at least 3 pixels wide has the cursor's outline, within the window. */
+    hasCursorInView() {
+        return this.canvas.evaluate((canvas) => {
+            const { width, height } = canvas;
+            const pixels = new Uint32Array(
+                canvas.getContext("2d").getImageData(0, 0, width, height).data.buffer,
+            );
+            const [ink, match] = [0xff161a1d, 0xffe06af0];
+            return pixels.some(
+                (_, i) =>
+                    [0, 1, 2].every((x) => pixels[i + x] === ink) && pixels[i + 2 + 2 * width] === match,
+            );
+        });
     }
 
     /** Red, green, blue and alpha, as drawn once the next frame is. */
