@@ -1,5 +1,5 @@
 /*
- * Both profiles in one tree, in which each cause is a subtree:
+ * Both profiles in one tree, in which each shift is a subtree:
  *
  *     all ─ unit ─ comm ─ calls... ─ self
  *     all ─ softirq ─ cpu ─ calls below the softirq's entry... ─ self

@@ -15,7 +15,7 @@
 
 struct subject {
     struct change_tree *tree;
-    const struct cause *cause;
+    const struct shift *shift;
     struct report *report;
     double direction, change; /* The change is above zero. */
     double *carried;          /* For each node, with its callees. */
@@ -83,10 +83,10 @@ static stack_id find_function(const struct subject *subject)
     for (frame_id id = 1; id < tables->frames.count; id++) {
         const struct frame *frame = &tables->frames.items[id];
         stack_id node = heaviest[id];
-        /* These say less than the function around them, unless they are the cause itself. */
+        /* These say less than the function around them, unless they are the shift itself. */
         bool is_detail =
             ((frame->flags & FRAME_INLINED) || is_kernel_entry(profile_string(tables, frame->name))) &&
-            tree->depths[node] > tree->depths[subject->cause->node];
+            tree->depths[node] > tree->depths[subject->shift->node];
         if (!node || !is_function(frame) || is_detail || carried[id] < MOST * subject->change)
             continue;
         if (tree->depths[node] > tree->depths[best])
@@ -113,26 +113,26 @@ static void describe_path(const struct subject *subject, stack_id node, struct f
 
 /*
  * Next to a hot new call, the light work that a server always did looks like none at all.
- * Returns the outermost call on the way to @function that ran on one side only, or else the cause's node.
+ * Returns the outermost call on the way to @function that ran on one side only, or else the shift's node.
  */
 static stack_id find_one_sided_call(const struct subject *subject, stack_id function)
 {
     const struct change_tree *tree = subject->tree;
     int light = subject->direction > 0 ? BEFORE : AFTER;
     SCOPED_FREE double *samples = memory_allocate(change_tree_size(tree), sizeof(*samples));
-    vector_for_each (cell, &subject->cause->cells)
+    vector_for_each (cell, &subject->shift->cells)
         if (tree->windows.items[cell->window].side == light)
             samples[cell->node] += cell->amount / tree->quantum[light];
     stack_trie_accumulate(&tree->tables.stacks, samples);
 
-    stack_id cause = subject->cause->node, found = cause;
+    stack_id shift = subject->shift->node, found = shift;
     double heavy_samples = subject->change * tree->extent[!light] / tree->quantum[!light];
-    for (stack_id node = function; tree->depths[node] > tree->depths[cause] && !samples[node];
+    for (stack_id node = function; tree->depths[node] > tree->depths[shift] && !samples[node];
          node = profile_caller(&tree->tables, node)) {
         double share = subject->carried[node] / subject->change;
         /* A handful of samples may well have missed a call that was there. */
         if (share >= NEARLY_ALL && is_function(profile_leaf(&tree->tables, node)) &&
-            noise_distance(0, samples[cause], share * heavy_samples, heavy_samples) >= NOISE_LIMIT - 1)
+            noise_distance(0, samples[shift], share * heavy_samples, heavy_samples) >= NOISE_LIMIT - 1)
             found = node;
     }
     return found;
@@ -179,7 +179,7 @@ static void describe_owner(const struct subject *subject, struct finding *findin
     SCOPED(tally_deinit) struct tally comms = {0};
     SCOPED(tally_deinit) struct tally contexts = {0};
     SCOPED(tally_deinit) struct tally pids = {0};
-    vector_for_each (cell, &subject->cause->cells) {
+    vector_for_each (cell, &subject->shift->cells) {
         double part = contribution(subject, cell);
         *tally_put(&comms, cell->comm) += part;
         *tally_put(&contexts, cell->context) += part;
@@ -189,7 +189,7 @@ static void describe_owner(const struct subject *subject, struct finding *findin
     finding->process_count = pids.count;
     finding->context = take_majority(subject, &contexts);
 
-    stack_id node = subject->cause->node, owner = change_tree_ancestor(tree, node, OWNER_DEPTH);
+    stack_id node = subject->shift->node, owner = change_tree_ancestor(tree, node, OWNER_DEPTH);
     const char *group =
         report_keep(subject->report, change_tree_name(tree, change_tree_ancestor(tree, node, 1)));
     bool is_softirq = change_tree_is_softirq(tree, node);
@@ -209,8 +209,8 @@ static void describe_owner(const struct subject *subject, struct finding *findin
 static int64_t find_beginning(const struct subject *subject)
 {
     const struct change_tree *tree = subject->tree;
-    SCOPED_FREE double *series = cause_series(tree, subject->cause);
-    double threshold = subject->cause->level[BEFORE] + 0.25 * subject->direction * subject->change;
+    SCOPED_FREE double *series = shift_series(tree, subject->shift);
+    double threshold = subject->shift->level[BEFORE] + 0.25 * subject->direction * subject->change;
     double run = 0, best_run = 0;
     size_t start = 0, best = 0;
     for (size_t i = 0; i < tree->windows.count && tree->timed; i++) {
@@ -229,12 +229,12 @@ static int64_t find_beginning(const struct subject *subject)
     return best && llabs(first->span.start - first[-1].span.end) < 5000000000 ? first->span.start : 0;
 }
 
-struct finding finding_describe(struct change_tree *tree, const struct cause *cause, struct report *report)
+struct finding finding_describe(struct change_tree *tree, const struct shift *shift, struct report *report)
 {
-    double before = cause->level[BEFORE], after = cause->level[AFTER];
+    double before = shift->level[BEFORE], after = shift->level[AFTER];
     SCOPED_FREE double *carried = memory_allocate(change_tree_size(tree), sizeof(*carried));
-    struct subject subject = {tree, cause, report, after > before ? 1 : -1, fabs(after - before), carried};
-    vector_for_each (cell, &cause->cells)
+    struct subject subject = {tree, shift, report, after > before ? 1 : -1, fabs(after - before), carried};
+    vector_for_each (cell, &shift->cells)
         carried[cell->node] += contribution(&subject, cell);
     stack_trie_accumulate(&tree->tables.stacks, carried);
 
@@ -243,7 +243,7 @@ struct finding finding_describe(struct change_tree *tree, const struct cause *ca
         finding.change = level_is_absent(before, after) ? CHANGE_NEW : CHANGE_GREW;
     else
         finding.change = level_is_absent(after, before) ? CHANGE_VANISHED : CHANGE_SHRANK;
-    stack_id function = find_function(&subject), changed = cause->node;
+    stack_id function = find_function(&subject), changed = shift->node;
     if (finding.change == CHANGE_NEW || finding.change == CHANGE_VANISHED)
         changed = find_one_sided_call(&subject, function);
     if (finding.change == CHANGE_NEW && is_function(profile_leaf(&tree->tables, changed)))

@@ -1,6 +1,6 @@
-/* Puts a cause into words: its function, path, owner and beginning. Private to lib/explain. */
+/* Puts a shift into words: its function, path, owner and beginning. Private to lib/explain. */
 #pragma once
 
-#include "lib/explain/causes.h"
+#include "lib/explain/shifts.h"
 
-struct finding finding_describe(struct change_tree *tree, const struct cause *cause, struct report *report);
+struct finding finding_describe(struct change_tree *tree, const struct shift *shift, struct report *report);

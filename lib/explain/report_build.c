@@ -46,17 +46,17 @@ static bool have_one_cause(const struct finding *left, const struct finding *rig
     return text_equals(left->comm, right->comm) && text_equals(left->unit, right->unit);
 }
 
-static void absorb(const struct change_tree *tree, struct cause *cause, struct cause *other)
+static void absorb(const struct change_tree *tree, struct shift *shift, struct shift *other)
 {
-    while (cause->node != other->node) {
+    while (shift->node != other->node) {
         stack_id *deeper =
-            tree->depths[cause->node] > tree->depths[other->node] ? &cause->node : &other->node;
+            tree->depths[shift->node] > tree->depths[other->node] ? &shift->node : &other->node;
         *deeper = profile_caller(&tree->tables, *deeper);
     }
     for (int side = BEFORE; side < SIDES; side++)
-        cause->level[side] += other->level[side];
+        shift->level[side] += other->level[side];
     vector_for_each (cell, &other->cells)
-        vector_push(&cause->cells, *cell);
+        vector_push(&shift->cells, *cell);
 }
 
 /* Whether the lower level may be lower only because that side lost samples. */
@@ -69,22 +69,22 @@ static bool loss_explains(const struct change_tree *tree, const double *level)
 
 static void add_findings(struct report *report, struct change_tree *tree)
 {
-    SCOPED(cause_list_deinit) struct cause_list causes = {0};
-    SCOPED_VECTOR(struct cause *) described = {0};
-    causes_find(tree, &causes);
-    vector_for_each (cause, &causes) {
-        if (loss_explains(tree, cause->level))
+    SCOPED(shift_list_deinit) struct shift_list shifts = {0};
+    SCOPED_VECTOR(struct shift *) described = {0};
+    shifts_find(tree, &shifts);
+    vector_for_each (shift, &shifts) {
+        if (loss_explains(tree, shift->level))
             continue;
-        struct finding finding = finding_describe(tree, cause, report);
+        struct finding finding = finding_describe(tree, shift, report);
         size_t twin = 0;
         while (twin < described.count && !have_one_cause(&report->findings.items[twin], &finding))
             twin++;
         if (twin == described.count) {
-            vector_push(&described, cause);
+            vector_push(&described, shift);
             vector_push(&report->findings, finding);
             continue;
         }
-        absorb(tree, described.items[twin], cause);
+        absorb(tree, described.items[twin], shift);
         finding = finding_describe(tree, described.items[twin], report);
         /* The callers that they have in common did not change. */
         finding.whole_process = false;

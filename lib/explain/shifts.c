@@ -1,4 +1,4 @@
-#include "lib/explain/causes.h"
+#include "lib/explain/shifts.h"
 
 #include <math.h>
 
@@ -10,7 +10,7 @@
 #define SMALLEST_SHARE_OF_ALL 0.005
 #define SMALLEST_SHARE_OF_ITSELF 0.05
 
-#define STANDS_OUT 0.3  /* The share of its parent's change that makes a part a cause of its own. */
+#define STANDS_OUT 0.3  /* The share of its parent's change that makes a part a shift of its own. */
 #define OUT_OF_STEP 0.2 /* The share of a change by which a part may stray, and still be in step. */
 #define ABSENT 0.02
 #define USUAL_SWING 3.0 /* In standard errors of the baseline's windows. */
@@ -124,7 +124,7 @@ static stack_id descend(const struct search *search, double direction)
                 child = *other;
         if (!child)
             return node;
-        /* Processes are causes of their own, even when several change together. */
+        /* Processes are shifts of their own, even when several change together. */
         double change = direction * change_of(search, node);
         if (search->tree->depths[node] >= OWNER_DEPTH && change > 0 && is_real(search, node) &&
             (search->best[child] < STANDS_OUT * change || changed_as_a_whole(search, node)))
@@ -133,31 +133,31 @@ static stack_id descend(const struct search *search, double direction)
     }
 }
 
-static struct cause set_aside(struct search *search, stack_id node)
+static struct shift set_aside(struct search *search, stack_id node)
 {
     const struct change_tree *tree = search->tree;
-    struct cause cause = {.node = node, .level = {search->level[BEFORE][node], search->level[AFTER][node]}};
+    struct shift shift = {.node = node, .level = {search->level[BEFORE][node], search->level[AFTER][node]}};
     SCOPED_FREE bool *inside = memory_allocate(change_tree_size(tree), sizeof(*inside));
     inside[node] = true;
     for (stack_id part = node + 1; part < change_tree_size(tree); part++)
         inside[part] = inside[parent_of(search, part)];
     vector_for_each (cell, &tree->cells)
         if (inside[cell->node] && !search->set_aside[cell->node])
-            vector_push(&cause.cells, *cell);
+            vector_push(&shift.cells, *cell);
     for (stack_id part = node; part < change_tree_size(tree); part++)
         search->set_aside[part] |= inside[part];
-    return cause;
+    return shift;
 }
 
-double *cause_series(const struct change_tree *tree, const struct cause *cause)
+double *shift_series(const struct change_tree *tree, const struct shift *shift)
 {
     double *series = memory_allocate(tree->windows.count, sizeof(*series));
-    vector_for_each (cell, &cause->cells)
+    vector_for_each (cell, &shift->cells)
         series[cell->window] += cell->amount;
     return series;
 }
 
-/* A cause that began within the baseline makes it swing too, but only once and for good. */
+/* A shift that began within the baseline makes it swing too, but only once and for good. */
 static bool is_step(const struct change_tree *tree, const double *series, double change)
 {
     size_t count = tree->windows.count;
@@ -179,28 +179,28 @@ static bool is_step(const struct change_tree *tree, const double *series, double
 }
 
 /* Work that comes in bursts swings much further than sampling alone would make it. */
-static bool is_usual_swing(const struct change_tree *tree, const struct cause *cause)
+static bool is_usual_swing(const struct change_tree *tree, const struct shift *shift)
 {
-    SCOPED_FREE double *series = cause_series(tree, cause);
+    SCOPED_FREE double *series = shift_series(tree, shift);
     double spread = 0, peak = 0;
     size_t count = 0;
     for (size_t i = 0; i < tree->windows.count && tree->timed; i++) {
         double seconds = change_window_seconds(&tree->windows.items[i]);
         if (tree->windows.items[i].side != BEFORE || seconds <= 0)
             continue;
-        spread += seconds * pow(series[i] / seconds - cause->level[BEFORE], 2);
+        spread += seconds * pow(series[i] / seconds - shift->level[BEFORE], 2);
         peak = fmax(peak, series[i] / seconds);
         count++;
     }
     if (count < FEWEST_WINDOWS)
         return false;
     double variance = spread / (double)(count - 1) * (1 / tree->extent[BEFORE] + 1 / tree->extent[AFTER]);
-    return cause->level[AFTER] < 1.5 * peak &&
-           fabs(cause->level[AFTER] - cause->level[BEFORE]) < USUAL_SWING * sqrt(variance) &&
-           !is_step(tree, series, cause->level[AFTER] - cause->level[BEFORE]);
+    return shift->level[AFTER] < 1.5 * peak &&
+           fabs(shift->level[AFTER] - shift->level[BEFORE]) < USUAL_SWING * sqrt(variance) &&
+           !is_step(tree, series, shift->level[AFTER] - shift->level[BEFORE]);
 }
 
-void causes_find(const struct change_tree *tree, struct cause_list *causes)
+void shifts_find(const struct change_tree *tree, struct shift_list *shifts)
 {
     size_t size = change_tree_size(tree);
     SCOPED_FREE bool *aside = memory_allocate(size, sizeof(*aside));
@@ -212,18 +212,18 @@ void causes_find(const struct change_tree *tree, struct cause_list *causes)
             rank(&search, direction);
             if (!(search.best[STACK_EMPTY] > 0))
                 break;
-            struct cause cause = set_aside(&search, descend(&search, direction));
-            if (is_usual_swing(tree, &cause))
-                vector_deinit(&cause.cells);
+            struct shift shift = set_aside(&search, descend(&search, direction));
+            if (is_usual_swing(tree, &shift))
+                vector_deinit(&shift.cells);
             else
-                vector_push(causes, cause);
+                vector_push(shifts, shift);
         }
     vector_deinit(&search.large);
 }
 
-void cause_list_deinit(struct cause_list *causes)
+void shift_list_deinit(struct shift_list *shifts)
 {
-    vector_for_each (cause, causes)
-        vector_deinit(&cause->cells);
-    vector_deinit(causes);
+    vector_for_each (shift, shifts)
+        vector_deinit(&shift->cells);
+    vector_deinit(shifts);
 }
