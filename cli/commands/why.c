@@ -11,13 +11,13 @@
 #include "lib/base/text.h"
 #include "lib/explain/difference.h"
 #include "lib/explain/inquiry.h"
-#include "lib/explain/report_build.h"
 
 static const char usage[] =
     "Usage: smolder why [--since TIME] [--until TIME] [--baseline-since TIME] [OPTION...]\n"
     "       smolder why BEFORE AFTER [OPTION...]\n\n"
-    "Says what changed: which code uses more or less CPU, in which process, and since when.\n"
-    "It compares the last minute with a calm stretch before it, or else two files.\n"
+    "Says what changed: what uses more CPU, who waits for what, who is throttled, whose memory\n"
+    "grows, and since when. It finds when things changed, even if that is over, and compares\n"
+    "that time with the stretch before it. Or else it compares two files.\n"
     "Text and JSON outputs hold the report, and the other formats the differential profile.";
 
 struct question {
@@ -39,10 +39,10 @@ static void question_deinit(struct question *question)
     input_options_deinit(&question->input);
 }
 
-static struct error *read_history(void *source, struct span range, bool totals_only, struct profile *profile)
+static struct error *read_history(void *source, const struct smol_selection *selection,
+                                  struct profile *profile)
 {
-    struct smol_selection selection = {.range = range, .keep_times = true, .totals_only = totals_only};
-    return fetch_range(source, &selection, profile);
+    return fetch_range(source, selection, profile);
 }
 
 static struct error *compare_files(struct question *question, const char *const *paths)
@@ -58,9 +58,7 @@ static struct error *compare_files(struct question *question, const char *const 
         TRY(input_read(&question->input, paths + side, 1, &inquiry->profile[side]));
         inquiry->report.name[side] = paths[side];
     }
-    struct comparison comparison = {{&inquiry->profile[BEFORE], &inquiry->profile[AFTER]},
-                                    .view = &question->view};
-    return report_build(&inquiry->report, &comparison);
+    return inquiry_compare_files(inquiry, &question->view);
 }
 
 /* Returns how many words from @word on choose times or outputs. */
@@ -153,7 +151,7 @@ struct error *command_why(int argc, char **argv, int *exit_status)
     TRY(line.operands.count
             ? compare_files(&question, line.operands.items)
             : inquiry_run(&question.inquiry, &question.times, &question.view,
-                          (struct history_reader){read_history, &question.source}, clock_realtime()));
+                          (struct stream_reader){read_history, &question.source}, clock_realtime()));
     set_command(&question.inquiry.report, argc, argv);
     return write_outputs(&question);
 }

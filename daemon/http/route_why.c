@@ -6,10 +6,10 @@
 #include "lib/explain/inquiry.h"
 #include "lib/export/export.h"
 
-static struct error *read_history(void *request, struct span range, bool totals_only, struct profile *profile)
+static struct error *read_history(void *request, const struct smol_selection *selection,
+                                  struct profile *profile)
 {
-    struct smol_selection selection = {.range = range, .keep_times = true, .totals_only = totals_only};
-    return request_read_history(request, selection, profile);
+    return request_read_history(request, *selection, profile);
 }
 
 static enum MHD_Result add_flag(void *words, enum MHD_ValueKind kind, const char *key, const char *value)
@@ -52,10 +52,11 @@ struct error *route_why(struct request *request)
     TRY(export_format_find(format_name, &format));
 
     SCOPED(inquiry_deinit) struct inquiry inquiry;
-    struct error *error = inquiry_run(&inquiry, &times, &view, (struct history_reader){read_history, request},
-                                      clock_realtime());
+    struct error *error =
+        inquiry_run(&inquiry, &times, &view, (struct stream_reader){read_history, request}, clock_realtime());
     if (error)
         return error->usage || request->status ? error : request_refuse(request, MHD_HTTP_NOT_FOUND, error);
+    request->status = 0; /* A stream that was refused is only a note in the report. */
     set_command(request, &inquiry.report);
     request->content_type = format->mime_type;
     if (text_equals(format->name, "json") || text_equals(format->name, "text")) {

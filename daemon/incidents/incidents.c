@@ -49,13 +49,13 @@ static struct incident_settings current_settings(struct incidents *incidents)
 }
 
 /* On a large host the windows may fit only when merged, which loses no more than their times. */
-static struct error *read_history(void *context, struct span range, bool totals_only, struct profile *profile)
+static struct error *read_history(void *context, const struct smol_selection *wanted, struct profile *profile)
 {
     const struct incidents *incidents = context;
-    struct smol_selection selection = {
-        .range = range, .keep_times = true, .totals_only = totals_only, .memory_limit = MEMORY_LIMIT};
+    struct smol_selection selection = *wanted;
+    selection.memory_limit = MEMORY_LIMIT;
     struct error *error = live_history_read(incidents->history, &selection, profile);
-    if (!error || error->code != ENOMEM || totals_only)
+    if (!error || error->code != ENOMEM || selection.totals_only || selection.labels_for)
         return error;
     error_destroy(error);
     profile_deinit(profile);
@@ -72,16 +72,16 @@ static void write_report(struct incidents *incidents, struct sink *text)
     struct inquiry_options times = {.period = {.since = since.text, .until = until.text}};
     SCOPED(inquiry_deinit) struct inquiry inquiry;
     struct error *error = inquiry_run(&inquiry, &times, &(struct view){0},
-                                      (struct history_reader){read_history, incidents}, clock_realtime());
+                                      (struct stream_reader){read_history, incidents}, clock_realtime());
     sink_string(text, incident->reason);
     if (error) {
         sink_printf(text, "\n\nThere is no comparison: %s.\n", error->message);
         error_destroy(error);
         return;
     }
-    if (inquiry.report.findings.count) {
+    if (inquiry.report.causes.count) {
         sink_string(text, ": ");
-        report_write_headline(&inquiry.report, inquiry.report.findings.items, text);
+        report_write_headline(&inquiry.report, inquiry.report.causes.items, text);
     }
     sink_string(text, "\n\n");
     struct sink words;
@@ -109,7 +109,7 @@ static struct error *save(struct incidents *incidents, const struct incident_set
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
     struct span range = {incidents->open.began - settings->margin, incidents->aftermath_end};
-    TRY(read_history(incidents, range, false, &profile));
+    TRY(read_history(incidents, &(struct smol_selection){.range = range, .keep_times = true}, &profile));
     content.length = 0;
     smol_write(&profile, &content);
     if (content.length > settings->max_disk)

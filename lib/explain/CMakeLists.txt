@@ -1,1 +1,1 @@
-smolder_module(explain USES base profile render)
+smolder_module(explain USES base profile store render)

@@ -3,170 +3,334 @@
 #include <math.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/hash_map.h"
 #include "lib/base/scope.h"
-#include "lib/explain/noise.h"
-#include "lib/profile/quality.h"
-#include "lib/profile/quality_parts.h"
+
+#define MINUTE (60 * SECOND)
+#define LONGEST_STRETCH (5 * MINUTE)
+#define SHORTEST_BASELINE (10 * SECOND)
+#define FRESH (5 * MINUTE)       /* A change in load is news for this long. */
+#define FRESH_START (3 * MINUTE) /* The same, for a start on a host that was idle. */
+#define REMEMBERED (15 * MINUTE) /* After its end, an episode is news for this long. */
+#define SMALLEST_SIZE 2.0        /* In seconds of CPU time or of waiting. */
+#define SMALLEST_PAST_SIZE 8.0   /* The same, for CPU time in an episode that ended before the last minute. */
+#define NOTABLE_SHARE 0.1        /* Of all CPU time. A smaller step does not end a baseline. */
 
 enum {
-    SHORTEST_SECONDS = 60,
-    LONGEST_SECONDS = 300,
-    RARE_WINDOWS = 10, /* One in this many. */
+    MOST_EPISODES = 24
 };
 
-/* Running sums over the complete windows, so that any run of them is one subtraction. */
-struct load {
-    struct span *windows;
-    bool *follows_shortfall;
-    size_t count;
-    double *samples, *seconds; /* Of the windows before each position. */
+struct chooser {
+    const struct signal_set *set;
+    const struct episode_list *episodes;
+    struct span period, history;
+    enum latitude latitude;
+    int64_t shortest; /* Of a baseline that can be trusted. */
+    int64_t blur;     /* Signals may disagree by this much about when one thing happened. */
+    VECTOR(const struct episode *) steps; /* In load. */
 };
 
-DEFINE_HASH_MAP(window_samples, double)
-
-static enum shortfall shortfall_of(const struct profile *totals, struct span window)
+static int64_t earlier(int64_t left, int64_t right)
 {
-    struct quality_part part = quality_in_range(totals, window);
-    return quality_shortfall(totals, &part);
+    return left < right ? left : right;
 }
 
-/* Where some time always goes unseen, as it does without privilege, the windows are still alike. */
-static enum shortfall tolerated_shortfall(const struct profile *totals, struct span period)
+static int64_t later(int64_t left, int64_t right)
 {
-    size_t counts[SHORTFALL_LOST + 1] = {0};
-    vector_for_each (window, &totals->spans)
-        if (window->end <= period.start || totals->spans.items[0].end > period.start)
-            counts[shortfall_of(totals, *window)]++;
-    return counts[SHORTFALL_NONE] * RARE_WINDOWS < counts[SHORTFALL_UNSEEN] ? SHORTFALL_UNSEEN
-                                                                            : SHORTFALL_NONE;
+    return left > right ? left : right;
 }
 
-static void load_init(struct load *load, const struct profile *totals, enum shortfall tolerated)
+static bool is_complete(const struct signal_window *window)
 {
-    SCOPED(window_samples_deinit) struct window_samples by_start = {0};
-    for (size_t row = 0; row < totals->rows.count; row++)
-        *window_samples_put(&by_start, (uint64_t)totals->rows.items[row].time) +=
-            profile_row_values(totals, row)[totals->default_value];
-    size_t count = totals->spans.count;
-    *load = (struct load){.windows = memory_allocate(count + 1, sizeof(struct span)),
-                          .follows_shortfall = memory_allocate(count + 1, sizeof(bool)),
-                          .samples = memory_allocate(count + 1, sizeof(double)),
-                          .seconds = memory_allocate(count + 1, sizeof(double))};
-    vector_for_each (span, &totals->spans) {
-        if (shortfall_of(totals, *span) > tolerated) {
-            load->follows_shortfall[load->count] = true;
+    return window->seconds[SOURCE_TOTALS] > 0;
+}
+
+static size_t count_complete(const struct signal_set *set, struct span span)
+{
+    size_t count = 0;
+    vector_for_each (window, &set->windows)
+        count += is_complete(window) && span_holds_middle(span, window->span);
+    return count;
+}
+
+/* The longest run of whole, complete windows among the last LONGEST_STRETCH of them in @limits, or zeroes. */
+static struct span complete_stretch(const struct signal_set *set, struct span limits)
+{
+    struct span best = {0}, run = {0};
+    int64_t seen = 0;
+    for (size_t i = set->windows.count; i-- > 0 && seen < LONGEST_STRETCH;) {
+        const struct signal_window *window = &set->windows.items[i];
+        if (window->span.end > limits.end || !span_holds_middle(limits, window->span))
+            continue;
+        if (!is_complete(window)) {
+            run = (struct span){0};
             continue;
         }
-        size_t i = load->count++;
-        struct span window = load->windows[i] = *span;
-        load->samples[i + 1] = load->samples[i] + *window_samples_put(&by_start, (uint64_t)window.start);
-        load->seconds[i + 1] = load->seconds[i] + (double)(window.end - window.start) / SECOND;
-    }
-}
-
-static void load_deinit(struct load *load)
-{
-    free(load->windows);
-    free(load->follows_shortfall);
-    free(load->samples);
-    free(load->seconds);
-}
-
-static double seconds_in(const struct load *load, size_t first, size_t end)
-{
-    return load->seconds[end] - load->seconds[first];
-}
-
-static double rate_in(const struct load *load, size_t first, size_t end)
-{
-    return (load->samples[end] - load->samples[first]) / fmax(seconds_in(load, first, end), 1e-9);
-}
-
-/* With no step in the load, the halves are the best guess. */
-static size_t find_step(const struct load *load)
-{
-    size_t best = load->count / 2;
-    double best_distance = NOISE_LIMIT;
-    for (size_t split = 1; split < load->count; split++) {
-        double distance = noise_distance(load->samples[split], load->seconds[split],
-                                         load->samples[load->count] - load->samples[split],
-                                         seconds_in(load, split, load->count));
-        bool rises = rate_in(load, split, load->count) > rate_in(load, 0, split);
-        if (distance * (rises ? 1 : 0.5) > best_distance) {
-            best_distance = distance * (rises ? 1 : 0.5);
-            best = split;
-        }
+        seen += window->span.end - window->span.start;
+        run = (struct span){window->span.start, run.end ? run.end : window->span.end};
+        best = run.end - run.start > best.end - best.start ? run : best;
     }
     return best;
 }
 
-static size_t stretch_start(const struct load *load, size_t end, double seconds)
+static bool is_routine_or_its_end(const struct chooser *chooser, const struct episode *episode)
 {
-    size_t first = end - 1;
-    while (first > 0 && seconds_in(load, first, end) < seconds - 0.5)
-        first--;
-    return first;
+    vector_for_each (other, chooser->episodes)
+        if (other->signal == episode->signal && other->nature == EPISODE_ROUTINE &&
+            other->span.start <= episode->span.start && other->span.end >= episode->span.start)
+            return true;
+    return false;
 }
 
-/* Returns the end of the latest stretch that is about as calm as any. */
-static size_t find_calm(const struct load *load, size_t period_first, double seconds)
+static void find_steps(struct chooser *chooser)
 {
-    double calmest = INFINITY;
-    for (size_t end = 1; end <= period_first; end++)
-        if (load->seconds[end] >= seconds - 0.5)
-            calmest = fmin(calmest, rate_in(load, stretch_start(load, end, seconds), end));
-    double rise = fmax(rate_in(load, period_first, load->count) - calmest, 0);
-    double ceiling = calmest * 1.05 + 0.05 * rise + 3 * sqrt(calmest / seconds);
-    size_t end = period_first;
-    while (end > 1 && rate_in(load, stretch_start(load, end, seconds), end) > ceiling)
-        end--;
-    /* The trouble's first window or two barely move the mean of a whole stretch. */
-    while (end > 1 &&
-           rate_in(load, end - 1, end) >
-               calmest + fmax(0.4 * rise, 0.1 * calmest + 2 * sqrt(calmest / seconds_in(load, end - 1, end))))
-        end--;
-    return end;
+    double total = signal_total_level(chooser->set, (struct span){chooser->history.end - FRESH, INT64_MAX});
+    vector_for_each (episode, chooser->episodes)
+        if (episode->signal->kind == SIGNAL_CPU && fabs(episode_change(episode)) >= NOTABLE_SHARE * total &&
+            episode_size(episode) >= SMALLEST_SIZE && !is_routine_or_its_end(chooser, episode))
+            vector_push(&chooser->steps, episode);
 }
 
-/* The longest run of the windows from @first to before @end that no shortfall parts. */
-static struct span unbroken_stretch(const struct load *load, size_t first, size_t end)
+/* Since when the load, and @signal, had been as they were at @time. It goes back two windows and @least. */
+static int64_t steady_since(const struct chooser *chooser, const struct signal *signal, int64_t time,
+                            int64_t least)
 {
-    size_t best_first = first, best_end = first + 1;
-    for (size_t i = first; i < end; i++) {
-        first = load->follows_shortfall[i] ? i : first;
-        if (seconds_in(load, first, i + 1) >= seconds_in(load, best_first, best_end)) {
-            best_first = first;
-            best_end = i + 1;
+    int64_t since = chooser->history.start;
+    vector_for_each (step, &chooser->steps)
+        if ((*step)->settled > since && (*step)->settled < time - later(chooser->blur, least) &&
+            count_complete(chooser->set, (struct span){(*step)->settled, time}) > 1)
+            since = (*step)->settled;
+    vector_for_each (episode, chooser->episodes)
+        if (episode->signal == signal && episode->settled < time - chooser->blur &&
+            signal->kind != SIGNAL_OOM_KILLS && !is_routine_or_its_end(chooser, episode))
+            since = later(since, episode->settled);
+    return since;
+}
+
+/* Of the episodes of one program that began together, the first. */
+static int64_t onset_of(const struct chooser *chooser, const struct episode *episode)
+{
+    int64_t onset = episode->span.start;
+    vector_for_each (other, chooser->episodes)
+        if (other->span.start >= episode->span.start - chooser->blur && other->nature == EPISODE_UNUSUAL &&
+            other->signal->owner == episode->signal->owner)
+            onset = earlier(onset, other->span.start);
+    return onset;
+}
+
+static double weight_of(const struct episode *episode)
+{
+    const struct signal *signal = episode->signal;
+    double change = episode_change(episode);
+    switch (signal->kind) {
+    case SIGNAL_CPU:
+        return change > 0 ? change * change / episode->level[AFTER] : -0.2 * change;
+    case SIGNAL_CODE:
+        return 0.5 * change;
+    case SIGNAL_WAIT:
+        return signal->wait.role == ROLE_INTERPRETER ? 0.1 * change : 1.5 * change;
+    case SIGNAL_RUNQUEUE:
+        return *signal->detail ? 0 : 0.2 * fmin(change, 1);
+    case SIGNAL_MEMORY:
+        return 0.1 * log2(1 + change / span_seconds(episode->span) / 65536);
+    case SIGNAL_THROTTLED:
+        return 3 * change;
+    case SIGNAL_OOM_KILLS:
+        return 10;
+    default:
+        return change;
+    }
+}
+
+/* A start is only the backdrop to anything that happens after it. */
+static bool is_backdrop(const struct chooser *chooser, const struct episode *episode)
+{
+    vector_for_each (other, chooser->episodes)
+        if (episode->nature == EPISODE_START && other->nature <= EPISODE_START &&
+            other->span.start > episode->span.start + 2 * chooser->blur &&
+            other->span.start < episode->span.end - chooser->blur)
+            return true;
+    return false;
+}
+
+/* Threads that never wait use a whole number of CPUs, in one window as in the next. */
+static bool spins(const struct signal_set *set, const struct episode *episode)
+{
+    SCOPED_FREE double *series = signal_series(set, episode->signal);
+    double whole = round(episode->level[AFTER]), seconds = 0, flat = 0;
+    for (size_t i = 0; i < set->windows.count; i++) {
+        double length = span_holds_middle(episode->span, set->windows.items[i].span)
+                            ? set->windows.items[i].seconds[SOURCE_TOTALS]
+                            : 0;
+        seconds += length;
+        flat += fabs(series[i] - whole * length) <= 0.03 * length ? length : 0;
+    }
+    return whole >= 1 && flat >= 0.7 * seconds;
+}
+
+static bool comes_back(const struct chooser *chooser, const struct episode *episode)
+{
+    return signal_level(chooser->set, episode->signal, (struct span){episode->span.end, INT64_MAX}) >
+           0.1 * episode->level[AFTER];
+}
+
+/* Returns PROOF_NONE if the episode is not worth a look. */
+static enum proof proof_for(const struct chooser *chooser, const struct episode *episode,
+                            struct span baseline)
+{
+    enum signal_kind kind = episode->signal->kind;
+    bool is_asked_for =
+        chooser->latitude != LATITUDE_ANY && episode->span.start >= chooser->period.start - chooser->blur;
+    int64_t age = is_asked_for ? 0 : chooser->period.end - episode->span.start;
+    bool is_past = episode->span.end <= chooser->period.start;
+    if (episode->nature == EPISODE_START) {
+        bool was_idle = signal_total_level(chooser->set, baseline) <
+                        0.05 * signal_total_level(chooser->set, episode->span);
+        bool is_runaway = kind == SIGNAL_CPU && spins(chooser->set, episode);
+        if (kind == SIGNAL_CPU && episode->is_over && episode->span.end - episode->span.start < FRESH &&
+            !comes_back(chooser, episode))
+            age = is_asked_for ? 0 : (chooser->period.end - episode->span.end) / 2;
+        if (age > (was_idle ? FRESH_START : FRESH) && !is_runaway)
+            return PROOF_NONE;
+        age = 0;
+    }
+    if (kind == SIGNAL_RUNQUEUE && (is_past || age > FRESH))
+        return PROOF_NONE;
+    if (kind > SIGNAL_CODE)
+        return PROOF_DELAY;
+    if (episode_change(episode) < 0)
+        return is_past || age > FRESH ? PROOF_DELAY : PROOF_ANY_CAUSE;
+    if (is_past && episode_size(episode) < SMALLEST_PAST_SIZE)
+        return PROOF_NONE;
+    return kind == SIGNAL_CODE || (age > FRESH && !episode->is_over) ? PROOF_NEW_WORK : PROOF_RISE_OR_DELAY;
+}
+
+static bool is_news(const struct chooser *chooser, const struct episode *episode)
+{
+    int64_t horizon =
+        chooser->latitude == LATITUDE_ANY ? chooser->period.end - REMEMBERED : chooser->period.start;
+    enum signal_kind kind = episode->signal->kind;
+    /* A young history has no room for a large episode, but the host's own blips are no larger there. */
+    double smallest = kind == SIGNAL_OOM_KILLS ? 0
+                      : kind >= SIGNAL_IO_PRESSURE || kind == SIGNAL_RUNQUEUE
+                          ? SMALLEST_SIZE
+                          : fmin(SMALLEST_SIZE, 0.03 * span_seconds(chooser->history));
+    return episode->span.end > horizon && episode_size(episode) >= smallest && weight_of(episode) > 0 &&
+           episode->nature <= EPISODE_START;
+}
+
+static void propose(struct proposal_list *proposals, struct proposal proposal)
+{
+    vector_for_each (known, proposals)
+        if (known->proof == proposal.proof &&
+            memcmp(known->span, proposal.span, sizeof(proposal.span)) == 0) {
+            known->interest = fmax(known->interest, proposal.interest);
+            return;
+        }
+    if (proposal.span[BEFORE].end && proposal.span[AFTER].start < proposal.span[AFTER].end)
+        vector_push(proposals, proposal);
+}
+
+static bool leaves_room(const struct chooser *chooser, struct span before)
+{
+    return signal_seconds(chooser->set, SOURCE_TOTALS, before) >=
+           fmin(signal_seconds(chooser->set, SOURCE_TOTALS, chooser->period), 60) / 4;
+}
+
+static void propose_episode(const struct chooser *chooser, const struct episode *episode,
+                            struct proposal_list *proposals)
+{
+    struct span period = chooser->period;
+    int64_t onset = onset_of(chooser, episode),
+            since = steady_since(chooser, episode->signal, onset, chooser->shortest);
+    struct proposal proposal = {.span[BEFORE] = complete_stretch(chooser->set, (struct span){since, onset})};
+    proposal.proof = proof_for(chooser, episode, proposal.span[BEFORE]);
+
+    if (!proposal.proof || onset - since < chooser->shortest)
+        return;
+    double seconds = span_seconds(episode->span),
+           ago = span_seconds((struct span){episode->span.end, period.end});
+    proposal.interest = weight_of(episode) * sqrt(fmin(seconds, 60)) *
+                        exp(-fmax(ago, 0) / 300 - seconds / 1800) *
+                        (is_backdrop(chooser, episode)      ? 0.02
+                         : episode->nature == EPISODE_START ? 0.7
+                                                            : 1);
+
+    struct span before_period = {since, earlier(onset, period.start)};
+    if (chooser->latitude != LATITUDE_ANY && (onset <= period.start || leaves_room(chooser, before_period))) {
+        struct proposal as_asked = proposal;
+        as_asked.span[BEFORE] = complete_stretch(chooser->set, before_period);
+        as_asked.span[AFTER] = period;
+        as_asked.interest *= 1.001;
+        propose(proposals, as_asked);
+    }
+    int64_t end = episode->is_over ? earlier(episode->span.end, period.end) : period.end;
+    int64_t start =
+        chooser->latitude == LATITUDE_ANY && episode->is_over ? end - LONGEST_STRETCH : period.start;
+    proposal.span[AFTER] = (struct span){later(episode->span.start, start), end};
+    if (chooser->latitude == LATITUDE_MINUTE && !leaves_room(chooser, before_period))
+        return;
+    propose(proposals, proposal);
+}
+
+/* Work that grows slowly has no step, so it shows only against the start of the steady time. */
+static void propose_drift(const struct chooser *chooser, int64_t since, struct proposal_list *proposals)
+{
+    struct span first = complete_stretch(chooser->set, (struct span){since, since + LONGEST_STRETCH});
+    if (!first.end || first.end > chooser->period.start - LONGEST_STRETCH)
+        return;
+    vector_for_each (signal, &chooser->set->signals) {
+        double now = signal->kind == SIGNAL_CPU && signal->is_shown
+                         ? signal_level(chooser->set, signal, chooser->period)
+                         : 0;
+        double then = now ? signal_level(chooser->set, signal, first) : 0;
+        if (then > 0 && now > then && signal_change_matters(SIGNAL_CPU, then, now)) {
+            propose(proposals, (struct proposal){{first, chooser->period}, PROOF_NEW_WORK, 0});
+            return;
         }
     }
-    return (struct span){load->windows[best_first].start, load->windows[best_end - 1].end};
 }
 
-bool baseline_choose(const struct profile *totals, bool may_shorten, struct span *period,
-                     struct span *baseline)
+/* With no episode to go by, the period meets what lies just before it, or else its own first half. */
+static void propose_plain(const struct chooser *chooser, struct proposal_list *proposals)
 {
-    SCOPED(load_deinit) struct load load;
-    load_init(&load, totals, tolerated_shortfall(totals, *period));
-    size_t period_first = 0;
-    while (period_first < load.count && load.windows[period_first].end <= period->start)
-        period_first++;
-    double period_seconds = seconds_in(&load, period_first, load.count);
-    if (may_shorten && load.count > 1 &&
-        load.seconds[period_first] < fmin(period_seconds, SHORTEST_SECONDS) / 4) {
-        period_first = find_step(&load);
-        period->start = load.follows_shortfall[period_first] ? load.windows[period_first - 1].end
-                                                             : load.windows[period_first].start;
-        *baseline = unbroken_stretch(&load, 0, period_first);
-        return true;
+    const struct signal_set *set = chooser->set;
+    struct span period = chooser->period;
+    int64_t since = chooser->latitude == LATITUDE_ANY
+                        ? steady_since(chooser, NULL, period.end, 2 * chooser->shortest)
+                        : steady_since(chooser, NULL, period.start, chooser->shortest);
+    propose_drift(chooser, since, proposals);
+    struct span steady = {since, period.end};
+    if (chooser->latitude != LATITUDE_MINUTE && count_complete(set, steady) > 1 &&
+        !leaves_room(chooser, (struct span){since, period.start})) {
+        size_t wanted = count_complete(set, steady) / 2;
+        for (const struct signal_window *window = set->windows.items; wanted; window++) {
+            wanted -= is_complete(window) && span_holds_middle(steady, window->span);
+            period.start = window->span.end;
+        }
     }
-    if (!period_first)
-        return false;
+    propose(proposals, (struct proposal){{complete_stretch(set, (struct span){since, period.start}), period},
+                                         PROOF_NONE,
+                                         0});
+}
 
-    /* In a young history a shorter stretch stands a better chance of ending before the trouble. */
-    double seconds =
-        fmin(fmin(fmax(period_seconds, SHORTEST_SECONDS), LONGEST_SECONDS), load.seconds[period_first] / 2);
-    size_t end = find_calm(&load, period_first, fmax(seconds, 1e-3));
-    *baseline = unbroken_stretch(&load, stretch_start(&load, end, seconds), end);
-    return true;
+static int compare_proposals(const void *left, const void *right)
+{
+    return COMPARE(((const struct proposal *)right)->interest, ((const struct proposal *)left)->interest);
+}
+
+void baseline_propose(const struct signal_set *set, const struct episode_list *episodes, struct span period,
+                      enum latitude latitude, struct proposal_list *proposals)
+{
+    struct chooser chooser = {set, episodes, period, .latitude = latitude, .blur = signal_blur(set)};
+    chooser.history =
+        (struct span){set->windows.items->span.start, set->windows.items[set->windows.count - 1].span.end};
+    chooser.shortest = earlier(SHORTEST_BASELINE, (chooser.history.end - chooser.history.start) / 6);
+    find_steps(&chooser);
+    vector_for_each (episode, episodes)
+        if (is_news(&chooser, episode))
+            propose_episode(&chooser, episode, proposals);
+    vector_sort(proposals, compare_proposals);
+    proposals->count = proposals->count > MOST_EPISODES ? MOST_EPISODES : proposals->count;
+    propose_plain(&chooser, proposals);
+    vector_deinit(&chooser.steps);
 }

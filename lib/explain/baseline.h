@@ -1,12 +1,38 @@
+/* Proposes periods and baselines to compare, from when things changed. Private to lib/explain. */
 #pragma once
 
-#include "lib/profile/profile.h"
+#include "lib/explain/episodes.h"
+
+/* What a comparison has to find, or else the next is tried. */
+enum proof {
+    PROOF_NONE,
+    PROOF_ANY_CAUSE,
+    PROOF_RISE_OR_DELAY, /* More than a fall in CPU time. */
+    PROOF_NEW_WORK,      /* More than a change in load: a part of a program that doubled, or a delay. */
+    PROOF_DELAY,         /* Something other than CPU time. */
+};
+
+struct proposal {
+    struct span span[SIDES];
+    enum proof proof;
+    double interest;
+};
+
+struct proposal_list {
+    struct proposal *items;
+    size_t count, capacity;
+};
+
+/* How far the period may differ from what was asked for. */
+enum latitude {
+    LATITUDE_MINUTE, /* It is the minute of --at. It narrows only if that shows nothing. */
+    LATITUDE_WITHIN, /* It may also narrow to make room for a baseline. */
+    LATITUDE_ANY,    /* Nothing was asked for, so it may lie earlier. */
+};
 
 /*
- * Chooses the latest calm stretch before @period, from the CPU time in each window of @totals.
- * It holds no window whose samples fall short.
- * If history is too young to have one, and with @may_shorten, it splits what there is where the load
- * changed, and moves the period's start there. Returns false if there is nothing to compare with.
+ * Gives the most promising first. The last needs no proof, unless there is nothing before @period to
+ * compare with. No baseline holds a window whose samples fall short.
  */
-bool baseline_choose(const struct profile *totals, bool may_shorten, struct span *period,
-                     struct span *baseline);
+void baseline_propose(const struct signal_set *set, const struct episode_list *episodes, struct span period,
+                      enum latitude latitude, struct proposal_list *proposals);

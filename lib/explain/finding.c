@@ -4,6 +4,7 @@
 
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/explain/naming.h"
 #include "lib/explain/noise.h"
 #include "lib/explain/subsystem.h"
 #include "lib/explain/tally.h"
@@ -30,23 +31,11 @@ static double contribution(const struct subject *subject, const struct change_ce
                : subject->direction * (side == AFTER ? 1 : -1) * cell->amount / subject->tree->extent[side];
 }
 
-static bool is_function(const struct frame *frame)
-{
-    return frame->name && frame->kind != FRAME_LABEL && frame->kind != FRAME_MARKER;
-}
-
 /* Every system call passes through these. */
 static bool is_kernel_entry(const char *name)
 {
     return text_starts_with(name, "entry_SYSCALL") || text_starts_with(name, "do_syscall_") ||
            text_equals(name, "x64_sys_call");
-}
-
-/* Everything that a thread does lies below these. */
-static bool is_thread_start(const char *name)
-{
-    return text_starts_with(name, "__libc_start_") || text_equals(name, "_start") ||
-           text_equals(name, "start_thread");
 }
 
 /* Returns what each function carries, wherever it was called from. Recursion counts once. */
@@ -87,12 +76,12 @@ static stack_id find_function(const struct subject *subject)
         bool is_detail =
             ((frame->flags & FRAME_INLINED) || is_kernel_entry(profile_string(tables, frame->name))) &&
             tree->depths[node] > tree->depths[subject->shift->node];
-        if (!node || !is_function(frame) || is_detail || carried[id] < MOST * subject->change)
+        if (!node || !frame_is_function(frame) || is_detail || carried[id] < MOST * subject->change)
             continue;
         if (tree->depths[node] > tree->depths[best])
             best = node;
     }
-    return is_thread_start(change_tree_name(tree, best)) ? STACK_EMPTY : best;
+    return function_starts_threads(change_tree_name(tree, best)) ? STACK_EMPTY : best;
 }
 
 static void describe_path(const struct subject *subject, stack_id node, struct finding *finding)
@@ -102,13 +91,7 @@ static void describe_path(const struct subject *subject, stack_id node, struct f
     const struct profile_module *module = &tables->modules.items[profile_leaf(tables, node)->module];
     finding->function = report_keep(subject->report, change_tree_name(tree, node));
     finding->module = report_keep(subject->report, profile_string(tables, module->path));
-    finding->depth = node ? tree->depths[node] - OWNER_DEPTH : 0;
-    finding->stack = arena_allocate(&subject->report->arena, finding->depth * sizeof(*finding->stack));
-    for (size_t i = finding->depth; i-- > 0; node = profile_caller(tables, node)) {
-        finding->stack[i] = report_keep(subject->report, change_tree_name(tree, node));
-        if (!finding->user_depth && profile_leaf(tables, node)->kind != FRAME_KERNEL)
-            finding->user_depth = i + 1;
-    }
+    finding->path = call_path_of(tables, node, node, subject->report);
 }
 
 /*
@@ -131,7 +114,7 @@ static stack_id find_one_sided_call(const struct subject *subject, stack_id func
          node = profile_caller(&tree->tables, node)) {
         double share = subject->carried[node] / subject->change;
         /* A handful of samples may well have missed a call that was there. */
-        if (share >= NEARLY_ALL && is_function(profile_leaf(&tree->tables, node)) &&
+        if (share >= NEARLY_ALL && frame_is_function(profile_leaf(&tree->tables, node)) &&
             noise_distance(0, samples[shift], share * heavy_samples, heavy_samples) >= NOISE_LIMIT - 1)
             found = node;
     }
@@ -246,7 +229,7 @@ struct finding finding_describe(struct change_tree *tree, const struct shift *sh
     stack_id function = find_function(&subject), changed = shift->node;
     if (finding.change == CHANGE_NEW || finding.change == CHANGE_VANISHED)
         changed = find_one_sided_call(&subject, function);
-    if (finding.change == CHANGE_NEW && is_function(profile_leaf(&tree->tables, changed)))
+    if (finding.change == CHANGE_NEW && frame_is_function(profile_leaf(&tree->tables, changed)))
         finding.first_new = report_keep(report, change_tree_name(tree, changed));
     finding.whole_process = tree->depths[changed] == OWNER_DEPTH && !change_tree_is_softirq(tree, changed);
     describe_path(&subject, function, &finding);

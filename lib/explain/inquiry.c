@@ -2,15 +2,22 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
 #include "lib/explain/baseline.h"
+#include "lib/explain/causes.h"
+#include "lib/explain/evidence.h"
 #include "lib/explain/report_build.h"
 
 #define DEFAULT_PERIOD (60 * SECOND)
-#define LOOK_BACK (3600 * SECOND)
+#define SHORTEST_TRIMMED (20 * SECOND)
 #define LEAD_IN (600 * SECOND)
 
+enum {
+    MOST_READINGS = 4 /* Of proposals that turn out to show nothing. */
+};
+
 const struct option_spec baseline_option_specs[] = {
-    {"baseline-since", 0, "TIME", "Start of the baseline (default: the latest calm stretch)",
+    {"baseline-since", 0, "TIME", "Start of the baseline (default: the stretch before the change)",
      option_set_string, offsetof(struct inquiry_options, baseline_since)},
     {"baseline-until", 0, "TIME", "End of the baseline", option_set_string,
      offsetof(struct inquiry_options, baseline_until)},
@@ -56,26 +63,15 @@ static struct error *not_covered(const char *what, struct span range)
                         "'smolder status' shows what is covered.");
 }
 
-static struct error *choose_baseline(const struct inquiry_options *options, const struct view *view,
-                                     struct history_reader reader, struct span *period, struct span *baseline)
-{
-    SCOPED(profile_deinit) struct profile totals;
-    profile_init(&totals);
-    TRY(reader.read(reader.context, (struct span){period->start - LOOK_BACK, period->end}, true, &totals));
-    if (profile_extent(&totals).end <= period->start)
-        return not_covered("period", *period);
-    /* Totals have no stacks, so only the filters on labels apply. */
-    struct view labels_only = {.filters.items = view->filters.items, .filters.count = view->filters.count};
-    SCOPED(view_result_deinit) struct view_result busy = {0};
-    TRY(view_filter(&labels_only, &totals, &busy));
-    bool may_shorten = !is_given(options->period.at);
-    if (baseline_choose(&busy.profile, may_shorten, period, baseline))
-        return NULL;
-    bool has_earlier = totals.spans.items[0].end <= period->start;
-    return error_remedy(error_create("there is no %shistory before %s to compare with",
-                                     has_earlier ? "complete " : "", format_time(period->start).text),
-                        "Wait for another window, or choose one with --baseline-since and --baseline-until.");
-}
+/* What one inquiry works from. */
+struct investigation {
+    const struct view *view;
+    struct stream_reader reader;
+    struct span period;
+    enum latitude latitude;
+    bool chooses_baseline;
+    struct evidence evidence;
+};
 
 static void inquiry_init(struct inquiry *inquiry)
 {
@@ -84,44 +80,187 @@ static void inquiry_init(struct inquiry *inquiry)
     profile_init(&inquiry->profile[AFTER]);
 }
 
-static struct error *compare(struct inquiry *inquiry, const struct view *view, struct history_reader reader,
-                             struct span period, struct span baseline, bool chosen)
+static struct error *read_stacks(const struct investigation *investigation, struct span range,
+                                 struct profile *profile)
 {
+    struct smol_selection selection = {.range = range, .keep_times = true};
+    return investigation->reader.read(investigation->reader.context, &selection, profile);
+}
+
+static struct contrast contrast_of(const struct investigation *investigation, const struct span *spans)
+{
+    return (struct contrast){
+        &investigation->evidence.signals,
+        &investigation->evidence.episodes,
+        {spans[BEFORE], spans[AFTER]},
+        .ignores_small_changes = investigation->chooses_baseline,
+        .ignores_usual_changes = investigation->latitude == LATITUDE_ANY && investigation->chooses_baseline,
+        .is_by_function = investigation->view->focus.count || investigation->view->ignore.count};
+}
+
+static struct error *compare(struct inquiry *inquiry, const struct investigation *investigation,
+                             const struct span *spans)
+{
+    inquiry_deinit(inquiry);
+    inquiry_init(inquiry);
     /* The windows that lead up to the period show when each change began. */
-    struct span later = {chosen ? baseline.end : period.start - LEAD_IN, period.end};
+    struct span baseline = spans[BEFORE], period = spans[AFTER], later = {period.start - LEAD_IN, period.end};
     if (baseline.end > later.start && baseline.start < period.start)
         later.start = baseline.end < period.start ? baseline.end : period.start;
-    TRY(reader.read(reader.context, baseline, false, &inquiry->profile[BEFORE]));
-    TRY(reader.read(reader.context, later, false, &inquiry->profile[AFTER]));
+    TRY(read_stacks(investigation, baseline, &inquiry->profile[BEFORE]));
+    TRY(read_stacks(investigation, later, &inquiry->profile[AFTER]));
     if (!inquiry->profile[BEFORE].spans.count)
         return not_covered("baseline", baseline);
     if (profile_extent(&inquiry->profile[AFTER]).end <= period.start)
         return not_covered("period", period);
-    inquiry->report.baseline_is_calm = chosen;
-    return report_build(
-        &inquiry->report,
-        &(struct comparison){{&inquiry->profile[BEFORE], &inquiry->profile[AFTER]}, period, view});
+    struct report *report = &inquiry->report;
+    TRY(report_build(report, &(struct comparison){{&inquiry->profile[BEFORE], &inquiry->profile[AFTER]},
+                                                  period,
+                                                  investigation->view,
+                                                  investigation->evidence.signals.hides_own_work}));
+    struct contrast contrast = contrast_of(investigation, report->extent);
+    causes_rank(report, &contrast);
+    return NULL;
+}
+
+static bool proves(const struct cause *cause, enum proof proof)
+{
+    const struct finding *finding = cause->finding;
+    bool rises = cause->level[AFTER] > cause->level[BEFORE];
+    if (cause->kind != CAUSE_CPU || proof == PROOF_ANY_CAUSE)
+        return true;
+    if (proof == PROOF_NEW_WORK)
+        return finding && rises && !finding->whole_process && cause->level[AFTER] >= 2 * cause->level[BEFORE];
+    return proof == PROOF_RISE_OR_DELAY && rises;
+}
+
+static bool is_proven(const struct report *report, enum proof proof)
+{
+    vector_for_each (cause, &report->causes)
+        if (proves(cause, proof))
+            return true;
+    return proof == PROOF_NONE;
+}
+
+/* Delays show in the signals alone, so most proposals can be ruled out without reading any stacks. */
+static bool is_worth_reading(const struct investigation *investigation, const struct proposal *proposal)
+{
+    if (proposal->proof != PROOF_DELAY)
+        return true;
+    SCOPED(report_deinit) struct report trial = {.timed = true};
+    struct contrast contrast = contrast_of(investigation, proposal->span);
+    causes_rank(&trial, &contrast);
+    return is_proven(&trial, PROOF_DELAY);
+}
+
+/* A cause that starts gently makes no step, and a baseline that holds some of it makes it look old. */
+static struct error *trim_baseline(struct inquiry *inquiry, const struct investigation *investigation,
+                                   struct proposal proposal)
+{
+    struct span *baseline = &proposal.span[BEFORE];
+    const struct report *report = &inquiry->report;
+    int64_t began =
+        report->causes.count && report->causes.items->finding ? report->causes.items->time.start : 0;
+    if (began >= baseline->end || began < baseline->start + (baseline->end - baseline->start) / 3 ||
+        began < baseline->start + SHORTEST_TRIMMED)
+        return NULL;
+    baseline->end = began;
+    return compare(inquiry, investigation, proposal.span);
+}
+
+static struct error *search(struct inquiry *inquiry, const struct investigation *investigation)
+{
+    const struct signal_set *signals = &investigation->evidence.signals;
+    SCOPED(vector_release) struct proposal_list proposals = {0};
+    baseline_propose(signals, &investigation->evidence.episodes, investigation->period,
+                     investigation->latitude, &proposals);
+    int readings = 0;
+    vector_for_each (proposal, &proposals) {
+        if (proposal->proof && (readings == MOST_READINGS || !is_worth_reading(investigation, proposal)))
+            continue;
+        readings++;
+        TRY(compare(inquiry, investigation, proposal->span));
+        if (!is_proven(&inquiry->report, proposal->proof))
+            continue;
+        TRY(trim_baseline(inquiry, investigation, *proposal));
+        inquiry->report.baseline_is_chosen = true;
+        inquiry->report.period_is_moved =
+            proposal->proof &&
+            memcmp(&proposal->span[AFTER], &investigation->period, sizeof(struct span)) != 0;
+        return NULL;
+    }
+    bool has_earlier = signals->windows.items->span.end <= investigation->period.start;
+    return error_remedy(error_create("there is no %shistory before %s to compare with",
+                                     has_earlier ? "complete " : "",
+                                     format_time(investigation->period.start).text),
+                        "Wait for another window, or choose one with --baseline-since and --baseline-until.");
+}
+
+/* With no times given, the last minute of a history that has stopped will do. */
+static struct error *move_to_end_of_history(struct investigation *investigation)
+{
+    struct evidence *evidence = &investigation->evidence;
+    int64_t end = evidence_end(evidence);
+    if (!end || investigation->latitude != LATITUDE_ANY || !investigation->chooses_baseline)
+        return not_covered("period", investigation->period);
+    investigation->period = (struct span){end - DEFAULT_PERIOD, end};
+    evidence_deinit(evidence);
+    evidence_init(evidence);
+    vector_push(&evidence->notes, string_format("history ends at %s, so this says nothing of the present",
+                                                format_time(end).text));
+    TRY(evidence_gather(evidence, investigation->reader, investigation->view,
+                        (struct span[SIDES]){[AFTER] = investigation->period}));
+    return evidence_end(evidence) ? NULL : not_covered("period", investigation->period);
+}
+
+static void investigation_deinit(struct investigation *investigation)
+{
+    evidence_deinit(&investigation->evidence);
 }
 
 struct error *inquiry_run(struct inquiry *inquiry, const struct inquiry_options *options,
-                          const struct view *view, struct history_reader reader, int64_t now)
+                          const struct view *view, struct stream_reader reader, int64_t now)
 {
     inquiry_init(inquiry);
-    struct span period, baseline = {0};
-    TRY(resolve_period(&options->period, now, &period));
-    bool chosen = !is_given(options->baseline_since) && !is_given(options->baseline_until);
-    TRY(chosen ? choose_baseline(options, view, reader, &period, &baseline)
-               : resolve_baseline(options, now, period, &baseline));
-    TRY(compare(inquiry, view, reader, period, baseline, chosen));
+    const struct time_range_options *given = &options->period;
+    SCOPED(investigation_deinit)
+    struct investigation investigation = {
+        .view = view,
+        .reader = reader,
+        .latitude = is_given(given->at)                                ? LATITUDE_MINUTE
+                    : is_given(given->since) || is_given(given->until) ? LATITUDE_WITHIN
+                                                                       : LATITUDE_ANY,
+        .chooses_baseline = !is_given(options->baseline_since) && !is_given(options->baseline_until),
+    };
+    evidence_init(&investigation.evidence);
+    struct span spans[SIDES] = {0};
+    TRY(resolve_period(given, now, &spans[AFTER]));
+    investigation.period = spans[AFTER];
+    if (!investigation.chooses_baseline)
+        TRY(resolve_baseline(options, now, spans[AFTER], &spans[BEFORE]));
+    TRY(evidence_gather(&investigation.evidence, reader, view, spans));
+    if (evidence_end(&investigation.evidence) <= spans[AFTER].start)
+        TRY(move_to_end_of_history(&investigation));
+    TRY(investigation.chooses_baseline ? search(inquiry, &investigation)
+                                       : compare(inquiry, &investigation, spans));
 
-    /* A cause that starts gently hides in the totals, and a baseline that holds some of it makes it look old.
-     */
-    int64_t began = inquiry->report.findings.count ? inquiry->report.findings.items->began : 0;
-    if (!chosen || began >= baseline.end || began < baseline.start + (baseline.end - baseline.start) / 3)
-        return NULL;
-    inquiry_deinit(inquiry);
-    inquiry_init(inquiry);
-    return compare(inquiry, view, reader, period, (struct span){baseline.start, began}, chosen);
+    struct report *report = &inquiry->report;
+    report->asked = is_given(given->since) || is_given(given->at) ? spans[AFTER] : (struct span){0};
+    vector_for_each (note, &investigation.evidence.notes)
+        vector_push(&report->notes, (struct report_note){report_keep(report, *note), ""});
+    return NULL;
+}
+
+struct error *inquiry_compare_files(struct inquiry *inquiry, const struct view *view)
+{
+    TRY(report_build(
+        &inquiry->report,
+        &(struct comparison){{&inquiry->profile[BEFORE], &inquiry->profile[AFTER]}, .view = view}));
+    const char *kind = profile_attribute(&inquiry->profile[AFTER], ATTRIBUTE_KIND);
+    causes_from_findings(&inquiry->report, text_equals(kind, "off-cpu") ? CAUSE_WAIT
+                                           : text_equals(kind, "heap")  ? CAUSE_MEMORY
+                                                                        : CAUSE_CPU);
+    return NULL;
 }
 
 void inquiry_deinit(struct inquiry *inquiry)

@@ -5,9 +5,17 @@ const char *report_keep(struct report *report, const char *text)
     return *text ? arena_copy(&report->arena, text, strlen(text)) : "";
 }
 
+const char *cause_kind_name(enum cause_kind kind)
+{
+    static const char *const names[] = {"cpu", "wait", "throttled", "contention", "memory", "stall"};
+    return names[kind];
+}
+
 void report_deinit(struct report *report)
 {
     vector_deinit(&report->findings);
+    vector_deinit(&report->causes);
+    vector_deinit(&report->hot);
     vector_deinit(&report->softirqs);
     vector_deinit(&report->notes);
     for (int side = BEFORE; side < SIDES; side++)

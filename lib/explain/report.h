@@ -1,5 +1,6 @@
 /*
- * A report says what changed between two profiles: one finding for each cause, the largest first.
+ * A report says what changed between a baseline and a period. Its findings are the changes in CPU time.
+ * Its causes rank those that matter together with waits, throttling, memory and stalls.
  * docs/why.md explains the method.
  */
 #pragma once
@@ -22,7 +23,14 @@ enum change {
 };
 
 enum {
-    MAX_PAYERS = 3
+    MAX_PAYERS = 3,
+    MAX_HOT = 3
+};
+
+struct call_path {
+    const char **calls;       /* Root first. */
+    size_t depth, user_depth; /* Calls after the first @user_depth are the kernel's. */
+    const char *named;        /* The one to show, which has a name. Or "". */
 };
 
 /* A task that was interrupted to do softirq work. */
@@ -42,12 +50,40 @@ struct finding {
     const char *function, *module;
     const char *first_new; /* The outermost call on the path that is new. */
     const char *comm, *unit, *context, *softirq, *subsystem;
-    int cpu;                  /* For softirq work on one CPU. Otherwise -1. */
-    size_t process_count;     /* On the side where it is larger. */
-    int64_t began;            /* Or 0. */
-    const char **stack;       /* Root first, down to the function. */
-    size_t depth, user_depth; /* Calls after the first @user_depth are the kernel's. */
+    int cpu;               /* For softirq work on one CPU. Otherwise -1. */
+    size_t process_count;  /* On the side where it is larger. */
+    int64_t began;         /* Or 0. */
+    struct call_path path; /* Down to the function. */
     struct payer payers[MAX_PAYERS];
+};
+
+enum cause_kind {
+    CAUSE_CPU,
+    CAUSE_WAIT,
+    CAUSE_THROTTLED,
+    CAUSE_CONTENTION,
+    CAUSE_MEMORY,
+    CAUSE_STALL,
+};
+
+/* Its strings, too, are "" where they do not apply. */
+struct cause {
+    enum cause_kind kind;
+    const char *summary;     /* One line that stands alone. */
+    const char *advice;      /* What to look at next. */
+    const char *comm, *unit; /* For contention, of who took the CPU, if that is known. */
+    const char *reason;      /* Of a wait. */
+    const char *measure;     /* The unit of the levels. */
+    double level[SIDES];
+    struct span time; /* Its start is 0 if unknown, and its end is 0 unless it is over. */
+    struct call_path path;
+    const struct finding *finding; /* If it is just that. */
+};
+
+/* A function that was busy in the baseline and in the period alike. */
+struct hot_function {
+    const char *function, *comm;
+    double level[SIDES];
 };
 
 struct softirq_total {
@@ -74,11 +110,17 @@ struct report {
     bool timed;
     struct span extent[SIDES];
     const char *name[SIDES]; /* Of a file, or NULL. */
-    bool baseline_is_calm;   /* It was chosen here, rather than given. */
+    bool baseline_is_chosen; /* Rather than given. */
+    struct span asked;       /* The period as it was given, or zeroes. */
+    bool period_is_moved;    /* To when things changed. */
+    bool has_waits, has_counters;
+    bool shows_full_names;
     double total[SIDES];
     uint64_t samples[SIDES], lost[SIDES];
     struct side_quality quality[SIDES];
     VECTOR(struct finding) findings;
+    VECTOR(struct cause) causes; /* The most important first. */
+    VECTOR(struct hot_function) hot;
     VECTOR(struct softirq_total) softirqs; /* The largest afterwards come first. */
     VECTOR(struct report_note) notes;      /* What the sampler says that it missed in the period. */
     const char *command;                   /* Draws the matching graph, or NULL. */
@@ -90,6 +132,7 @@ struct comparison {
     /* The windows of the later profile that overlap it count. Earlier ones only show when things began. */
     struct span period;
     const struct view *view;
+    bool hides_own_work; /* Smolder's counts in the totals, but is no finding. */
 };
 
 void report_deinit(struct report *report);
@@ -97,7 +140,9 @@ void report_deinit(struct report *report);
 /* Returns a copy of @text that lasts as long as the report. */
 const char *report_keep(struct report *report, const char *text);
 
+const char *cause_kind_name(enum cause_kind kind);
+
 /* One screen of plain text. */
 void report_write_text(const struct report *report, struct sink *sink);
-void report_write_headline(const struct report *report, const struct finding *finding, struct sink *sink);
+void report_write_headline(const struct report *report, const struct cause *cause, struct sink *sink);
 void report_write_json(const struct report *report, struct sink *sink);

@@ -5,6 +5,8 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/explain/finding.h"
+#include "lib/explain/hot.h"
+#include "lib/explain/naming.h"
 #include "lib/explain/tally.h"
 #include "lib/profile/quality.h"
 
@@ -67,7 +69,7 @@ static bool loss_explains(const struct change_tree *tree, const double *level)
            level[!lower] - level[lower] <= UNEVENNESS_OF_LOSS * tree->lost_share[lower] * level[!lower];
 }
 
-static void add_findings(struct report *report, struct change_tree *tree)
+static void add_findings(struct report *report, struct change_tree *tree, bool hides_own_work)
 {
     SCOPED(shift_list_deinit) struct shift_list shifts = {0};
     SCOPED_VECTOR(struct shift *) described = {0};
@@ -76,6 +78,8 @@ static void add_findings(struct report *report, struct change_tree *tree)
         if (loss_explains(tree, shift->level))
             continue;
         struct finding finding = finding_describe(tree, shift, report);
+        if (hides_own_work && !*finding.softirq && comm_is_smolder(finding.comm))
+            continue;
         size_t twin = 0;
         while (twin < described.count && !have_one_cause(&report->findings.items[twin], &finding))
             twin++;
@@ -183,10 +187,12 @@ struct error *report_build(struct report *report, const struct comparison *compa
     SCOPED(change_tree_deinit) struct change_tree tree;
     TRY(change_tree_init(&tree, comparison));
     report->timed = tree.timed;
+    report->shows_full_names = comparison->view->names == VIEW_NAMES_FULL;
     for (int side = BEFORE; side < SIDES; side++)
         add_quality(report, &tree, comparison->profile[side], side);
     add_totals(report, &tree);
-    add_findings(report, &tree);
+    add_findings(report, &tree, comparison->hides_own_work);
+    hot_functions_add(report, &tree, comparison->hides_own_work);
     add_notes(report, comparison->profile[AFTER]);
     return NULL;
 }

@@ -35,6 +35,45 @@ static void write_payers(struct json *json, const struct report *report, const s
     json_end_array(json);
 }
 
+static void write_stack(struct json *json, const struct call_path *path)
+{
+    json_begin_array(json, "stack");
+    for (size_t i = 0; i < path->depth; i++)
+        json_string(json, NULL, path->calls[i]);
+    json_end_array(json);
+}
+
+static void write_cause(struct json *json, const struct cause *cause)
+{
+    json_begin_object(json, NULL);
+    json_string(json, "kind", cause_kind_name(cause->kind));
+    json_string(json, "summary", cause->summary);
+    json_string_or_null(json, "comm", cause->comm);
+    json_string_or_null(json, "unit", cause->unit);
+    json_time(json, "began", cause->time.start);
+    json_time(json, "ended", cause->time.end);
+    json_number(json, "before", rounded(cause->level[BEFORE]));
+    json_number(json, "after", rounded(cause->level[AFTER]));
+    json_string(json, "measure", cause->measure);
+    json_string_or_null(json, "reason", cause->reason);
+    json_string_or_null(json, "function", cause->path.named);
+    if (cause->path.depth)
+        write_stack(json, &cause->path);
+    else
+        json_null(json, "stack");
+    json_string_or_null(json, "advice", cause->advice);
+    json_end_object(json);
+}
+
+static void write_hot(struct json *json, const struct report *report, const struct hot_function *hot)
+{
+    json_begin_object(json, NULL);
+    json_string_or_null(json, "function", hot->function);
+    json_string_or_null(json, "comm", hot->comm);
+    write_levels(json, report, hot->level);
+    json_end_object(json);
+}
+
 static void write_finding(struct json *json, const struct report *report, const struct finding *finding)
 {
     static const char *const changes[] = {"grew", "new", "shrank", "vanished"};
@@ -53,10 +92,7 @@ static void write_finding(struct json *json, const struct report *report, const 
     json_string_or_null(json, "subsystem", finding->subsystem);
     json_time(json, "began", finding->began);
     write_levels(json, report, finding->level);
-    json_begin_array(json, "stack");
-    for (size_t i = 0; i < finding->depth; i++)
-        json_string(json, NULL, finding->stack[i]);
-    json_end_array(json);
+    write_stack(json, &finding->path);
     write_payers(json, report, finding->payers);
     json_end_object(json);
 }
@@ -97,6 +133,14 @@ void report_write_json(const struct report *report, struct sink *sink)
     vector_for_each (finding, &report->findings)
         write_finding(&json, report, finding);
     json_end_array(&json);
+    json_begin_array(&json, "causes");
+    vector_for_each (cause, &report->causes)
+        write_cause(&json, cause);
+    json_end_array(&json);
+    json_begin_array(&json, "hot");
+    vector_for_each (hot, &report->hot)
+        write_hot(&json, report, hot);
+    json_end_array(&json);
     json_begin_array(&json, "softirqs");
     vector_for_each (total, &report->softirqs) {
         json_begin_object(&json, NULL);
@@ -109,6 +153,12 @@ void report_write_json(const struct report *report, struct sink *sink)
     json_end_array(&json);
     write_side(&json, "baseline", report, BEFORE);
     write_side(&json, "period", report, AFTER);
+    json_begin_object(&json, "asked");
+    json_time(&json, "since", report->asked.start);
+    json_time(&json, "until", report->asked.end);
+    json_end_object(&json);
+    json_bool(&json, "has_waits", report->has_waits);
+    json_bool(&json, "has_counters", report->has_counters);
     json_begin_array(&json, "notes");
     vector_for_each (note, &report->notes) {
         json_begin_object(&json, NULL);

@@ -27,6 +27,12 @@ struct smol_selection {
     enum history_stream stream; /* Only history has several. */
 };
 
+/* Reads history, wherever it is, into a new @profile. Finding no window is either no error, or ENODATA. */
+struct stream_reader {
+    struct error *(*read)(void *context, const struct smol_selection *selection, struct profile *profile);
+    void *context;
+};
+
 /* Whether a file that starts with @bytes is in this format. */
 bool smol_detect(const void *bytes, size_t size);
 

@@ -3,12 +3,6 @@
 
 #include "lib/store/smol.h"
 
-/* As history_read(). */
-struct stream_reader {
-    struct error *(*read)(void *context, const struct smol_selection *selection, struct profile *profile);
-    void *context;
-};
-
 /* Fills @profile, which is new, as `record --wall` would. It covers only the time that has waits. */
 struct error *wall_read(struct stream_reader reader, struct smol_selection selection,
                         struct profile *profile);

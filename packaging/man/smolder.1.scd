@@ -48,9 +48,9 @@ With *--off-cpu* or *--wall* it shows waits, which are estimates from samples of
 
 ## why
 
-Says which code uses more or less CPU than before, in which process, and since when. It compares the
-last minute with a calm stretch before it, or else two files. It takes the sources and filters of
-*query*.
+Ranks what changed: what uses more CPU, who waits for what, who is throttled, who took the CPU, whose
+memory grows, and since when. It finds when things changed, even if that is over, and compares that time
+with the stretch before it. Or else it compares two files. It takes the sources and filters of *query*.
 ; options smolder why: Period
 
 ## top

@@ -4,6 +4,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
+#include "lib/explain/causes.h"
 #include "lib/explain/difference.h"
 #include "lib/explain/report_build.h"
 #include "lib/export/export.h"
@@ -92,6 +93,7 @@ static void compare_with_itself(const struct profile *profile, size_t choice)
     SCOPED(report_deinit) struct report report = {0};
     if (!fuzz_succeeded(report_build(&report, &(struct comparison){{sides, sides + 1}, .view = &view})))
         return;
+    causes_from_findings(&report, CAUSE_CPU);
     SCOPED(sink_deinit) struct sink sink;
     sink_init_memory(&sink);
     report_write_text(&report, &sink);

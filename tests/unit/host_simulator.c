@@ -193,17 +193,19 @@ int64_t host_simulator_run(struct host_simulator *simulator, const struct load *
     return now;
 }
 
-static struct error *read_history(void *context, struct span range, bool totals_only, struct profile *profile)
+static struct error *read_history(void *context, const struct smol_selection *selection,
+                                  struct profile *profile)
 {
-    (void)totals_only;
+    if (selection->stream != HISTORY_CPU)
+        return NULL;
     SCOPED(view_result_deinit) struct view_result part = {0};
-    TRY(view_filter(&(struct view){.range = range, .idle = true},
+    TRY(view_filter(&(struct view){.range = selection->range, .idle = true},
                     &((struct host_simulator *)context)->history, &part));
     profile_merge(profile, &part.profile, true);
     return NULL;
 }
 
-struct history_reader host_simulator_reader(struct host_simulator *simulator)
+struct stream_reader host_simulator_reader(struct host_simulator *simulator)
 {
-    return (struct history_reader){read_history, simulator};
+    return (struct stream_reader){read_history, simulator};
 }

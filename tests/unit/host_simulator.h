@@ -35,4 +35,4 @@ void host_simulator_destroy(struct host_simulator *simulator);
 int64_t host_simulator_run(struct host_simulator *simulator, const struct load *loads, size_t count,
                            int windows, int change_at);
 
-struct history_reader host_simulator_reader(struct host_simulator *simulator);
+struct stream_reader host_simulator_reader(struct host_simulator *simulator);

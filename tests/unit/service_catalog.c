@@ -17,7 +17,8 @@
 #define POOL "start_thread;pool_thread;"
 #define REDIS "main;aeMain;aeProcessEvents;"
 #define RELAY "start_thread;session;"
-#define JAVA "start_thread;java.lang.Thread.run (Thread.java);java.util.concurrent.ThreadPoolExecutor.runWorker (T);"
+#define JAVA \
+    "start_thread;java.lang.Thread.run (Thread.java);java.util.concurrent.ThreadPoolExecutor.runWorker (T);"
 #define ORDERS JAVA "shop.Orders.place (Orders.java);"
 #define PARK "java.util.concurrent.locks.LockSupport.park (L);Unsafe_Park;" CONDITION
 
@@ -28,7 +29,8 @@ const struct service_sort service_sorts[SERVICE_SORTS] = {
       {EXECUTOR "ExecScan;index_getnext_slot", NULL, 0.35},
       {BACKEND "ReadyForQuery;secure_write;" SEND, NULL, 0.15},
       {EXECUTOR "ExecScan;heap_getnextslot;postgres+0x1a2b30", NULL, 0},
-      {EXECUTOR "heap_update;XactLockTableWait;LockAcquireExtended;ProcSleep;WaitLatch;WaitEventSetWait;" EPOLL,
+      {EXECUTOR
+       "heap_update;XactLockTableWait;LockAcquireExtended;ProcSleep;WaitLatch;WaitEventSetWait;" EPOLL,
        "poll", 0.005},
       {0},
       {BACKEND "CommitTransactionCommand;XLogFlush;issue_xlog_fsync;" SYNC, "io", 0.35},
@@ -41,12 +43,14 @@ const struct service_sort service_sorts[SERVICE_SORTS] = {
       {PYTHON "handle (/srv/app.py:30);" SEND, NULL, 0.1},
       {PYTHON "handle (/srv/app.py:30);validate (/srv/app.py:25)", NULL, 0},
       {0},
-      {PYTHON "handle (/srv/app.py:30);price_of (/srv/app.py:14);urlopen (/usr/lib/python3.11/urllib/request.py:139);"
+      {PYTHON "handle (/srv/app.py:30);price_of (/srv/app.py:14);urlopen "
+              "(/usr/lib/python3.11/urllib/request.py:139);"
               "HTTPConnection.getresponse (/usr/lib/python3.11/http/client.py:1330);"
               "SocketIO.readinto (/usr/lib/python3.11/socket.py:692);" RECV,
        "socket", 0.4},
       {0},
-      {PYTHON "socket.accept (/usr/lib/python3.11/socket.py:287);accept4" CALL "inet_csk_accept_[k];schedule_[k]",
+      {PYTHON "socket.accept (/usr/lib/python3.11/socket.py:287);accept4" CALL
+              "inet_csk_accept_[k];schedule_[k]",
        "socket", 0}},
      {[PHASE_REGRESSION] = "validate", [PHASE_UPSTREAM] = "price_of"}},
     {"indexer",
@@ -92,8 +96,10 @@ const struct service_sort service_sorts[SERVICE_SORTS] = {
       {ORDERS "shop.Tax.of (Tax.java)", NULL, 0.2},
       {ORDERS "shop.Json.write (Json.java)", NULL, 0.1},
       {ORDERS "shop.Rules.match (Rules.java)", NULL, 0},
-      {ORDERS "shop.Stock.reserve (Stock.java);java.util.concurrent.locks.ReentrantLock.lock (R);" PARK, "lock", 0.01},
-      {ORDERS "shop.Bank.charge (Bank.java);sun.nio.ch.NioSocketImpl.read (N);poll" CALL "do_poll_[k];schedule_[k]",
+      {ORDERS "shop.Stock.reserve (Stock.java);java.util.concurrent.locks.ReentrantLock.lock (R);" PARK,
+       "lock", 0.01},
+      {ORDERS "shop.Bank.charge (Bank.java);sun.nio.ch.NioSocketImpl.read (N);poll" CALL
+              "do_poll_[k];schedule_[k]",
        "poll", 0.6},
       {0},
       {JAVA "java.util.concurrent.ThreadPoolExecutor.getTask (T);" PARK, "lock", 0}},

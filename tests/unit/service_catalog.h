@@ -23,7 +23,7 @@ enum {
 struct service_sort {
     const char *comm;
     int most_threads;
-    struct phase phases[PHASES];       /* One that the service lacks has no stack. */
+    struct phase phases[PHASES];        /* One that the service lacks has no stack. */
     const char *named_in_phase[PHASES]; /* What a report on a fault in that phase must show. */
 };
 

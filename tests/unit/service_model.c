@@ -127,7 +127,8 @@ static void choose_services(struct model *model)
     while (!service_sorts[sort].phases[phase_of(model->fault)].stack);
     model->service_count = (int)between(model, 1, MAX_SERVICES + 1);
     bool starts_quiet = chance(model, 0.4);
-    int latest_start = model->length < 200 ? 4 : model->faulty.start - (model->fault == FAULT_NONE ? 330 : 45);
+    int latest_start =
+        model->length < 200 ? 4 : model->faulty.start - (model->fault == FAULT_NONE ? 330 : 45);
     for (int i = 0; i < model->service_count; i++, sort = (sort + 2) % SERVICE_SORTS) {
         struct service *service = &model->services[i];
         service->sort = &service_sorts[sort];
@@ -171,14 +172,15 @@ static void occupy(struct model *model, struct service *service, int second, dou
         cost[PHASE_LOCK] += 2 * cost[PHASE_DISK];
     for (int phase = 0; phase <= PHASE_REGRESSION; phase++)
         cpu += cost[phase];
-    cost[PLACE_QUEUED] = cpu * (fault == FAULT_NEIGHBOUR             ? 1 + 3 * model->severity
-                                : fault == FAULT_QUOTA && is_victim  ? 4 + 30 * model->severity
-                                : fault == FAULT_REGRESSION          ? 0.3
-                                                                     : 0.03);
+    cost[PLACE_QUEUED] = cpu * (fault == FAULT_NEIGHBOUR            ? 1 + 3 * model->severity
+                                : fault == FAULT_QUOTA && is_victim ? 4 + 30 * model->severity
+                                : fault == FAULT_REGRESSION         ? 0.3
+                                                                    : 0.03);
     for (int place = 0; place < PLACES; place++)
         total += cost[place];
     double stolen = fault == FAULT_STEAL ? 0.3 + 0.4 * model->severity : 0;
-    double demand = fmin(service->busy * traffic(model, service, second), 0.95 * service->threads) * (1 - stolen);
+    double demand =
+        fmin(service->busy * traffic(model, service, second), 0.95 * service->threads) * (1 - stolen);
     double rate = fmin(demand, service->threads / total);
     if (service->is_closed && demand > 0)
         rate = service->threads / (service->threads / demand - 1 + total);
@@ -261,7 +263,8 @@ static labels_id add_labels(struct profile *profile, struct task task, const cha
         {"comm", task.comm}, {"pid", pid}, {"cgroup", cgroup}, {"unit", path_basename(cgroup)}, {key, value}};
     struct label labels[ARRAY_LENGTH(pairs)];
     for (size_t i = 0; i < ARRAY_LENGTH(pairs); i++)
-        labels[i] = (struct label){profile_intern(profile, pairs[i][0]), profile_intern(profile, pairs[i][1])};
+        labels[i] =
+            (struct label){profile_intern(profile, pairs[i][0]), profile_intern(profile, pairs[i][1])};
     return profile_add_labels(profile, labels, ARRAY_LENGTH(labels));
 }
 
@@ -270,22 +273,24 @@ static void add_cpu(struct model *model, int64_t time, struct task task, const c
     struct profile *profile = &model->host->streams[HISTORY_CPU];
     double samples = seconds > 0 ? poisson(model, seconds * RATE) : 0;
     if (samples > 0)
-        profile_add_row(profile,
-                        (struct row){add_stack(profile, stack), add_labels(profile, task, "context", "user"), time},
-                        (double[]){samples, samples * SECOND / RATE});
+        profile_add_row(
+            profile,
+            (struct row){add_stack(profile, stack), add_labels(profile, task, "context", "user"), time},
+            (double[]){samples, samples * SECOND / RATE});
 }
 
 static void add_wait(struct model *model, int64_t time, struct task task, struct phase where, double looks)
 {
     struct profile *profile = &model->host->streams[HISTORY_WAITS];
     if (looks > 0 && model->has_waits)
-        profile_add_row(
-            profile,
-            (struct row){add_stack(profile, where.stack), add_labels(profile, task, "reason", where.reason), time},
-            (double[]){looks * 1e6});
+        profile_add_row(profile,
+                        (struct row){add_stack(profile, where.stack),
+                                     add_labels(profile, task, "reason", where.reason), time},
+                        (double[]){looks * 1e6});
 }
 
-static void add_counters(struct model *model, int64_t time, struct task task, bool has_quota, const double *values)
+static void add_counters(struct model *model, int64_t time, struct task task, bool has_quota,
+                         const double *values)
 {
     struct profile *profile = &model->host->streams[HISTORY_COUNTERS];
     SCOPED_FREE char *quota = string_format("/system.slice/%s.service", task.pid ? task.comm : "");
@@ -365,18 +370,25 @@ static void seal_window(struct model *model, int second)
     bool has[] = {true, model->has_waits, model->has_counters};
     for (size_t stream = 0; stream < ARRAY_LENGTH(has); stream++)
         if (has[stream])
-            profile_add_span(&model->host->streams[stream], (struct span){time, time + model->window * SECOND});
+            profile_add_span(&model->host->streams[stream],
+                             (struct span){time, time + model->window * SECOND});
 }
 
 static void set_expectation(struct modelled_host *host, const struct model *model)
 {
-    static const char *const kinds[FAULTS] = {
-        [FAULT_LOCK] = "wait",       [FAULT_UPSTREAM] = "wait",            [FAULT_DISK] = "wait",
-        [FAULT_QUOTA] = "throttled", [FAULT_NEIGHBOUR] = "contention cpu", [FAULT_LEAK] = "memory",
-        [FAULT_REGRESSION] = "cpu",  [FAULT_STEAL] = "stall",              [FAULT_OOM] = "memory"};
+    static const char *const kinds[FAULTS] = {[FAULT_LOCK] = "wait",
+                                              [FAULT_UPSTREAM] = "wait",
+                                              [FAULT_DISK] = "wait",
+                                              [FAULT_QUOTA] = "throttled",
+                                              [FAULT_NEIGHBOUR] = "contention cpu",
+                                              [FAULT_LEAK] = "memory",
+                                              [FAULT_REGRESSION] = "cpu",
+                                              [FAULT_STEAL] = "stall",
+                                              [FAULT_OOM] = "memory"};
     const struct service *victim = model->services;
     bool is_host_wide = model->fault == FAULT_STEAL || (model->fault == FAULT_DISK && !model->has_waits);
-    bool is_in_phase = (model->fault >= FAULT_LOCK && model->fault <= FAULT_DISK) || model->fault == FAULT_REGRESSION;
+    bool is_in_phase =
+        (model->fault >= FAULT_LOCK && model->fault <= FAULT_DISK) || model->fault == FAULT_REGRESSION;
     host->kinds = is_host_wide ? "stall" : kinds[model->fault];
     host->comm = is_host_wide ? NULL : model->fault == FAULT_NEIGHBOUR ? "ffmpeg" : victim->sort->comm;
     host->frame = is_in_phase && !is_host_wide ? victim->sort->named_in_phase[phase_of(model->fault)] : NULL;
@@ -398,7 +410,8 @@ void modelled_host_init(struct modelled_host *host, enum fault fault, unsigned s
     memcpy(model.random, &mixed, sizeof(model.random));
     /* History lacks a stream only where the others can show the fault. */
     bool needs_waits = fault == FAULT_LOCK || fault == FAULT_UPSTREAM;
-    bool needs_only_cpu = fault <= FAULT_LESS_TRAFFIC || fault == FAULT_NEIGHBOUR || fault == FAULT_REGRESSION;
+    bool needs_only_cpu =
+        fault <= FAULT_LESS_TRAFFIC || fault == FAULT_NEIGHBOUR || fault == FAULT_REGRESSION;
     model.has_waits = needs_waits || chance(&model, 0.75);
     model.has_counters = model.has_waits || !needs_only_cpu || chance(&model, 0.5);
     model.severity = between(&model, 0, 1);
@@ -435,7 +448,7 @@ static struct error *read_history(void *host, const struct smol_selection *selec
     return NULL;
 }
 
-struct history_reader modelled_host_reader(struct modelled_host *host)
+struct stream_reader modelled_host_reader(struct modelled_host *host)
 {
-    return (struct history_reader){read_history, host};
+    return (struct stream_reader){read_history, host};
 }

@@ -23,7 +23,7 @@ enum fault {
 };
 
 struct modelled_host {
-    struct profile streams[3]; /* By enum history_stream. */
+    struct profile streams[HISTORY_STREAMS];
     int64_t now;
     struct span fault;
     char description[256];
@@ -36,4 +36,4 @@ struct modelled_host {
 
 void modelled_host_init(struct modelled_host *host, enum fault fault, unsigned seed);
 void modelled_host_deinit(struct modelled_host *host);
-struct history_reader modelled_host_reader(struct modelled_host *host);
+struct stream_reader modelled_host_reader(struct modelled_host *host);

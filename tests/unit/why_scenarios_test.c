@@ -9,9 +9,9 @@
 #include "tests/unit/check.h"
 #include "tests/unit/service_model.h"
 
-static const char *const fault_names[FAULTS] = {"unchanged", "less traffic", "lock", "upstream",
-                                                "disk",      "quota",        "neighbour", "leak",
-                                                "regression", "steal",       "OOM kill"};
+static const char *const fault_names[FAULTS] = {"unchanged",  "less traffic", "lock",      "upstream",
+                                                "disk",       "quota",        "neighbour", "leak",
+                                                "regression", "steal",        "OOM kill"};
 
 static unsigned setting(const char *name, unsigned otherwise)
 {
@@ -32,7 +32,7 @@ static bool is_right(const struct modelled_host *host, enum fault fault, const s
     bool blames_more_than_a_fall = false;
     vector_for_each (cause, &report->causes) {
         assert_string_not_equal(cause->comm, "smolderd");
-        assert_null(strchr(cause->function, '+'));
+        assert_null(strchr(cause->path.named, '+'));
         blames_more_than_a_fall |= cause->kind != CAUSE_CPU;
     }
     if (fault == FAULT_NONE)
@@ -40,7 +40,8 @@ static bool is_right(const struct modelled_host *host, enum fault fault, const s
     if (fault == FAULT_LESS_TRAFFIC)
         return !blames_more_than_a_fall;
     return report->causes.count && strstr(host->kinds, cause_kind_name(first->kind)) &&
-           (!host->comm || text_equals(first->comm, host->comm)) && (!host->frame || has_frame(first, host->frame));
+           (!host->comm || text_equals(first->comm, host->comm)) &&
+           (!host->frame || has_frame(first, host->frame));
 }
 
 static unsigned count_right(enum fault fault, unsigned seeds)
@@ -59,8 +60,8 @@ static unsigned count_right(enum fault fault, unsigned seeds)
         SCOPED(sink_deinit) struct sink text;
         sink_init_memory(&text);
         report_write_text(&inquiry.report, &text);
-        printf("--- %s, seed %u, at %s: %s\n%.*s", fault_names[fault], seed, format_time(host.fault.start).text,
-               host.description, (int)text.length, text.bytes);
+        printf("--- %s, seed %u, at %s: %s\n%.*s", fault_names[fault], seed,
+               format_time(host.fault.start).text, host.description, (int)text.length, text.bytes);
     }
     print_message("%s: %u of %u are right\n", fault_names[fault], right, seeds);
     return right;

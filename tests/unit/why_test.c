@@ -213,8 +213,8 @@ TEST(one_cause_is_one_finding_with_its_path_and_beginning)
     assert_int_equal(inquiry.report.findings.count, 1);
     assert_int_equal(finding->change, CHANGE_NEW);
     assert_string_equal(finding->first_new, "audit");
-    assert_int_equal(finding->depth, 5);
-    assert_string_equal(finding->stack[3], "audit");
+    assert_int_equal(finding->path.depth, 5);
+    assert_string_equal(finding->path.calls[3], "audit");
     assert_true(fabs(finding->level[AFTER] - 0.4) < 0.05);
     assert_int_equal(finding->began, window_start(14));
     assert_true(inquiry.report.extent[BEFORE].end <= window_start(14));
