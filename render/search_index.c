@@ -30,13 +30,13 @@ static uint32_t add_name(struct search_index *index, frame_id frame)
 static uint32_t add_stack(struct search_index *index, stack_id stack)
 {
     const struct stack_node *nodes = index->flame->profile->stacks.nodes.items;
-    SCOPED_VECTOR(stack_id) path = {0};
     for (; stack && !index->node_of_stack[stack]; stack = nodes[stack].parent)
-        vector_push(&path, stack);
+        vector_push(&index->path, stack);
     uint32_t node = index->node_of_stack[stack];
-    while (path.count) {
-        stack = path.items[--path.count];
-        struct search_node added = {.parent = node, .name = add_name(index, nodes[stack].frame)};
+    while (index->path.count) {
+        stack = index->path.items[--index->path.count];
+        struct search_node added = {
+            .stack = stack, .parent = node, .name = add_name(index, nodes[stack].frame)};
         node = index->node_of_stack[stack] = (uint32_t)index->nodes.count;
         vector_push(&index->nodes, added);
         index->size += NODE_SIZE;
@@ -44,21 +44,13 @@ static uint32_t add_stack(struct search_index *index, stack_id stack)
     return node;
 }
 
-/* Starts again, with only the drawn stacks. */
-static void add_drawn(struct search_index *index)
+static void forget_narrow(struct search_index *index)
 {
-    const struct flame *flame = index->flame;
-    search_index_deinit(index);
-    *index = (struct search_index){
-        .flame = flame,
-        .node_of_stack = memory_allocate(flame->profile->stacks.nodes.count, sizeof(uint32_t)),
-        .name_of_string = memory_allocate(flame->profile->strings.entries.count, sizeof(uint32_t)),
-    };
-    vector_resize(&index->nodes, 1);
-    vector_resize(&index->names, 1);
-    vector_for_each (box, &flame->layout.boxes)
-        add_stack(index, box->stack);
-    index->drawn = index->nodes.count;
+    const struct frame *frames = index->flame->profile->frames.items;
+    while (index->nodes.count > index->drawn)
+        index->node_of_stack[index->nodes.items[--index->nodes.count].stack] = 0;
+    while (index->names.count > index->drawn_names)
+        index->name_of_string[frames[index->names.items[--index->names.count]].name] = 0;
     index->size = 0;
 }
 
@@ -88,6 +80,8 @@ static void add_row(struct search_index *index, size_t row, double scale)
 
 static bool add_all_narrow(struct search_index *index)
 {
+    if ((index->flame->profile->stacks.nodes.count - index->drawn) * NODE_SIZE > LARGEST_WHOLE)
+        return false;
     for (size_t row = 0; row < index->flame->profile->rows.count && index->size <= LARGEST_WHOLE; row++)
         if (narrow_weight(index, row) > 0)
             add_row(index, row, 1);
@@ -123,20 +117,29 @@ static void add_up(struct search_index *index)
         nodes[nodes[node].parent].total += nodes[node].total;
         nodes[nodes[node].parent].before += nodes[node].before;
     }
-    vector_for_each (box, &flame->layout.boxes) {
-        struct search_node *node = &nodes[index->node_of_stack[box->stack]];
-        node->total = flame->totals[box->stack];
-        node->before = flame->total_before ? flame->total_before[box->stack] : 0;
+    for (struct search_node *node = nodes; node < nodes + index->drawn; node++) {
+        node->total = flame->totals[node->stack];
+        node->before = flame->total_before ? flame->total_before[node->stack] : 0;
     }
 }
 
 void search_index_init(struct search_index *index, const struct flame *flame)
 {
-    *index = (struct search_index){.flame = flame};
-    add_drawn(index);
+    *index = (struct search_index){
+        .flame = flame,
+        .node_of_stack = memory_allocate(flame->profile->stacks.nodes.count, sizeof(uint32_t)),
+        .name_of_string = memory_allocate(flame->profile->strings.entries.count, sizeof(uint32_t)),
+    };
+    vector_resize(&index->nodes, 1);
+    vector_resize(&index->names, 1);
+    vector_for_each (box, &flame->layout.boxes)
+        add_stack(index, box->stack);
+    index->drawn = index->nodes.count;
+    index->drawn_names = index->names.count;
+    index->size = 0;
     bool fits = add_all_narrow(index);
     for (size_t points = MOST_POINTS; !fits; points /= 2) {
-        add_drawn(index);
+        forget_narrow(index);
         fits = add_sample_of_narrow(index, points);
     }
     add_up(index);
@@ -146,6 +149,7 @@ void search_index_deinit(struct search_index *index)
 {
     vector_deinit(&index->nodes);
     vector_deinit(&index->names);
+    vector_deinit(&index->path);
     free(index->node_of_stack);
     free(index->name_of_string);
 }

@@ -8,6 +8,7 @@
 #include "render/flame.h"
 
 struct search_node {
+    stack_id stack;
     uint32_t parent, name;
     double total, before;
 };
@@ -16,8 +17,10 @@ struct search_index {
     const struct flame *flame;
     VECTOR(struct search_node) nodes; /* Callers first, and the drawn ones before all others. */
     VECTOR(frame_id) names;           /* A frame for each distinct name. */
+    VECTOR(stack_id) path;
     uint32_t *node_of_stack, *name_of_string;
-    size_t drawn, size;
+    size_t drawn, drawn_names;
+    size_t size; /* Of the narrow part, once it is written. */
     bool sampled;
 };
 

@@ -88,8 +88,8 @@ void json_string_or_null(struct json *json, const char *key, const char *text)
 
 void json_printable(struct json *json, const char *key, const char *text)
 {
-    SCOPED_FREE char *printable = text_printable(text, strlen(text));
-    json_string(json, key, printable);
+    SCOPED_FREE char *printable = text[text_plain_length(text)] ? text_printable(text, strlen(text)) : NULL;
+    json_string(json, key, printable ? printable : text);
 }
 
 void json_number(struct json *json, const char *key, double value)

@@ -111,9 +111,7 @@ void sink_number(struct sink *sink, double value)
 
 void sink_printable(struct sink *sink, const char *text)
 {
-    size_t plain = 0;
-    while (text[plain] >= ' ' && text[plain] <= '~')
-        plain++;
+    size_t plain = text_plain_length(text);
     sink_write(sink, text, plain);
     if (text[plain]) {
         SCOPED_FREE char *rest = text_printable(text + plain, strlen(text + plain));

@@ -60,7 +60,7 @@ static char *copy_text(const char *text, size_t length, bool replaces_controls)
 
 char *text_inert(const char *text)
 {
-    return copy_text(text, strlen(text), false);
+    return text[text_plain_length(text)] ? copy_text(text, strlen(text), false) : string_copy(text);
 }
 
 char *text_printable(const char *text, size_t length)

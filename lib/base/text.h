@@ -23,6 +23,15 @@ char *text_inert(const char *text);
 /* Returns a copy that is valid UTF-8 on one line, and inert. Controls and broken bytes become U+FFFD. */
 char *text_printable(const char *text, size_t length);
 
+/* The length of the printable ASCII that @text starts with. Most names are nothing else. */
+static inline size_t text_plain_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return length;
+}
+
 static inline bool text_equals(const char *left, const char *right)
 {
     return strcmp(left, right) == 0;

@@ -17,9 +17,9 @@ static bool is_word_byte(char byte)
 static size_t token_length(const char *name, const char *at)
 {
     static const char *const symbols[] = {"<=>", "<<=", ">>=", "<<", ">>", "<=", ">=", "->", "<", ">"};
-    if (text_starts_with(at, "->"))
+    if (at[0] == '-' && at[1] == '>')
         return 2;
-    if (!text_starts_with(at, OPERATOR) || (at > name && is_word_byte(at[-1])))
+    if (*at != 'o' || !text_starts_with(at, OPERATOR) || (at > name && is_word_byte(at[-1])))
         return 1;
     for (size_t i = 0; i < ARRAY_LENGTH(symbols); i++)
         if (text_starts_with(at + strlen(OPERATOR), symbols[i]))
@@ -88,6 +88,8 @@ const char *name_without_scope(const char *name)
     const char *own = name;
     int depth = 0;
     for (const char *at = name; *at; at += token_length(name, at)) {
+        if (is_word_byte(*at))
+            continue;
         depth += (strchr("<([{", *at) != NULL) - (strchr(">)]}", *at) != NULL);
         if (depth == 0 && text_starts_with(at, "::") && is_own_name(at + 2))
             own = at + 2;

@@ -67,6 +67,13 @@ static const char *const native_library_prefixes[] = {
     "runtime.", "runtime/", "syscall.", "sync.",   "net.",      "net/",         "os.",           "os/",
     "time.",    "bufio.",   "io.",      "crypto/", "internal/", "database/sql", "golang.org/x/", NULL};
 
+/* Some servers wait for everything through one layer of their own, so only its callers tell waits apart. */
+static const char *const wait_primitive_prefixes[] = {
+    "WaitEventSet", "WaitLatch", "ConditionVariable",
+    "PGSemaphore",  "pg_usleep",                  /* PostgreSQL */
+    "os_event",     "my_cond_",  "inline_mysql_", /* MySQL */
+    "absl::",       "folly::",   NULL};
+
 static const char *const managed_library_prefixes[] = {"java.", "javax.", "jdk.", "sun.", "io.netty.",
                                                        "java/", "jdk/",   "sun/", "[",    NULL};
 
@@ -131,7 +138,7 @@ static enum ownership judge_native(const struct profile *profile, const struct f
         any(text_equals, name, c_library_names))
         return OWNED_BY_C_LIBRARY;
     if ((any(text_starts_with, path, system_folders) && text_starts_with(file, "lib")) ||
-        any(text_starts_with, file, runtime_files) ||
+        any(text_starts_with, file, runtime_files) || any(text_starts_with, name, wait_primitive_prefixes) ||
         any(text_starts_with, name + strspn(name, "<&"), native_library_prefixes))
         return OWNED_BY_LIBRARY;
     return frame->flags & FRAME_NAMELESS ? OWNED_BUT_NAMELESS : OWNED_NATIVE;

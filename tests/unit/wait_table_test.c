@@ -105,6 +105,7 @@ TEST(the_caller_is_outside_libraries_and_runtimes)
     assert_caller("main;handle@/opt/libapp.so;read" LIBC, "handle");
     assert_caller("main;take;std::mutex::lock_[i];pthread_mutex_lock;__lll_lock_wait", "take");
     assert_caller("main;events;app+0x1234;epoll_wait" LIBC, "events");
+    assert_caller("LockAcquire;ProcSleep;WaitLatch;WaitEventSetWait;epoll_wait" LIBC, "ProcSleep");
     assert_caller("_start;app+0x10;app+0x20;read" LIBC, "app+0x20");
     assert_caller("runtime.main;main.save;os.(*File).Sync;syscall.Fsync;runtime/internal/syscall.Syscall6",
                   "main.save");
