@@ -55,15 +55,34 @@ static long read_cpu(const char **text)
     return cpu <= MAX_CPU ? cpu : -1;
 }
 
+/* Reads "3" or "0-3", up to a comma or the end. */
+static bool read_cpu_range(const char **text, long *first, long *last)
+{
+    *first = *last = read_cpu(text);
+    if (**text == '-') {
+        ++*text;
+        *last = read_cpu(text);
+    }
+    return *first >= 0 && *last >= *first && (!**text || **text == ',');
+}
+
+bool cpu_list_names(const char *text, long cpu)
+{
+    bool found = false;
+    long first, last;
+    for (const char *at = text; read_cpu_range(&at, &first, &last); at += 1 + strspn(at + 1, " ")) {
+        found |= first <= cpu && cpu <= last;
+        if (!*at)
+            return found;
+    }
+    return false;
+}
+
 struct error *id_list_parse_cpus(struct id_list *list, const char *text)
 {
     for (const char *at = text;; at += 1 + strspn(at + 1, " ")) {
-        long first = read_cpu(&at), last = first;
-        if (*at == '-') {
-            at++;
-            last = read_cpu(&at);
-        }
-        if (first < 0 || last < first || (*at && *at != ','))
+        long first, last;
+        if (!read_cpu_range(&at, &first, &last))
             return error_remedy(error_usage("'%s' is not a list of CPUs", text), "Write it like 0-3,8.");
         for (long cpu = first; cpu <= last; cpu++)
             id_list_add(list, (int)cpu);

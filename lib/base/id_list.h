@@ -17,6 +17,9 @@ void id_list_deinit(struct id_list *list);
 /* Adds CPUs written as the kernel does: "0-3,8". */
 struct error *id_list_parse_cpus(struct id_list *list, const char *text);
 
+/* Whether @text is such a list, and holds @cpu. */
+bool cpu_list_names(const char *text, long cpu);
+
 /* Adds the CPUs in a state that sysfs lists, such as "online" or "present". */
 struct error *id_list_read_cpus(struct id_list *list, const char *state);
 

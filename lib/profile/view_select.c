@@ -4,6 +4,7 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include "lib/base/id_list.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 
@@ -14,15 +15,19 @@ enum {
 };
 
 /* Only the empty glob matches a missing label, so softirq=* means "in any softirq". */
-static bool glob_matches(const char *glob, const char *value)
+static bool filter_matches(const struct view_filter *filter, const char *value)
 {
-    return text_equals(glob, value) || (*value && fnmatch(glob, value, 0) == 0);
+    if (text_equals(filter->glob, value) || (*value && fnmatch(filter->glob, value, 0) == 0))
+        return true;
+    char *end;
+    long cpu = strtol(value, &end, 10);
+    return text_equals(filter->key, "cpu") && *value && !*end && cpu_list_names(filter->glob, cpu);
 }
 
 static bool is_asked_for(const struct view *view, const char *key, const char *value)
 {
     vector_for_each (filter, &view->filters)
-        if (!filter->negated && text_equals(filter->key, key) && glob_matches(filter->glob, value))
+        if (!filter->negated && text_equals(filter->key, key) && filter_matches(filter, value))
             return true;
     return false;
 }
@@ -57,7 +62,7 @@ static bool keeps_labels(const struct view *view, const struct profile *profile,
         if (!filter->negated && text_equals(filter->key, passed_key))
             continue;
         const char *value = profile_label_text(profile, labels, filter->key);
-        if (filter->negated ? glob_matches(filter->glob, value)
+        if (filter->negated ? filter_matches(filter, value)
                             : !passes_key(view, profile, labels, filter->key))
             return false;
         if (!filter->negated)

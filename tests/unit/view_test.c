@@ -39,6 +39,15 @@ TEST(one_key_means_either_and_two_mean_both)
     assert_view("only=unit=x", "");
 }
 
+TEST(cpu_takes_a_list)
+{
+    assert_view("only=cpu=0-1", DB SOFTIRQ WEB_PARSE WEB_READ);
+    assert_view("only=cpu=0,2-7", WEB_PARSE);
+    assert_view("only=cpu!=1-3", WEB_PARSE);
+    assert_view("only=cpu=[1-3]&only=comm=db", DB);
+    assert_view("only=cpu=0-1x", "");
+}
+
 TEST(labels_become_roots)
 {
     assert_view("only=context=softirq&by=softirq,cpu", "NET_RX;1;idle_[k];rx_[k] 8\n");
@@ -133,6 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(idle_samples_are_hidden_until_asked_for),
         cmocka_unit_test(one_key_means_either_and_two_mean_both),
+        cmocka_unit_test(cpu_takes_a_list),
         cmocka_unit_test(labels_become_roots),
         cmocka_unit_test(patterns_see_frames_that_are_then_left_out),
         cmocka_unit_test(cutting_stacks_keeps_the_total),
