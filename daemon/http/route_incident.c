@@ -30,6 +30,21 @@ static struct error *not_found(struct request *request, const char *name)
         error_remedy(error_create("there is no incident '%s'", name), "/v1/status lists them."));
 }
 
+/* For the cause @code. The report is kept even where the profile is not. */
+static struct error *cannot_open_profile(struct request *request, const char *name, int code)
+{
+    SCOPED_FREE char *report = incident_path(request->history->directory, name, ".txt");
+    if (!report || access(report, F_OK) != 0)
+        return not_found(request, name);
+    if (code != ENOENT)
+        return error_from_errno(code, "cannot read the profile of incident %s", name);
+    return request_refuse(
+        request, MHD_HTTP_NOT_FOUND,
+        error_remedy(error_create("incident %s has a report, but its profile was not kept", name),
+                     "It was too large for incident-max-disk, or could not be saved. History may still "
+                     "cover its times."));
+}
+
 struct error *route_incident(struct request *request)
 {
     struct incident_query query = {"", "text"};
@@ -50,7 +65,7 @@ struct error *route_incident(struct request *request)
 
     SCOPED_FD int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
-        return not_found(request, query.name);
+        return cannot_open_profile(request, query.name, errno);
     TRY(request_begin_work(request));
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
