@@ -47,3 +47,9 @@ struct span status_extent(const struct status *status)
     size_t count = status->history.covered.count;
     return count ? (struct span){spans[0].start, spans[count - 1].end} : (struct span){0};
 }
+
+int64_t status_closed_until(const struct status *status)
+{
+    int64_t end = profile_extent(&status->latest).end;
+    return end ? end : clock_realtime() - (clock_monotonic() - status->source->started_at);
+}

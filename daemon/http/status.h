@@ -42,3 +42,6 @@ struct cpu_audit status_audit(const struct status *status);
 
 /* From the oldest sample to the newest, or zeroes. */
 struct span status_extent(const struct status *status);
+
+/* No window that ends by this time will grow. Before the first one ends, it is the daemon's start. */
+int64_t status_closed_until(const struct status *status);

@@ -1,4 +1,5 @@
 #include "daemon/http/status_formats.h"
+#include "daemon/http/time_zone.h"
 #include "lib/base/scope.h"
 #include "render/quality_report.h"
 
@@ -30,6 +31,7 @@ static void write_history(const struct status *status, struct json *json)
         json_end_object(json);
     }
     json_end_array(json);
+    json_time(json, "closed_until", status_closed_until(status));
     json_number(json, "bytes", (double)history->bytes);
     json_number(json, "max_bytes", (double)writer->limits.max_disk);
     json_number(json, "bytes_per_second", history->bytes_per_second);
@@ -115,6 +117,7 @@ void status_write_json(const struct status *status, struct sink *sink)
     json_string(&json, "version", SMOLDER_VERSION);
     json_number(&json, "pid", getpid());
     json_time(&json, "now", clock_realtime());
+    time_zone_write_json(clock_realtime(), &json, "time_zone");
     write_seconds(&json, "uptime_seconds", status->uptime);
     json_bool(&json, "sampling", status->sampling);
     write_health(&status->health, &json);
