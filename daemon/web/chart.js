@@ -1,6 +1,8 @@
-import { block, element, span, swatch } from "../../render/web/dom.js";
+import { block, element } from "../../render/web/dom.js";
+import { Memo } from "../../render/web/model.js";
 import { ChartFrame, paintChart } from "./chart_paint.js";
-import { describeStretch } from "./times.js";
+import { tipLines } from "./chart_tip.js";
+import { Zone } from "./zone.js";
 
 /** @import { Stretch } from "./times.js" */
 /** @import { Usage } from "./usage.js" */
@@ -11,46 +13,51 @@ import { describeStretch } from "./times.js";
  * @property {?Stretch} baseline
  * @property {number[]} incidents When each began.
  * @property {"busy" | "softirq"} heat
- * @property {boolean} picksBaseline Whether the next drag does, even without Shift.
+ * @property {boolean} picksBaseline Whether the next selection does, even without Shift.
+ * @property {Zone} zone
+ * @property {string} remark Why nothing is drawn, or "".
  */
 
-/**
- * @param {number} cpus
- * @param {(Node | string)[]} label
- */
-function tipLine(cpus, ...label) {
-    return block("line", span("name", ...label), cpus.toFixed(2));
-}
+/** @type {Record<string, number>} */
+const BAR_STEPS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -10, PageDown: 10, Home: -Infinity, End: Infinity };
+const KEY_ADVICE = "Arrows move, Shift+arrows extend, Enter selects, Shift+Enter compares.";
 
-/** @param {Stretch & import("./usage.js").Shortfall} shortfall */
-function describeShortfall({ start, end, kind, coverage, missed_seconds: missed }) {
-    const title = kind === "lost" ? "Samples were lost" : "Some CPU time was not seen";
-    const lines = [block("shortfall", `${title}, ${describeStretch({ start, end })}`)];
-    if (coverage !== null && missed !== null)
-        lines.push(
-            block("line", span("name", "coverage"), `${Math.round(100 * coverage)}%`),
-            tipLine((1000 * missed) / Math.max(end - start, 1), "CPUs missed, of the whole target"),
-        );
-    return lines;
-}
-
-/** The stacked timeline and the heat map, on one time axis that can be dragged over. */
+/** The stacked timeline and the heat map, on one time axis. The pointer and the keys both select on it. */
 export class Chart {
     /**
      * @param {(stretch: Stretch, isBaseline: boolean) => void} onSelect
      * @param {(cpu: number) => void} onPickCpu
      */
     constructor(onSelect, onPickCpu) {
-        this.canvas = element("canvas", { role: "img", "aria-label": "CPU use over time, and on each CPU" });
+        this.onSelect = onSelect;
+        this.canvas = element("canvas", {
+            role: "application",
+            tabindex: "0",
+            "aria-label": `Timeline. ${KEY_ADVICE}`,
+        });
         this.overlay = block("overlay");
-        this.tip = block("chart-tip");
-        this.tip.hidden = true;
-        this.element = block("chart", this.canvas, this.overlay, this.tip);
+        this.remark = block("remark");
+        this.tip = element("div", { class: "chart-tip", "aria-live": "polite", hidden: "" });
+        this.element = block("chart", this.canvas, this.overlay, this.remark, this.tip);
         /** @type {?ChartFrame} */
         this.frame = null;
         /** @type {ChartMarks} */
-        this.marks = { range: null, baseline: null, incidents: [], heat: "busy", picksBaseline: false };
-        /** @type {?{from: number, isBaseline: boolean, stretch: ?Stretch}} */
+        this.marks = {
+            range: null,
+            baseline: null,
+            incidents: [],
+            heat: "busy",
+            picksBaseline: false,
+            zone: new Zone(),
+            remark: "",
+        };
+        /** @type {?string} */
+        this.stressed = null;
+        this.painted = new Memo();
+        /**
+         * A selection in the making.
+         * @type {?{from: number, to: number, isBaseline: boolean, byKeys: boolean}}
+         */
         this.drag = null;
 
         this.canvas.addEventListener("pointerdown", (event) => {
@@ -58,18 +65,19 @@ export class Chart {
             const row = this.frame.cpuAt(event.offsetY);
             if (row && event.offsetX < this.frame.left) return onPickCpu(row.cpu);
             this.canvas.setPointerCapture(event.pointerId);
-            const isBaseline = this.marks.picksBaseline || (event.shiftKey && this.marks.range !== null);
-            this.drag = { from: this.frame.time(event.offsetX), isBaseline, stretch: null };
-            this.follow(event);
+            const from = this.frame.time(event.offsetX);
+            this.drag = { from, to: from, isBaseline: this.meansBaseline(event), byKeys: false };
+            this.followPointer(event);
         });
-        this.canvas.addEventListener("pointermove", (event) => this.follow(event));
-        this.canvas.addEventListener("pointerleave", () => (this.tip.hidden = true));
-        this.canvas.addEventListener("pointerup", () => {
-            const { drag } = this;
-            this.endDrag();
-            if (drag?.stretch) onSelect(drag.stretch, drag.isBaseline);
-        });
+        this.canvas.addEventListener("pointermove", (event) => this.followPointer(event));
+        this.canvas.addEventListener("pointerleave", () => (this.tip.hidden = !this.drag?.byKeys));
+        this.canvas.addEventListener("pointerup", () => this.drag?.byKeys === false && this.finishDrag());
         this.canvas.addEventListener("pointercancel", () => this.endDrag());
+        this.canvas.addEventListener("keydown", (event) => this.followKey(event));
+        this.canvas.addEventListener("focus", () => {
+            if (!this.drag && this.canvas.matches(":focus-visible")) this.moveCursor(0, true);
+        });
+        this.canvas.addEventListener("blur", () => this.drag?.byKeys && this.endDrag());
         new ResizeObserver(() => {
             if (this.frame?.width !== this.element.clientWidth)
                 this.show(this.frame?.usage ?? null, this.marks);
@@ -82,56 +90,117 @@ export class Chart {
      */
     show(usage, marks) {
         this.marks = marks;
-        this.frame = usage && new ChartFrame(usage, this.element.clientWidth);
+        this.frame = usage && new ChartFrame(usage, this.element.clientWidth, marks.heat);
         this.canvas.hidden = !usage;
-        if (this.frame) paintChart(this.canvas, this.frame, marks.heat);
+        this.remark.textContent = marks.remark;
+        this.stress(this.stressed);
         this.showMarks();
+    }
+
+    /** @param {?string} label Of the one layer to draw in full colour. */
+    stress(label) {
+        this.stressed = label;
+        const { frame, marks } = this;
+        if (!frame) return;
+        // A large heat map is slow to paint, and most changes leave it as it is.
+        const { colorScheme } = getComputedStyle(this.element);
+        const inputs = [frame.usage, frame.width, frame.heat, colorScheme, devicePixelRatio, label];
+        this.painted.get("chart", inputs, () => paintChart(this.canvas, frame, marks.zone, label));
+    }
+
+    /** @param {{shiftKey: boolean}} event */
+    meansBaseline({ shiftKey }) {
+        return this.marks.picksBaseline || (shiftKey && this.marks.range !== null);
+    }
+
+    dragged() {
+        return this.drag && (this.frame?.usage.snap(this.drag.from, this.drag.to) ?? null);
+    }
+
+    finishDrag() {
+        const [stretch, isBaseline] = [this.dragged(), Boolean(this.drag?.isBaseline)];
+        this.endDrag();
+        if (stretch) this.onSelect(stretch, isBaseline);
     }
 
     endDrag() {
         this.drag = null;
+        this.tip.hidden = true;
         this.showMarks();
     }
 
     /** @param {PointerEvent} event */
-    follow({ offsetX, offsetY }) {
-        const { frame, drag, tip } = this;
+    followPointer({ offsetX, offsetY }) {
+        const { frame, drag } = this;
         if (!frame) return;
         const time = frame.time(offsetX);
-        if (drag) {
-            drag.stretch = frame.usage.snap(drag.from, time);
+        if (drag && !drag.byKeys) {
+            drag.to = time;
             this.showMarks();
         }
-        tip.hidden = offsetX < frame.left;
-        // By pixels, since a short stretch is drawn wider than it is.
-        const shortfall = frame.usage.incomplete.find(
-            ({ start, end }) => frame.x(start) <= offsetX && offsetX <= Math.max(frame.x(end), frame.x(start) + 2),
-        );
-        tip.replaceChildren(
-            ...(drag?.stretch
-                ? [describeStretch(drag.stretch)]
-                : [...(shortfall ? describeShortfall(shortfall) : []), ...this.describe(frame, time, offsetY)]),
-        );
-        const fitsRight = offsetX + 16 + tip.offsetWidth < frame.width;
-        tip.style.left = `${Math.max(0, fitsRight ? offsetX + 16 : offsetX - 16 - tip.offsetWidth)}px`;
+        const stretch = drag?.byKeys ? null : this.dragged();
+        const { zone } = this.marks;
+        const row = frame.cpuAt(offsetY);
+        if (stretch) this.showTip(offsetX, [zone.describeStretch(stretch)]);
+        else if (offsetX >= frame.left) this.showTip(offsetX, tipLines(frame, zone, { time, y: offsetY }));
+        else if (row) this.showTip(offsetX, [`Click to show only CPU ${row.cpu}`]);
+        else this.tip.hidden = true;
+        this.tip.style.marginTop = `${row ? offsetY - 40 : 0}px`;
+    }
+
+    /** @param {KeyboardEvent} event */
+    followKey(event) {
+        const { drag } = this;
+        if (event.altKey || event.ctrlKey || event.metaKey) return;
+        if (event.key in BAR_STEPS) {
+            this.moveCursor(BAR_STEPS[event.key], !event.shiftKey);
+        } else if (drag && (event.key === "Enter" || event.key === " ")) {
+            drag.isBaseline = this.meansBaseline(event);
+            this.finishDrag();
+        } else if (drag && event.key === "Escape") {
+            this.endDrag();
+        } else {
+            return;
+        }
+        event.preventDefault();
     }
 
     /**
-     * @param {ChartFrame} frame
-     * @param {number} time
-     * @param {number} y
+     * It starts at the selection, or else at the newest bar.
+     * @param {number} bars
+     * @param {boolean} movesAnchor
      */
-    describe(frame, time, y) {
-        const { usage } = frame;
-        const i = usage.bucketAt(time);
-        if (i < 0) return ["Not sampled"];
-        const heading = block("muted", `${describeStretch(usage.buckets[i])}, in CPUs`);
-        const row = frame.cpuAt(y);
-        if (row)
-            return [heading, tipLine(row.busy[i], `CPU ${row.cpu}`), tipLine(row.softirq[i], "in softirqs")];
-        const layers = usage.layers.filter(({ cpus }) => cpus[i]).sort((a, b) => b.cpus[i] - a.cpus[i]);
-        const lines = layers.map(({ cpus, color, label }) => tipLine(cpus[i], swatch(color), label));
-        return [heading, ...lines, tipLine(usage.totals[i], "total")];
+    moveCursor(bars, movesAnchor) {
+        const { frame, marks } = this;
+        const middles = frame?.usage.buckets.map(({ start, end }) => (start + end) / 2) ?? [];
+        if (!frame || !middles.length) return;
+        const last = middles.length - 1;
+        const here = middles.findIndex(
+            (middle) => middle >= (this.drag?.to ?? marks.range?.start ?? Infinity),
+        );
+        const at = here < 0 ? last : here;
+        const to = middles[Math.min(Math.max(at + bars, 0), last)];
+        const from = movesAnchor ? to : (this.drag?.from ?? middles[at]);
+        this.drag = { from, to, isBaseline: marks.picksBaseline, byKeys: true };
+        this.showMarks();
+        const stretch = from === to ? null : this.dragged();
+        const lines = stretch
+            ? [marks.zone.describeStretch(stretch)]
+            : tipLines(frame, marks.zone, { time: to, y: 0 });
+        this.showTip(frame.x(to), [...lines, block("muted advice", KEY_ADVICE)]);
+    }
+
+    /**
+     * @param {number} x
+     * @param {(Node | string)[]} lines
+     */
+    showTip(x, lines) {
+        const { tip } = this;
+        tip.hidden = false;
+        tip.style.marginTop = "0";
+        tip.replaceChildren(...lines);
+        const fitsRight = x + 16 + tip.offsetWidth < this.element.clientWidth;
+        tip.style.left = `${Math.max(0, fitsRight ? x + 16 : x - 16 - tip.offsetWidth)}px`;
     }
 
     showMarks() {
@@ -152,7 +221,11 @@ export class Chart {
             add("incomplete", shortfall.kind === "lost" ? "samples lost" : "partly seen", shortfall);
         for (const time of marks.incidents.map((second) => frame.usage.edgeWithin(second)))
             add("incident", "▼", { start: time, end: time });
-        add("baseline", "baseline", drag?.isBaseline ? drag.stretch : marks.baseline);
-        add("range", "selected", drag && !drag.isBaseline ? drag.stretch : marks.range);
+        const byPointer = drag && !drag.byKeys ? drag : null;
+        add("baseline", "baseline", byPointer?.isBaseline ? this.dragged() : marks.baseline);
+        add("range", "selected", byPointer?.isBaseline === false ? this.dragged() : marks.range);
+        if (drag?.byKeys) add("cursor", "", this.dragged());
+        const cramped = [...overlay.children].filter((band) => band.scrollWidth > band.clientWidth);
+        for (const band of cramped) band.classList.add("cramped");
     }
 }

@@ -1,11 +1,12 @@
 const TOKEN_KEY = "smolder-token";
+const TOKEN_PATTERN = /^[!-~]+$/;
 
 /** @typedef {{path: string, parameters: string[][]}} Query */
 
-/** An answer that is not 200. Its message is the daemon's own: what is wrong, and then the remedy. */
+/** A request that gave no result. The daemon's own messages say what is wrong, and then the remedy. */
 export class Refusal extends Error {
     /**
-     * @param {number} status
+     * @param {number} status 0 if there was no answer.
      * @param {string} message
      */
     constructor(status, message) {
@@ -14,16 +15,25 @@ export class Refusal extends Error {
     }
 }
 
-/**
- * The token lasts as long as the tab, and never enters a URL.
- * @param {string} token
- */
-export function keepToken(token) {
-    sessionStorage.setItem(TOKEN_KEY, token);
+export function noAnswer() {
+    return new Refusal(0, "smolderd does not answer. Check it, and the tunnel if any.");
 }
 
-export function hasToken() {
-    return Boolean(sessionStorage.getItem(TOKEN_KEY));
+/**
+ * The token lasts as long as the tab, and never enters a URL. Returns false if `pasted` cannot be one.
+ * @param {string} pasted
+ */
+export function keepToken(pasted) {
+    // A token is ASCII, so what a chat or an editor put around it is no part of it.
+    const token = pasted.replace(/^[^!-~]+|[^!-~]+$/g, "");
+    if (TOKEN_PATTERN.test(token)) sessionStorage.setItem(TOKEN_KEY, token);
+    return TOKEN_PATTERN.test(token);
+}
+
+/** Or "". Anything else in a header would make every request throw. */
+export function keptToken() {
+    const token = sessionStorage.getItem(TOKEN_KEY) ?? "";
+    return TOKEN_PATTERN.test(token) ? token : "";
 }
 
 /**
@@ -32,16 +42,35 @@ export function hasToken() {
  * @param {AbortSignal} [signal]
  */
 export async function ask({ path, parameters }, signal) {
-    const headers = new Headers();
-    if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`);
+    const headers = new Headers(keptToken() ? { Authorization: `Bearer ${keptToken()}` } : {});
     const search = parameters.map((pair) => pair.map(encodeURIComponent).join("=")).join("&");
-    const response = await fetch(`${path}?${search}`, { headers, signal }).catch((error) => {
-        throw signal?.aborted
-            ? error
-            : new Error("smolderd does not answer. Check it, and the tunnel if any.");
-    });
-    if (!response.ok) throw new Refusal(response.status, (await response.text()).trim());
-    return response;
+    let response, body;
+    try {
+        response = await fetch(`${path}?${search}`, { headers, signal });
+        body = await response.blob();
+    } catch {
+        throw noAnswer();
+    }
+    if (!response.ok) throw new Refusal(response.status, (await body.text()).trim());
+    return body;
+}
+
+/**
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
+ */
+export async function askText(query, signal) {
+    const text = await (await ask(query, signal)).text();
+    signal?.throwIfAborted();
+    return text;
+}
+
+/**
+ * @param {Query} query
+ * @param {AbortSignal} [signal]
+ */
+export async function askJson(query, signal) {
+    return JSON.parse(await askText(query, signal));
 }
 
 /**
@@ -60,53 +89,7 @@ export function inFormat({ path, parameters }, format) {
  * @returns {Promise<import("../../render/web/data.js").ViewerData>}
  */
 export async function askViewerData(query, signal) {
-    const html = await (await ask(inFormat(query, "html"), signal)).text();
+    const html = await askText(inFormat(query, "html"), signal);
     const start = html.indexOf(">", html.indexOf(' id="profile"')) + 1;
     return JSON.parse(html.slice(start, html.indexOf("</", start)));
-}
-
-/** Runs one load at a time: a new one cancels the last, so that a slow answer never replaces a newer one. */
-export class Loader {
-    /**
-     * @param {HTMLElement} region Marked as busy meanwhile.
-     * @param {(error: Error) => void} onError
-     */
-    constructor(region, onError) {
-        this.region = region;
-        this.onError = onError;
-        this.controller = new AbortController();
-        this.key = "";
-        this.busy = false;
-    }
-
-    /**
-     * @param {unknown} inputs Nothing is loaded if they are the same as last time.
-     * @param {(signal: AbortSignal) => Promise<void>} load
-     */
-    async run(inputs, load) {
-        const key = JSON.stringify(inputs);
-        if (key === this.key) return;
-        this.key = key;
-        this.controller.abort();
-        const { signal } = (this.controller = new AbortController());
-        this.setBusy(true);
-        try {
-            await load(signal);
-        } catch (error) {
-            if (signal.aborted) return;
-            this.forget();
-            this.onError(/** @type {Error} */ (error));
-        }
-        if (!signal.aborted) this.setBusy(false);
-    }
-
-    forget() {
-        this.key = "";
-    }
-
-    /** @param {boolean} busy */
-    setBusy(busy) {
-        this.busy = busy;
-        this.region.setAttribute("aria-busy", String(busy));
-    }
 }

@@ -1,4 +1,8 @@
+import { metricNamed } from "./metrics.js";
 import { parseStretch, stretchParameters } from "./times.js";
+
+/** @import { Query } from "./client.js" */
+/** @import { Stretch } from "./times.js" */
 
 /**
  * What the page shows. It lives in the URL's fragment, beside the viewer's keys. docs/web.md lists both.
@@ -8,8 +12,10 @@ import { parseStretch, stretchParameters } from "./times.js";
 const LINK_DEFAULTS = {
     since: "15m",
     until: "",
+    metric: "cpu",
     by: "comm",
     heat: "busy",
+    kind: "cpu",
     range: "",
     baseline: "",
     incident: "",
@@ -26,8 +32,8 @@ export function readLink() {
 }
 
 /**
- * Makes a step that Back undoes.
- * @param {Partial<Link>} changes
+ * Makes a step that Back undoes, and has the page and the viewer follow it.
+ * @param {Partial<Link & {zoom: string, search: string}>} changes
  */
 export function writeLink(changes) {
     const parameters = new URLSearchParams(location.hash.slice(1));
@@ -38,33 +44,87 @@ export function writeLink(changes) {
     const url = new URL(location.href);
     url.hash = parameters.toString();
     if (url.href !== location.href) history.pushState(null, "", url);
+    dispatchEvent(new HashChangeEvent("hashchange"));
 }
 
-/** @param {Link} link */
-function viewParameters({ by, only }) {
-    return [["by", by], ...only.map((filter) => ["only", filter])];
+/**
+ * The label that the timeline is stacked by. A metric of the whole host has none.
+ * @param {Link} link
+ * @returns {string | undefined}
+ */
+export function stackLabel({ metric, by }) {
+    const { labels } = metricNamed(metric);
+    const isOnlyForOthers = ["cpu", "wait"].some((other) => metricNamed(other).labels.includes(by));
+    return labels.includes(by) || (labels.length && !isOnlyForOthers) ? by : labels[0];
 }
 
-/** @param {Link} link */
-function timeParameters({ since, until }) {
-    return [["since", since], ...(until ? [["until", until]] : [])];
+/**
+ * Filters on one key widen each other, so this one takes the place of those.
+ * @param {string[]} filters
+ * @param {string} filter KEY=GLOB
+ */
+export function narrowedFilters(filters, filter) {
+    const lead = filter.slice(0, filter.indexOf("=") + 1);
+    return [...filters.filter((other) => !other.startsWith(lead)), filter];
+}
+
+/**
+ * @param {string} key
+ * @param {string} value Matches only itself.
+ */
+export function exactFilter(key, value) {
+    return `${key}=${value.replace(/[\\*?[]/g, "\\$&")}`;
+}
+
+/**
+ * @param {string | undefined} by
+ * @param {string[]} only
+ */
+function viewParameters(by, only) {
+    return [...(by ? [["by", by]] : []), ...only.map((filter) => ["only", filter])];
 }
 
 /** @param {Link} link */
 export function timelineQuery(link) {
-    return { path: "v1/timeline", parameters: [...timeParameters(link), ...viewParameters(link)] };
+    const { since, until, metric, only } = link;
+    const times = [["since", since], ...(until ? [["until", until]] : [])];
+    return {
+        path: "v1/timeline",
+        parameters: [...times, ["metric", metric], ...viewParameters(stackLabel(link), only)],
+    };
 }
 
 /**
- * The profile below the timeline. With no selection, it is that of the whole timeline.
+ * The daemon chooses the baseline if the link has none.
  * @param {Link} link
+ * @param {Stretch} period
  */
-export function profileQuery(link) {
-    const view = viewParameters(link);
-    if (link.incident) return { path: "v1/incident", parameters: [["name", link.incident], ...view] };
-    const range = parseStretch(link.range);
+export function whyQuery(link, period) {
     const baseline = parseStretch(link.baseline);
-    const period = range ? stretchParameters(range) : timeParameters(link);
-    if (!baseline) return { path: "v1/profile", parameters: [...period, ...view] };
-    return { path: "v1/why", parameters: [...period, ...stretchParameters(baseline, "baseline-"), ...view] };
+    const times = [
+        ...stretchParameters(period),
+        ...(baseline ? stretchParameters(baseline, "baseline-") : []),
+    ];
+    return { path: "v1/why", parameters: [...times, ...viewParameters(link.by, link.only)] };
+}
+
+/**
+ * What is below the timeline.
+ * @param {Link} link
+ * @param {?Stretch} period Null for the link's incident.
+ * @returns {{graph: Query, report: ?Query}}
+ */
+export function selectionQueries(link, period) {
+    const view = viewParameters(link.by, link.only);
+    if (!period) {
+        const incident = { path: "v1/incident", parameters: [["name", link.incident], ...view] };
+        return { graph: incident, report: incident };
+    }
+    const report = parseStretch(link.baseline) && whyQuery(link, period);
+    if (report && link.kind === "cpu") return { graph: report, report };
+    const kind = link.kind === "cpu" ? [] : [["kind", link.kind]];
+    return {
+        graph: { path: "v1/profile", parameters: [...stretchParameters(period), ...kind, ...view] },
+        report,
+    };
 }

@@ -1,54 +1,80 @@
 import { block, element } from "../../render/web/dom.js";
-import { mountViewer } from "../../render/web/viewer.js";
 import { Chart } from "./chart.js";
-import { Loader, Refusal, ask, askViewerData, hasToken, inFormat, keepToken } from "./client.js";
-import { Controls, DOWNLOAD_EXTENSIONS, entryField } from "./controls.js";
-import { profileQuery, readLink, timelineQuery, writeLink } from "./link.js";
-import { parseStretch, pinnedTimes, stretchOf, stretchText } from "./times.js";
-import { LayerColors, Usage } from "./usage.js";
+import { ask, askJson, inFormat } from "./client.js";
+import { Controls, DOWNLOAD_EXTENSIONS } from "./controls.js";
+import { Heartbeat } from "./heartbeat.js";
+import {
+    narrowedFilters,
+    readLink,
+    selectionQueries,
+    stackLabel,
+    timelineQuery,
+    whyQuery,
+    writeLink,
+} from "./link.js";
+import { Loader } from "./loader.js";
+import { causeView, emptyRemark } from "./metrics.js";
+import { Notice } from "./notice.js";
+import { SelectionPane } from "./selection.js";
+import { closedPart, parseStretch, pinnedTimes, stretchOf, stretchText } from "./times.js";
+import { Usage } from "./usage.js";
+import { Zone } from "./zone.js";
 
 /** @import { Link } from "./link.js" */
 /** @import { Stretch } from "./times.js" */
 
 /**
- * What the page uses of /v1/status.
- * @typedef {object} DaemonStatus
- * @property {string} now
- * @property {string} target
- * @property {boolean} target_exited
- * @property {boolean} sampling
- * @property {{covered: {start: string}[], problem: ?string}} history
- * @property {{name: string, began: string, summary: string}[]} incidents
+ * What the graph shows. It is fixed once, so that the downloads and the link hold the very same samples.
+ * @typedef {object} Drawn
+ * @property {?Stretch} period Null for an incident.
+ * @property {import("./client.js").Query} query
+ * @property {boolean} isOpen Whether it holds the open window, for want of any other.
+ * @property {number | undefined} incidentBytes An incident is saved again when its aftermath is in.
  */
 
 const INCIDENT_MARGIN = 5 * 60_000;
-const SHORTEST_REFRESH = 5000;
+const SHORTEST_REFRESH = 4000;
+
+/**
+ * The part of a link that decides what is below the timeline.
+ * @param {Link} link
+ */
+function selectionInputs({ since, until, range, baseline, incident, kind, by, only }) {
+    return JSON.stringify([incident || range || [since, until], baseline, kind, by, only]);
+}
 
 /** Every action changes the link, and update() makes the page follow it. */
 export class Page {
     constructor() {
         this.link = readLink();
-        /** @type {?DaemonStatus} */
-        this.status = null;
         /** @type {?Usage} */
         this.usage = null;
-        /** @type {?ReturnType<typeof mountViewer>} */
-        this.viewer = null;
-        this.palette = new LayerColors();
+        /** @type {?Drawn} */
+        this.drawn = null;
+        /** @type {?Error} Of the last action. */
+        this.complaint = null;
+        this.zone = new Zone();
         this.picksBaseline = false;
         this.loadedAt = 0;
-        this.isCutOff = false;
 
         /** @type {Controls} */
         this.controls = new Controls(this);
         /** @type {Chart} */
         this.chart = new Chart(
             (stretch, isBaseline) => this.select(stretch, isBaseline),
-            (cpu) => this.addFilter(`cpu=${cpu}`),
+            (cpu) => this.narrow(`cpu=${cpu}`),
         );
-        this.notice = element("div", { class: "notice", role: "alert" });
-        this.report = element("pre", { class: "report", role: "region", "aria-label": "Report" });
-        this.graph = element("main");
+        /** @type {SelectionPane} */
+        this.pane = new SelectionPane(
+            (theme) => {
+                if (theme === this.link.theme) return;
+                this.link.theme = theme;
+                this.render();
+            },
+            (cause) => this.change(causeView(cause)),
+        );
+        /** @type {Notice} */
+        this.notice = new Notice(() => this.reload());
         // The viewer's class brings its colours and controls.
         const { above, below } = this.controls;
         this.top = block(
@@ -56,125 +82,166 @@ export class Page {
             above,
             this.chart.element,
             below,
-            this.notice,
-            this.report,
+            this.notice.element,
+            this.pane.explanation,
         );
-        document.body.append(this.top, this.graph);
+        document.body.append(this.top, this.pane.graph);
 
-        this.timelineLoader = new Loader(this.chart.element, (error) => {
-            this.usage = null;
-            this.isCutOff = !(error instanceof Refusal && error.status < 500);
-            this.complain(error);
+        /** @type {Heartbeat} */
+        this.heartbeat = new Heartbeat((wasLost) => this.followStatus(wasLost));
+        /** @type {Loader} */
+        this.timelineLoader = new Loader([this.chart.element], () => {
+            if (this.timelineLoader.isStale) this.usage = null;
             this.render();
         });
-        this.profileLoader = new Loader(this.graph, (error) => {
-            this.viewer?.destroy();
-            this.viewer = null;
-            this.report.textContent = "";
-            this.complain(error);
-        });
+        /** @type {Loader} */
+        this.selectionLoader = new Loader([this.pane.explanation, this.pane.graph], () => this.render());
         this.systemDark = matchMedia("(prefers-color-scheme: dark)");
         this.systemDark.addEventListener("change", () => this.render());
         addEventListener("hashchange", () => this.update());
-        setInterval(() => this.refresh(), 1000);
         this.update();
     }
 
-    /** @param {Partial<Link>} changes */
+    get status() {
+        return this.heartbeat.status;
+    }
+
+    get heat() {
+        return this.link.heat === "softirq" ? "softirq" : "busy";
+    }
+
+    /** Up to this time, history no longer changes. */
+    get closedUntil() {
+        return Date.parse(this.status?.history.closed_until ?? "") || 0;
+    }
+
+    /**
+     * A zoom belongs to one graph. In another, it would hide what the user is looking for.
+     * @param {Partial<Link & {search: string}>} changes
+     */
     change(changes) {
-        writeLink(changes);
-        this.picksBaseline = false;
-        this.update();
+        const isSame = selectionInputs({ ...this.link, ...changes }) === selectionInputs(this.link);
+        writeLink(isSame ? changes : { ...changes, zoom: "" });
     }
 
     update() {
-        const link = (this.link = readLink());
-        this.notice.replaceChildren();
-        this.render();
-        this.timelineLoader.run(timelineQuery(link), (signal) => this.loadTimeline(signal));
-        this.profileLoader.run(profileQuery(link), (signal) => this.loadProfile(signal));
+        this.link = readLink();
+        this.complaint = null;
+        this.picksBaseline = false;
+        this.load();
     }
 
-    /** A timeline that ends now follows the clock, the more slowly the longer it is. It also outlasts a restart. */
-    refresh() {
-        const { usage, timelineLoader } = this;
-        const isDue = this.isCutOff || (usage && !this.link.until);
-        if (!isDue || document.hidden || this.chart.drag || timelineLoader.busy) return;
-        const interval = Math.max(
-            SHORTEST_REFRESH,
-            usage ? (usage.extent.end - usage.extent.start) / 200 : 0,
-        );
-        if (performance.now() - this.loadedAt < interval) return;
-        timelineLoader.forget();
-        timelineLoader.run(timelineQuery(this.link), (signal) => this.loadTimeline(signal));
+    load() {
+        this.timelineLoader.run(timelineQuery(this.link), (signal) => this.loadTimeline(signal));
+        this.selectionLoader.run(selectionInputs(this.link), (signal) => this.loadSelection(signal));
+        this.render();
+    }
+
+    reload() {
+        this.timelineLoader.isDue = this.selectionLoader.isDue = true;
+        this.load();
+    }
+
+    /** @param {boolean} wasLost */
+    followStatus(wasLost) {
+        const { status, drawn, timelineLoader, selectionLoader } = this;
+        if (!status || this.heartbeat.error) return this.render();
+        this.zone = new Zone(status.time_zone, Date.parse(status.now));
+        if (wasLost) this.complaint = null;
+        for (const loader of [timelineLoader, selectionLoader]) loader.isDue ||= loader.mayRetry();
+        timelineLoader.isDue ||= !timelineLoader.running && this.isTimelineOld();
+        selectionLoader.isDue ||=
+            drawn !== null &&
+            ((drawn.isOpen && !this.isOpen(drawn.period)) ||
+                drawn.incidentBytes !== this.incidentNamed(this.link.incident)?.bytes);
+        this.load();
+    }
+
+    /** A timeline that ends now follows the clock, the more slowly the longer it is. */
+    isTimelineOld() {
+        const { usage } = this;
+        if (!usage || this.link.until || this.chart.drag) return false;
+        const interval = Math.max(SHORTEST_REFRESH, (usage.extent.end - usage.extent.start) / 200);
+        return performance.now() - this.loadedAt >= interval;
     }
 
     render() {
-        const { link, status, picksBaseline } = this;
+        const { link, status, usage, zone, picksBaseline } = this;
         const dark = link.theme === "dark" || (link.theme !== "light" && this.systemDark.matches);
         this.top.dataset.theme = document.documentElement.style.colorScheme = dark ? "dark" : "light";
         this.controls.show();
-        this.chart.show(this.usage, {
+        this.notice.show([
+            this.heartbeat.error,
+            this.timelineLoader.error,
+            this.selectionLoader.error,
+            this.complaint,
+        ]);
+        this.chart.show(usage, {
             range: parseStretch(link.range),
             baseline: parseStretch(link.baseline),
             incidents: (status?.incidents ?? []).map(({ began }) => Date.parse(began)),
-            heat: link.heat === "softirq" ? "softirq" : "busy",
+            heat: this.heat,
             picksBaseline,
+            zone,
+            remark: usage ? emptyRemark(usage, link.only.length > 0, status?.waits?.reason) : "",
         });
     }
 
     /** @param {AbortSignal} signal */
     async loadTimeline(signal) {
         this.loadedAt = performance.now();
-        const queries = [{ path: "v1/status", parameters: [] }, timelineQuery(this.link)];
-        const [status, timeline] = await Promise.all(
-            queries.map(async (query) => (await ask(query, signal)).json()),
-        );
-        this.status = status;
-        const history = stretchOf({ start: status.history.covered[0]?.start, end: status.now });
-        this.usage = new Usage(timeline, this.palette, history);
-        const wasCutOff = this.isCutOff;
-        this.isCutOff = false;
-        if (wasCutOff) this.update();
-        else this.render();
+        const [status, timeline] = await Promise.all([
+            this.heartbeat.fresh(),
+            askJson(timelineQuery(this.link), signal),
+        ]);
+        signal.throwIfAborted();
+        this.usage = new Usage(timeline, status);
     }
 
     /** @param {AbortSignal} signal */
-    async loadProfile(signal) {
-        const query = profileQuery(this.link);
-        const hasReport = query.path !== "v1/profile";
-        const [data, report] = await Promise.all([
-            askViewerData(query, signal),
-            hasReport ? ask(inFormat(query, "text"), signal).then((answer) => answer.text()) : "",
-        ]);
-        this.report.textContent = report;
-        if (this.viewer) return this.viewer.setData(data);
-        this.viewer = mountViewer(this.graph, data, {
-            onChange: ({ theme }) => {
-                if (theme === this.link.theme) return;
-                this.link.theme = theme;
-                this.render();
-            },
-        });
+    async loadSelection(signal) {
+        const { link } = this;
+        this.drawn = null;
+        let period;
+        try {
+            period = await this.fixPeriod(link);
+        } catch (error) {
+            if (!signal.aborted) this.pane.clear();
+            throw error;
+        }
+        signal.throwIfAborted();
+        const queries = selectionQueries(link, period);
+        const incidentBytes = this.incidentNamed(link.incident)?.bytes;
+        this.drawn = { period, query: queries.graph, isOpen: this.isOpen(period), incidentBytes };
+        await this.pane.load(queries, this.zone, signal);
+    }
+
+    /**
+     * With no selection, it is the whole timeline as it stands.
+     * @param {Link} link
+     */
+    async fixPeriod(link) {
+        await this.heartbeat.fresh();
+        if (link.incident) return null;
+        const range = parseStretch(link.range);
+        if (!range) await this.timelineLoader.finished();
+        return closedPart(range ?? /** @type {Usage} */ (this.usage).whole, this.closedUntil);
+    }
+
+    /** @param {?Stretch} period */
+    isOpen(period) {
+        return period !== null && closedPart(period, this.closedUntil).end > this.closedUntil;
+    }
+
+    /** @param {string} name */
+    incidentNamed(name) {
+        return this.status?.incidents.find((incident) => incident.name === name);
     }
 
     /** @param {unknown} error */
     complain(error) {
-        if (!(error instanceof Refusal && error.status === 401))
-            return this.notice.replaceChildren(/** @type {Error} */ (error).message);
-        if (this.notice.querySelector("input")) return;
-        const field = entryField({ type: "password", "aria-label": "Token" }, (token) => {
-            keepToken(token);
-            this.timelineLoader.forget();
-            this.profileLoader.forget();
-            this.update();
-        });
-        const lead = hasToken() ? "That token is wrong." : "This address needs a token.";
-        this.notice.replaceChildren(
-            `${lead} Paste the content of smolderd's token file, and press Enter: `,
-            field,
-        );
-        field.focus();
+        this.complaint = /** @type {Error} */ (error);
+        this.render();
     }
 
     /** The timeline's times, made absolute, so that it stands still and its link lasts. */
@@ -184,9 +251,18 @@ export class Page {
 
     /** @param {{since: string, until: string}} times */
     showTimes(times) {
-        this.timelineLoader.forget();
-        this.profileLoader.forget();
-        this.change({ ...times, range: "", baseline: "", incident: "" });
+        this.timelineLoader.isDue = this.selectionLoader.isDue = true;
+        writeLink({ ...times, range: "", baseline: "", incident: "", zoom: "" });
+    }
+
+    /**
+     * The graph follows where there is one to match.
+     * @param {string} metric
+     */
+    showMetric(metric) {
+        const kind = { cpu: "cpu", wait: "off-cpu" }[metric] ?? this.link.kind;
+        const by = kind === this.link.kind ? this.link.by : stackLabel({ ...this.link, metric });
+        this.change({ metric, kind, by });
     }
 
     /**
@@ -194,7 +270,7 @@ export class Page {
      * @param {boolean} isBaseline
      */
     select(stretch, isBaseline) {
-        const text = stretchText(stretch);
+        const text = stretchText(closedPart(stretch, this.closedUntil));
         this.change({
             ...this.pinned(),
             incident: "",
@@ -203,13 +279,21 @@ export class Page {
     }
 
     /** @param {string} filter */
-    addFilter(filter) {
+    narrow(filter) {
+        this.change({ only: narrowedFilters(this.link.only, filter) });
+    }
+
+    /** @param {string} text KEY=GLOB, KEY!=GLOB or part of a name. */
+    addFilter(text) {
+        const [, key, sign, glob] = /^(\w+)\s*(!?=)\s*(.*)$/.exec(text) ?? [];
+        const filter = key ? key + sign + glob : `${stackLabel(this.link) ?? this.link.by}=*${text}*`;
         this.change({ only: [...new Set([...this.link.only, filter])] });
     }
 
     toggleCompare() {
         this.picksBaseline = !this.picksBaseline;
         this.render();
+        if (this.picksBaseline && this.controls.compare.matches(":focus-visible")) this.chart.canvas.focus();
     }
 
     zoom() {
@@ -219,12 +303,13 @@ export class Page {
 
     /** Lets the daemon choose the baseline, and puts its choice in the link. */
     async findBaseline() {
-        const { range } = this.link;
-        const { parameters } = profileQuery({ ...this.link, baseline: "" });
+        const { link } = this;
+        const range = parseStretch(link.range);
         try {
-            const { baseline } = await (await ask({ path: "v1/why", parameters })).json();
+            if (!range) return;
+            const { baseline } = await askJson(whyQuery({ ...link, baseline: "" }, range));
             const chosen = stretchOf({ start: baseline.since, end: baseline.until });
-            if (range === this.link.range) this.change({ baseline: stretchText(chosen) });
+            if (link.range === this.link.range) this.change({ baseline: stretchText(chosen) });
         } catch (error) {
             this.complain(error);
         }
@@ -232,11 +317,17 @@ export class Page {
 
     /** @param {string} name */
     openIncident(name) {
-        const began = Date.parse(
-            this.status?.incidents.find((incident) => incident.name === name)?.began ?? "",
-        );
+        const incident = this.incidentNamed(name);
+        if (!incident) return;
+        const began = Date.parse(incident.began);
         const times = pinnedTimes({ start: began - INCIDENT_MARGIN, end: began + INCIDENT_MARGIN });
         this.change({ ...times, incident: name, range: "", baseline: "" });
+    }
+
+    /** What the graph shows, once it has loaded. */
+    async settled() {
+        while (this.selectionLoader.running) await this.selectionLoader.running;
+        return this.drawn;
     }
 
     /**
@@ -244,11 +335,13 @@ export class Page {
      * @param {string} format
      */
     async download(format) {
-        const { link } = this;
-        const start = (parseStretch(link.range) ?? this.usage?.extent)?.start ?? Date.now();
-        const stamp = link.incident || new Date(start).toISOString().replace(/[-:]|\.\d+/g, "");
+        const drawn = await this.settled();
+        if (!drawn || drawn.isOpen) return;
+        const stamp = drawn.period
+            ? new Date(drawn.period.start).toISOString().replace(/[-:]|\.\d+/g, "")
+            : this.link.incident;
         try {
-            const href = URL.createObjectURL(await (await ask(inFormat(profileQuery(link), format))).blob());
+            const href = URL.createObjectURL(await ask(inFormat(drawn.query, format)));
             element("a", { href, download: `smolder-${stamp}.${DOWNLOAD_EXTENSIONS[format]}` }).click();
             setTimeout(() => URL.revokeObjectURL(href), 60_000);
         } catch (error) {
@@ -258,14 +351,15 @@ export class Page {
 
     /** @param {HTMLElement} trigger */
     async share(trigger) {
-        this.change(this.pinned());
+        const period = (await this.settled())?.period;
+        writeLink({ ...this.pinned(), ...(period && { range: stretchText(period) }) });
         try {
             await navigator.clipboard.writeText(location.href);
             trigger.textContent = "Copied";
             setTimeout(() => (trigger.textContent = "Copy link"), 2000);
         } catch {
             // Browsers keep the clipboard from plain HTTP, except on localhost.
-            this.notice.replaceChildren(`Copy this link: ${location.href}`);
+            this.complain(new Error(`Copy this link: ${location.href}`));
         }
     }
 }

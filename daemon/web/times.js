@@ -3,8 +3,8 @@
  * @typedef {{start: number, end: number}} Stretch
  */
 
-const DAY_SECONDS = 86400;
-const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, DAY_SECONDS];
+/** The windows of two streams may end this far apart. */
+const EDGE_SLACK = 50;
 
 /** @param {{start: string, end: string}} times In RFC 3339. */
 export function stretchOf({ start, end }) {
@@ -48,38 +48,10 @@ export function pinnedTimes({ start, end }) {
 }
 
 /**
- * "2026-12-25 03:12:00" in the browser's zone.
- * @param {number} time
+ * The open window still grows, so a range that took it in would hold more each time that it was asked for.
+ * @param {Stretch} stretch Returned whole if all of it is open.
+ * @param {number} closedUntil
  */
-export function localTime(time) {
-    const shifted = new Date(time - new Date(time).getTimezoneOffset() * 60000);
-    return shifted.toISOString().slice(0, 19).replace("T", " ");
-}
-
-/** @param {Stretch} stretch */
-export function describeStretch({ start, end }) {
-    const [from, to] = [localTime(start), localTime(end)];
-    const today = localTime(Date.now()).slice(0, 10);
-    const isToday = from.startsWith(today) && to.startsWith(today);
-    return isToday ? `${from.slice(11)} to ${to.slice(11)}` : `${from} to ${to}`;
-}
-
-/**
- * Round local times, at most `most` of them.
- * @param {Stretch} stretch
- * @param {number} most
- */
-export function timeTicks({ start, end }, most) {
-    const least = (end - start) / 1000 / Math.max(most, 1);
-    const seconds =
-        TICK_SECONDS.find((step) => step >= least) ?? Math.ceil(least / DAY_SECONDS) * DAY_SECONDS;
-    const step = seconds * 1000;
-    const offset = new Date(start).getTimezoneOffset() * 60000;
-    const ticks = [];
-    for (let time = Math.ceil((start - offset) / step) * step + offset; time <= end; time += step) {
-        const text = localTime(time);
-        const isDate = seconds >= DAY_SECONDS || text.endsWith("00:00:00");
-        ticks.push({ time, label: isDate ? text.slice(5, 10) : text.slice(11, seconds < 60 ? 19 : 16) });
-    }
-    return ticks;
+export function closedPart({ start, end }, closedUntil) {
+    return { start, end: closedUntil - start > EDGE_SLACK ? Math.min(end, closedUntil) : end };
 }

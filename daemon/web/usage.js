@@ -1,3 +1,7 @@
+import { OTHER_COLOR, layerColor } from "./colors.js";
+import { inertText } from "./fields.js";
+import { exactFilter } from "./link.js";
+import { metricNamed } from "./metrics.js";
 import { stretchOf } from "./times.js";
 
 /**
@@ -5,57 +9,51 @@ import { stretchOf } from "./times.js";
  * @typedef {object} TimelineAnswer
  * @property {string} start
  * @property {string} end
- * @property {string} by
+ * @property {string} metric
+ * @property {string} unit
+ * @property {?string} by
  * @property {{start: string, end: string}[]} covered
  * @property {{start: string, end: string}[]} buckets
  * @property {({start: string, end: string} & Shortfall)[]} incomplete
- * @property {{name: ?string, cpus: number[]}[]} series
+ * @property {{name: ?string, values: number[]}[]} series
  * @property {number[]} other
  * @property {{cpu: number, busy: number[], softirq: number[]}[]} cpus
  */
 
 /** @typedef {{kind: "lost" | "unseen", coverage: ?number, missed_seconds: ?number}} Shortfall */
-/** @typedef {{label: string, filter: ?string, color: number, cpus: number[]}} Layer */
+/** @typedef {{label: string, filter: ?string, color: string, values: number[]}} Layer */
 
-const LAYER_COLORS = [
-    0xee7d33, 0x3f8fd2, 0x47a86b, 0xa974d6, 0xe0b531, 0xdb5a7b, 0x35b5b0, 0xa5784f, 0x6f7be8, 0x9bb840,
-];
-const OTHER_COLOR = 0x94918b;
-
-/** Gives each name a colour, which it keeps while it stays on the chart. */
-export class LayerColors {
-    constructor() {
-        /** @type {Map<?string, number>} */
-        this.given = new Map();
-    }
-
-    /** @param {(?string)[]} names */
-    assign(names) {
-        this.given = new Map([...this.given].filter(([name]) => names.includes(name)));
-        const free = LAYER_COLORS.filter((color) => ![...this.given.values()].includes(color));
-        return names.map((name) => {
-            const color = this.given.get(name) ?? free.shift() ?? OTHER_COLOR;
-            this.given.set(name, color);
-            return color;
-        });
-    }
-}
-
-/** CPU use over time, ready to draw. */
+/** One metric over time, ready to draw. */
 export class Usage {
     /**
      * @param {TimelineAnswer} answer
-     * @param {LayerColors} palette
-     * @param {import("./times.js").Stretch} history The axis stays within it, so that a young one fills it.
+     * @param {import("./heartbeat.js").DaemonStatus} status
      */
-    constructor(answer, palette, history) {
+    constructor(answer, status) {
+        this.metric = metricNamed(answer.metric);
+        this.unit = answer.unit;
         this.buckets = answer.buckets.map(stretchOf);
         this.incomplete = answer.incomplete.map((entry) => ({ ...entry, ...stretchOf(entry) }));
         this.cpus = answer.cpus;
         this.extent = stretchOf(answer);
+        // The axis stays within history, so that a young one fills it.
+        const oldest = status.history.covered[0] ?? answer.covered[0];
+        const history = stretchOf({ start: oldest?.start, end: status.now });
+        history.end = Math.max(history.end, this.buckets.at(-1)?.end ?? 0);
         for (const edge of /** @type {const} */ (["start", "end"]))
             if (history[edge] > this.extent.start && history[edge] < this.extent.end)
                 this.extent[edge] = history[edge];
+
+        const sampled = [...status.history.covered.map(stretchOf), ...this.buckets].filter(
+            ({ start, end }) => start < this.extent.end && end > this.extent.start,
+        );
+        this.hasHistory = sampled.length > 0;
+        const firstSampled = this.hasHistory ? Math.min(...sampled.map(({ start }) => start)) : 0;
+        /** The axis, grown to whole bars, and less any gap at its start. */
+        this.whole = {
+            start: Math.min(Math.max(this.extent.start, firstSampled), this.buckets[0]?.start ?? Infinity),
+            end: Math.max(this.extent.end, this.buckets.at(-1)?.end ?? 0),
+        };
 
         const covered = answer.covered.map(stretchOf);
         const starts = [this.extent.start, ...covered.map(({ end }) => end)];
@@ -63,17 +61,25 @@ export class Usage {
             .map((start, i) => ({ start, end: covered[i]?.start ?? this.extent.end }))
             .filter(({ start, end }) => end - start > 500);
 
-        const colors = palette.assign(answer.series.map(({ name }) => name));
         /** @type {Layer[]} */
-        this.layers = answer.series.map(({ name, cpus }, i) => ({
-            label: name ?? `no ${answer.by}`,
-            filter: `${answer.by}=${(name ?? "").replace(/[\\*?[]/g, "\\$&")}`,
-            color: colors[i],
-            cpus,
+        this.layers = answer.series.map(({ name, values }) => ({
+            label: inertText(name ?? `no ${answer.by}`),
+            filter: answer.by && exactFilter(answer.by, name ?? ""),
+            color: layerColor(name ?? ""),
+            values,
         }));
         if (answer.other.some(Boolean))
-            this.layers.push({ label: "all others", filter: null, color: OTHER_COLOR, cpus: answer.other });
-        this.totals = this.buckets.map((_, i) => this.layers.reduce((sum, { cpus }) => sum + cpus[i], 0));
+            this.layers.push({ label: "all others", filter: null, color: OTHER_COLOR, values: answer.other });
+        this.totals = this.buckets.map((_, i) => this.layers.reduce((sum, { values }) => sum + values[i], 0));
+    }
+
+    /**
+     * The CPU with the highest figure in any bucket, and that figure.
+     * @param {"busy" | "softirq"} measure
+     */
+    hottestCpu(measure) {
+        const peaks = this.cpus.map((row) => ({ cpu: row.cpu, peak: Math.max(...row[measure]) }));
+        return peaks.reduce((best, other) => (other.peak > best.peak ? other : best), { cpu: 0, peak: 0 });
     }
 
     /**

@@ -1,8 +1,7 @@
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 
-import { Daemon, HOSTILE_NAME, TOKEN } from "./daemon_support.js";
+import { Daemon, HOSTILE_NAME, TOKEN, download, settled } from "./daemon_support.js";
 import { expect, test } from "./support.js";
 
 // One history serves every test: a calm stretch, a gap, and then a hot stretch with an incident.
@@ -27,11 +26,6 @@ test.beforeAll(async () => {
 
 test.afterAll(() => daemon.close());
 
-async function settled(page) {
-    await expect(page.locator("main .smolder-viewer")).toBeVisible();
-    await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
-}
-
 async function open(page, more = "") {
     await page.goto(`${daemon.url}#${times}${more}`);
     await settled(page);
@@ -46,14 +40,6 @@ async function drag(page, side) {
     await page.mouse.move(side === hot ? chart.width - 2 : 2, chart.y + 60, { steps: 2 });
     await page.mouse.up();
     await settled(page);
-}
-
-async function download(page, format) {
-    const [file] = await Promise.all([
-        page.waitForEvent("download"),
-        page.getByLabel("Download").selectOption(format),
-    ]);
-    return readFileSync(await file.path());
 }
 
 test("the timeline adds up to the profile, and leaves out the gap", async () => {
@@ -161,12 +147,16 @@ test("a protected address asks for the token, and then downloads every format", 
     expect((await fetch(`${daemon.tcpUrl}v1/timeline`)).status).toBe(401);
     for (const [token, prompt] of [
         ["wrong", "needs a token"],
-        [TOKEN, "token is wrong"],
+        ["two\u2019words", "token is wrong"],
+        [`"${TOKEN}"`, "not a token"],
+        [`\u201c${TOKEN}\u201d\u200b`, "without the quotes"],
     ]) {
         await expect(page.getByRole("alert").first()).toContainText(prompt);
         await page.getByLabel("Token").fill(token);
         await page.keyboard.press("Enter");
     }
+    await settled(page);
+    await page.reload();
     await settled(page);
     expect(page.url()).not.toContain(TOKEN);
 

@@ -1,0 +1,75 @@
+import { block, button, element, span } from "../../render/web/dom.js";
+import { mountViewer } from "../../render/web/viewer.js";
+import { askJson, askText, askViewerData, inFormat } from "./client.js";
+import { inertText } from "./fields.js";
+
+/** @import { Query } from "./client.js" */
+/** @import { Zone } from "./zone.js" */
+
+/**
+ * What the page uses of a cause from /v1/why.
+ * @typedef {{kind: string, summary: string, comm: ?string, began: ?string, function: ?string}} Cause
+ */
+
+/** All that is below the timeline: the causes, the report and the graph. */
+export class SelectionPane {
+    /**
+     * @param {(theme: string) => void} onTheme
+     * @param {(cause: Cause) => void} onCause
+     */
+    constructor(onTheme, onCause) {
+        this.onTheme = onTheme;
+        this.onCause = onCause;
+        /** @type {?ReturnType<typeof mountViewer>} */
+        this.viewer = null;
+        this.causes = element("ol", { class: "causes", "aria-label": "Causes" });
+        this.report = element("pre", { class: "report", role: "region", "aria-label": "Report" });
+        this.explanation = block("explanation", this.causes, this.report);
+        this.graph = element("main");
+    }
+
+    /**
+     * Shows both at once. A report can outlive its profile, so it is shown even if the graph fails.
+     * @param {{graph: Query, report: ?Query}} queries
+     * @param {Zone} zone
+     * @param {AbortSignal} signal
+     */
+    async load({ graph, report }, zone, signal) {
+        const [data, text, answer] = await Promise.allSettled([
+            askViewerData(graph, signal),
+            report ? askText(inFormat(report, "text"), signal) : "",
+            report?.path === "v1/why" ? askJson(report, signal) : null,
+        ]);
+        signal.throwIfAborted();
+        this.report.textContent = text.status === "fulfilled" ? text.value : "";
+        /** @type {Cause[]} */
+        const causes = (answer.status === "fulfilled" && answer.value?.causes) || [];
+        this.causes.replaceChildren(...causes.map((cause) => this.causeEntry(cause, zone)));
+        this.showGraph(data.status === "fulfilled" ? data.value : null);
+        for (const result of [data, text, answer]) if (result.status === "rejected") throw result.reason;
+    }
+
+    clear() {
+        this.report.textContent = "";
+        this.causes.replaceChildren();
+        this.showGraph(null);
+    }
+
+    /** @param {?import("../../render/web/data.js").ViewerData} data */
+    showGraph(data) {
+        if (data && this.viewer) return this.viewer.setData(data);
+        this.viewer?.destroy();
+        this.viewer = data && mountViewer(this.graph, data, { onChange: ({ theme }) => this.onTheme(theme) });
+    }
+
+    /**
+     * @param {Cause} cause
+     * @param {Zone} zone
+     */
+    causeEntry(cause, zone) {
+        const began = cause.began ? span("muted", ` Since ${zone.describe(Date.parse(cause.began))}.`) : "";
+        const show = button("Show", "Chart it, and find it in the graph", () => this.onCause(cause));
+        const summary = span("summary", inertText(cause.summary), began);
+        return element("li", {}, span("cause-kind", cause.kind), summary, show);
+    }
+}

@@ -1,0 +1,92 @@
+/** @import { Stretch } from "./times.js" */
+
+/** @typedef {{start: ?string, name: string, utc_offset_seconds: number}} ZonePeriod */
+
+const DAY_SECONDS = 86400;
+const DAY_FORMAT = new Intl.DateTimeFormat("en-US", { month: "short", day: "numeric", timeZone: "UTC" });
+const TICK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 10800, 21600, 43200, DAY_SECONDS];
+
+/** The host's time zone. The daemon reads typed times and writes reports in it, so the page uses no other. */
+export class Zone {
+    /**
+     * @param {ZonePeriod[]} periods Oldest first. The first has no start.
+     * @param {number} now On the host's clock.
+     */
+    constructor(periods = [{ start: null, name: "UTC", utc_offset_seconds: 0 }], now = Date.now()) {
+        this.periods = periods.map(({ start, name, utc_offset_seconds: seconds }) => ({
+            start: start ? Date.parse(start) : -Infinity,
+            name,
+            offset: seconds * 1000,
+        }));
+        this.now = now;
+    }
+
+    /** @param {number} time */
+    at(time) {
+        return this.periods.findLast(({ start }) => start <= time) ?? this.periods[0];
+    }
+
+    /**
+     * "2026-12-25 03:12:00", which the daemon takes back.
+     * @param {number} time
+     */
+    format(time) {
+        return new Date(time + this.at(time).offset).toISOString().slice(0, 19).replace("T", " ");
+    }
+
+    /**
+     * "03:12:00 CET", with the date unless it is today.
+     * @param {number} time
+     */
+    describe(time) {
+        return `${this.format(time).slice(this.isToday(time) ? 11 : 0)} ${this.at(time).name}`;
+    }
+
+    /** @param {Stretch} stretch */
+    describeStretch({ start, end }) {
+        const [from, to] = [this.format(start), this.format(end)];
+        const isOneDay = from.slice(0, 10) === to.slice(0, 10);
+        const first = from.slice(isOneDay && this.isToday(start) ? 11 : 0);
+        const [before, after] = [this.at(start).name, this.at(end).name];
+        return `${first}${before === after ? "" : ` ${before}`} to ${to.slice(isOneDay ? 11 : 0)} ${after}`;
+    }
+
+    /** @param {number} time */
+    isToday(time) {
+        return this.format(time).slice(0, 10) === this.format(this.now).slice(0, 10);
+    }
+
+    /**
+     * "CET", or "CEST/CET" if the clocks changed.
+     * @param {Stretch} stretch
+     */
+    names({ start, end }) {
+        return [...new Set([this.at(start).name, this.at(end).name])].join("/");
+    }
+
+    /**
+     * Round times, about `most` of them or fewer.
+     * @param {Stretch} stretch
+     * @param {number} most
+     */
+    ticks({ start, end }, most) {
+        const least = (end - start) / 1000 / Math.max(most, 1);
+        const seconds =
+            TICK_SECONDS.find((step) => step >= least) ?? Math.ceil(least / DAY_SECONDS) * DAY_SECONDS;
+        const step = seconds * 1000;
+        return this.periods.flatMap(({ start: from, offset }, i) => {
+            const until = Math.min(end + 1, this.periods[i + 1]?.start ?? Infinity);
+            const first = Math.ceil((Math.max(start, from) + offset) / step) * step - offset;
+            const ticks = [];
+            for (let time = first; time < until; time += step) {
+                const text = this.format(time);
+                const isDate = text.endsWith("00:00:00");
+                ticks.push({
+                    time,
+                    label: isDate ? DAY_FORMAT.format(time + offset) : text.slice(11, seconds < 60 ? 19 : 16),
+                });
+            }
+            return ticks;
+        });
+    }
+}

@@ -1,0 +1,59 @@
+import { WIDTHS, clippedFigures } from "./clipping.js";
+import { Daemon, axisPoint, download, dragOver, settled, shownSamples } from "./daemon_support.js";
+import { expect, test } from "./support.js";
+
+const daemon = new Daemon();
+let host;
+
+test.describe("a week of 256 CPUs", { tag: "@long" }, () => {
+    test.beforeAll(async () => {
+        await daemon.open();
+        daemon.workload.kill("SIGSTOP");
+        host = daemon.makeUpHistory(256, 7, Math.floor(Date.now() / 1000) - 600);
+        await daemon.start("--retain", "8d");
+    });
+
+    test.afterAll(() => daemon.close());
+
+    async function open(page) {
+        await page.goto(`${daemon.url}#since=@${host.start}&until=@${host.end}`);
+        await settled(page);
+    }
+
+    const shareOf = (time) => (time - host.start) / (host.end - host.start);
+
+    test("every sample is drawn, and a selection of compacted windows adds up", async ({ page }) => {
+        await open(page);
+        expect(await shownSamples(page)).toBe(host.samples);
+        await expect(page.locator(".band.gap")).toHaveCount(1);
+        for (const width of WIDTHS) {
+            await page.setViewportSize({ width, height: 1000 });
+            await expect
+                .poll(() => page.locator(".chart canvas").evaluate((canvas) => canvas.width))
+                .toBe(width);
+            expect(await clippedFigures(page), `${width} px`).toEqual([]);
+            await page.screenshot({ path: test.info().outputPath(`week-${width}.png`), fullPage: true });
+        }
+        await dragOver(page, 0.25, 0.4);
+        await settled(page);
+        const counts = String(await download(page, "folded")).match(/\d+$/gm);
+        expect(counts.reduce((sum, count) => sum + Number(count), 0)).toBe(await shownSamples(page));
+    });
+
+    test("the one hot CPU can be pointed at and picked", async ({ page }) => {
+        await open(page);
+        await page.getByLabel("Heat map").selectOption("softirq");
+        await expect(page.locator("header").first()).toContainText(`Hottest: CPU ${host.hotCpu}, up to 99%`);
+        const { x, y } = await axisPoint(page, shareOf((host.storm[0] + host.storm[1]) / 2));
+        const pixels = await page.locator(".chart canvas").evaluate((canvas, x) => {
+            const { data } = canvas.getContext("2d").getImageData(x, 0, 1, canvas.height);
+            return Array.from({ length: canvas.height }, (_, row) => data[4 * row + 3]);
+        }, x);
+        const hotRow = y - 60 + pixels.findLastIndex((alpha) => alpha > 200);
+        await page.mouse.move(x, hotRow + 2);
+        await expect(page.locator(".chart-tip")).toContainText(`CPU ${host.hotCpu}1.00in softirqs0.99`);
+        await page.screenshot({ path: test.info().outputPath("hot-cpu.png") });
+        await page.mouse.click(30, hotRow + 1);
+        await expect(page.locator(".chip")).toHaveText([`cpu=${host.hotCpu} ×`]);
+    });
+});
