@@ -9,9 +9,10 @@ import { SERVER, ViewerPage } from "./viewer_support.js";
 
 const EVERYWHERE = { tag: ["@long", "@firefox"] };
 
-async function expectWhole(page, name, exempt) {
-    await expect.poll(() => clippedFigures(page, exempt)).toEqual([]);
-    await page.screenshot({ path: scratch(`${name}.png`) });
+async function expectWhole(page, name) {
+    await expect.poll(() => clippedFigures(page)).toEqual([]);
+    // In Firefox a screenshot adds a style sheet, which the daemon's page forbids.
+    if (test.info().project.name === "chromium") await page.screenshot({ path: scratch(`${name}.png`) });
 }
 
 for (const width of WIDTHS) {

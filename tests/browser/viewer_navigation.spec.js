@@ -1,7 +1,9 @@
 import { expect, test } from "./support.js";
 import { SERVER, ViewerPage } from "./viewer_support.js";
 
-test("Back undoes a zoom and nothing else, but a new link sets everything", async ({ page }) => {
+const BOTH = { tag: "@firefox" };
+
+test("Back undoes a zoom and nothing else, but a new link sets everything", BOTH, async ({ page }) => {
     const viewer = await ViewerPage.open(page, "main;parse 10 60\nmain;reply 30 40\n");
     await viewer.click(0.2, 2);
     await viewer.search.fill("reply");
@@ -21,7 +23,7 @@ test("Back undoes a zoom and nothing else, but a new link sets everything", asyn
     await expect(page.getByLabel("Value")).toHaveValue("change");
 });
 
-test("Enter and n reach matches that are deep, narrow or outside the zoom", async ({ page }) => {
+test("Enter and n reach matches that are deep, narrow or outside the zoom", BOTH, async ({ page }) => {
     const input = `main;a;${"down;".repeat(300)}needle_deep 4000
 main;b;c 5999
 main;z;needle_thin;${"in;".repeat(99)}tip 1
@@ -49,7 +51,7 @@ main;z;needle_thin;${"in;".repeat(99)}tip 1
     await expectShown("needle_thin");
 });
 
-test("keys stay in the list that has the focus, and the graph shows when it has", async ({ page }) => {
+test("keys stay in the list that has the focus, and the graph shows when it has", BOTH, async ({ page }) => {
     const viewer = await ViewerPage.open(page, SERVER);
     await viewer.row("copy").click();
     await viewer.press("Space", "ArrowRight");
