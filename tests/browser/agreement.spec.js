@@ -210,7 +210,7 @@ async function expectShares(output, label, expected) {
     expect(errors, `${output}: ${text}`).toEqual([]);
 }
 
-async function checkOutputs(page, kind, isComparison, seed, termCount) {
+async function checkOutputs(page, kind, isComparison, seed) {
     const random = seeded(seed);
     const [flags, keeps] = VIEWS[seed % VIEWS.length];
     const [now, before] = [randomSamples(kind, random), randomSamples(kind, random)];
@@ -222,7 +222,7 @@ async function checkOutputs(page, kind, isComparison, seed, termCount) {
     checkJson(truth);
     checkText(truth);
 
-    const terms = TERMS.map((_, i) => TERMS[(seed * termCount + i) % TERMS.length]).slice(0, termCount);
+    const terms = [0, 1].map((i) => TERMS[(2 * seed + i) % TERMS.length]);
     await page.goto(pathToFileURL(scratch("out.svg")).href);
     await checkSvg(page, truth);
     const svgHeading = await page.locator("#header").textContent();
@@ -250,18 +250,16 @@ const CASES = Object.keys(KINDS).flatMap((name) => [false, true].map((isComparis
 
 test("text, JSON, SVG and the viewer agree on every kind of profile", async ({ page }) => {
     for (const [seed, [name, isComparison]] of CASES.entries())
-        await test.step(`${name}, seed ${seed}`, () =>
-            checkOutputs(page, KINDS[name], isComparison, seed, 2));
+        await test.step(`${name}, seed ${seed}`, () => checkOutputs(page, KINDS[name], isComparison, seed));
 });
 
+const FIRST_SEED = Number(process.env.SMOLDER_SEED ?? 100);
+
+// Seeds in a row take the views and the terms in turn, so each kind meets them all.
 for (const [name, isComparison] of CASES)
-    test(
-        `they agree on every view and search of ${name}${isComparison ? " compared" : ""}`,
-        { tag: "@long" },
-        async ({ page }) => {
-            const first = Number(process.env.SMOLDER_SEED ?? 100);
-            for (let seed = first; seed < first + VIEWS.length; seed++)
-                await test.step(`seed ${seed}`, () =>
-                    checkOutputs(page, KINDS[name], isComparison, seed, TERMS.length));
-        },
-    );
+    for (let seed = FIRST_SEED; seed < FIRST_SEED + VIEWS.length; seed++)
+        test(
+            `they agree on ${name}${isComparison ? " compared" : ""}, seed ${seed}`,
+            { tag: "@long" },
+            ({ page }) => checkOutputs(page, KINDS[name], isComparison, seed),
+        );
