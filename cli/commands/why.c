@@ -4,6 +4,7 @@
 #include "cli/io/destination.h"
 #include "cli/io/fetch.h"
 #include "cli/io/input.h"
+#include "cli/io/omissions.h"
 #include "cli/io/output.h"
 #include "cli/io/target_filter.h"
 #include "cli/usage.h"
@@ -152,6 +153,7 @@ struct error *command_why(int argc, char **argv, int *exit_status)
             ? compare_files(&question, line.operands.items)
             : inquiry_run(&question.inquiry, &question.times, &question.view,
                           (struct stream_reader){read_history, &question.source}, clock_realtime()));
+    warning_print(suggest_children(&question.inquiry.profile[BEFORE], &question.view));
     set_command(&question.inquiry.report, argc, argv);
     return write_outputs(&question);
 }

@@ -50,8 +50,9 @@ static double kept_total(const struct profile *profile, const struct view *view)
 }
 
 /* A server's first process often only forks, and its workers have the samples. */
-static struct error *suggest_children(const struct profile *profile, const struct view *view, double shown)
+struct error *suggest_children(const struct profile *profile, const struct view *view)
 {
+    double shown = kept_total(profile, view);
     struct view family = *view;
     family.children = true;
     double total = view->descendants.count ? kept_total(profile, &family) : 0;
@@ -83,7 +84,7 @@ static struct error *explain_filters(const struct profile *profile, const struct
 struct error *explain_omissions(const struct profile *profile, const struct view *view, bool offers_children)
 {
     double shown = kept_total(profile, view);
-    struct error *hint = offers_children ? suggest_children(profile, view, shown) : NULL;
+    struct error *hint = offers_children ? suggest_children(profile, view) : NULL;
     if (hint || shown > 0)
         return hint;
     bool any = kept_total(profile, &(struct view){.value = view->value, .idle = true}) > 0;

@@ -10,6 +10,7 @@
 #define SHORTEST_BASELINE (10 * SECOND)
 #define FRESH (5 * MINUTE)       /* A change in load is news for this long. */
 #define FRESH_START (3 * MINUTE) /* The same, for a start on a host that was idle. */
+#define LONGEST_SPIKE (3 * MINUTE)
 #define REMEMBERED (15 * MINUTE) /* After its end, an episode is news for this long. */
 #define SMALLEST_SIZE 2.0        /* In seconds of CPU time or of waiting. */
 #define SMALLEST_PAST_SIZE 8.0   /* The same, for CPU time in an episode that ended before the last minute. */
@@ -147,7 +148,7 @@ static bool is_backdrop(const struct chooser *chooser, const struct episode *epi
     vector_for_each (other, chooser->episodes)
         if (episode->nature == EPISODE_START && other->nature <= EPISODE_START &&
             other->span.start > episode->span.start + 2 * chooser->blur &&
-            other->span.start < episode->span.end - chooser->blur)
+            (other->signal == episode->signal || other->span.start < episode->span.end - chooser->blur))
             return true;
     return false;
 }
@@ -201,7 +202,11 @@ static enum proof proof_for(const struct chooser *chooser, const struct episode 
         return is_past || age > FRESH ? PROOF_DELAY : PROOF_ANY_CAUSE;
     if (is_past && episode_size(episode) < SMALLEST_PAST_SIZE)
         return PROOF_NONE;
-    return kind == SIGNAL_CODE || (age > FRESH && !episode->is_over) ? PROOF_NEW_WORK : PROOF_RISE_OR_DELAY;
+    /* Load that rose for minutes and fell again is traffic, but a spike is worth a word. */
+    bool is_spike = episode->span.end - episode->span.start <= LONGEST_SPIKE &&
+                    episode->level[AFTER] >= 1.5 * episode->level[BEFORE];
+    bool is_load_news = episode->nature == EPISODE_START || (is_past ? is_spike : age <= FRESH);
+    return kind == SIGNAL_CPU && is_load_news ? PROOF_RISE_OR_DELAY : PROOF_NEW_WORK;
 }
 
 static bool is_news(const struct chooser *chooser, const struct episode *episode)

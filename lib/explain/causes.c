@@ -143,7 +143,8 @@ static bool share_an_owner(const struct suspect *left, const struct suspect *rig
 /* Whether @effect would follow from @cause. No chain of these leads back to where it began. */
 static bool explains(const struct lineup *lineup, const struct suspect *cause, const struct suspect *effect)
 {
-    bool is_same = share_an_owner(cause, effect), is_downstream = effect->sort == SUSPECT_OTHER_WAIT;
+    bool is_same = share_an_owner(cause, effect);
+    bool is_downstream = effect->sort == SUSPECT_SERVER_WAIT || effect->sort == SUSPECT_OTHER_WAIT;
     bool is_real_program = cause->cause.kind != CAUSE_WAIT || cause->cause.path.user_depth;
     switch (cause->sort) {
     case SUSPECT_CPU_RISE:
@@ -169,6 +170,10 @@ static bool explains(const struct lineup *lineup, const struct suspect *cause, c
                (is_same && effect->sort == SUSPECT_CPU_RISE &&
                 (change_of(&effect->cause) < LARGE_RISE ||
                  text_equals(effect->cause.finding->subsystem, "page faults")));
+    case SUSPECT_SERVER_WAIT:
+        return effect->sort == SUSPECT_OTHER_WAIT;
+    case SUSPECT_CROWDING:
+        return effect->sort == SUSPECT_OTHER_WAIT && !is_same;
     case SUSPECT_STEAL:
         return is_downstream || effect->sort == SUSPECT_CROWDING;
     default:

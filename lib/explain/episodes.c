@@ -61,7 +61,8 @@ static bool is_return(const struct history_of_signal *history, size_t first, con
             at_new_level += stages[i].seconds;
     }
     /* A program that came and went. */
-    if (history->born && first > history->born && !matters(history, stages[0].level, stages[first].level) &&
+    if (history->born && first > history->born &&
+        stages[first].level <= stages[0].level + QUIET_SHARE * episode->level[BEFORE] &&
         at_old_level < BRIEF_LIFE_SECONDS)
         return true;
     return at_new_level > 0.4 * fmin(at_old_level, 60) &&

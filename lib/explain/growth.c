@@ -42,7 +42,7 @@ static bool is_steady(const struct reading *readings, size_t first, size_t last,
 {
     double whole = gain(readings, first, last);
     size_t steps = last - first, parts = steps < 6 ? 2 : 3;
-    if (steps < (is_from_start ? 3 : 2))
+    if (steps < 2 || (is_from_start && steps < 3 && whole < SMALLEST_LEAP / 4))
         return !is_from_start && whole >= fmax(SMALLEST_LEAP, readings[first].peak);
     /* A warm-up slows down. */
     if (is_from_start &&

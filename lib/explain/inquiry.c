@@ -137,7 +137,7 @@ static bool proves(const struct cause *cause, enum proof proof)
 static bool is_proven(const struct report *report, enum proof proof)
 {
     vector_for_each (cause, &report->causes)
-        if (proves(cause, proof))
+        if (proves(cause, proof) && (proof != PROOF_NEW_WORK || cause == report->causes.items))
             return true;
     return proof == PROOF_NONE;
 }

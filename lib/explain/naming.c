@@ -35,14 +35,15 @@ struct call_path call_path_of(const struct profile *profile, stack_id stack, sta
     for (stack_id node = stack; node && profile_leaf(profile, node)->kind != FRAME_LABEL;
          node = profile_caller(profile, node))
         path.depth++;
+    stack_id named = nearest_named(profile, call);
+    path.named = report_keep(report, profile_string(profile, profile_leaf(profile, named)->name));
     path.calls = arena_allocate(&report->arena, path.depth * sizeof(*path.calls));
     for (size_t i = path.depth; i-- > 0; stack = profile_caller(profile, stack)) {
         path.calls[i] = report_keep(report, profile_string(profile, profile_leaf(profile, stack)->name));
         if (!path.user_depth && profile_leaf(profile, stack)->kind != FRAME_KERNEL)
             path.user_depth = i + 1;
+        path.named_depth = stack == named ? i + 1 : path.named_depth;
     }
-    path.named = report_keep(
-        report, profile_string(profile, profile_leaf(profile, nearest_named(profile, call))->name));
     return path;
 }
 

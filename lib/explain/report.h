@@ -31,6 +31,7 @@ struct call_path {
     const char **calls;       /* Root first. */
     size_t depth, user_depth; /* Calls after the first @user_depth are the kernel's. */
     const char *named;        /* The one to show, which has a name. Or "". */
+    size_t named_depth;       /* It is the last of this many. */
 };
 
 /* A task that was interrupted to do softirq work. */

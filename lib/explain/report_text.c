@@ -251,7 +251,11 @@ static void write_causes(const struct report *report, struct sink *sink)
         report_write_headline(report, cause, sink);
         sink_byte(sink, '\n');
         write_figures(report, cause, sink);
-        write_path(report, &cause->path, sink);
+        /* Every wait ends alike, so its path stops at the call that the program made. */
+        struct call_path path = cause->path;
+        if (cause->kind == CAUSE_WAIT && path.named_depth && path.named_depth < path.depth)
+            path.depth = path.user_depth = path.named_depth + 1;
+        write_path(report, &path, sink);
         if (!i && *cause->advice) {
             sink_string(sink, INDENT);
             sink_printable(sink, cause->advice);

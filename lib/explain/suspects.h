@@ -22,6 +22,7 @@ enum suspect_sort {
     SUSPECT_LOCK,
     SUSPECT_DISK,
     SUSPECT_PAGING,
+    SUSPECT_SERVER_WAIT, /* For anything else, in the middle of a request. */
     SUSPECT_OTHER_WAIT,
     SUSPECT_QUOTA,
     SUSPECT_NEIGHBOUR,

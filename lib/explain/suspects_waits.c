@@ -12,7 +12,7 @@
 #define NOISE_LIMIT_ALONE 4.0
 #define NOISE_LIMIT_WITH_A_FALL 3.0 /* In the program's CPU time, which is a second witness. */
 #define ACTIVE_CPUS 0.005           /* A program that uses less has no work to be held up in. */
-#define SMALLEST_WAIT 0.3           /* In threads, for a wait that did not grow but now gets far less done. */
+#define SMALLEST_WAIT 0.45          /* In threads, for a wait that did not grow but now gets far less done. */
 #define CLEAR_LEAD 2.0              /* How many times the CPU time of the other branch makes one the work. */
 #define TELLING_SAMPLES 4
 
@@ -89,10 +89,13 @@ static bool took_up_the_slack(const struct lineup *lineup, const struct signal *
     const struct signal *owner = lineup_owner(lineup, wait);
     const double *level = lineup_level(lineup, wait), *cpu = lineup_level(lineup, owner);
     double fall = cpu[BEFORE] - cpu[AFTER];
+    enum wait_role role = wait->wait.role; /* In other places a thread may just be parked for good. */
     bool cpu_fell =
         lineup_moved(lineup, owner, -1) || (fall >= 2 * ACTIVE_CPUS && cpu[AFTER] < 0.3 * cpu[BEFORE]);
     return cpu_fell && cpu[AFTER] < 0.5 * cpu[BEFORE] && level[AFTER] >= SMALLEST_WAIT &&
-           level[AFTER] >= level[BEFORE] * (wait->wait.role == ROLE_DISK ? 0.9 : 1.02) &&
+           level[AFTER] >= level[BEFORE] * (role == ROLE_DISK   ? 0.9
+                                            : role == ROLE_CALL ? 1
+                                                                : 1.15) &&
            siblings->resting_gain < 0.25 * (fall + level[AFTER]);
 }
 
@@ -117,15 +120,15 @@ static int compare_branches(const struct signal_set *set, stack_id wait, stack_i
     return own > CLEAR_LEAD * others ? 1 : others > CLEAR_LEAD * own ? -1 : 0;
 }
 
-/* A function that both sends and waits, but does little else, is a call to another program. */
+/* A function that both sends and waits is a call to another program, unless it is the server's own loop. */
 static bool sends_first(const struct signal_set *set, const struct signal *wait)
 {
     stack_id caller = wait->wait.caller, root = caller;
     while (profile_caller(&set->tables, root))
         root = profile_caller(&set->tables, root);
-    return text_equals(wait->detail, "socket") &&
-           set->sending.items[caller] >= 2 * set->quantum[SOURCE_STACKS] &&
-           set->cpu_time.items[caller] < 0.6 * set->cpu_time.items[root];
+    return text_equals(wait->detail, "socket") && set->sending.items[caller] > 0 &&
+           (set->cpu_time.items[caller] < 0.6 * set->cpu_time.items[root] ||
+            !function_may_serve(profile_string(&set->tables, profile_leaf(&set->tables, caller)->name)));
 }
 
 static bool holds_up_work(const struct lineup *lineup, const struct signal *wait,
@@ -160,10 +163,31 @@ static double weigh(const struct lineup *lineup, const struct signal *wait, cons
         return 0.1 * fmin(threads, 1);
     if (wait->wait.role != ROLE_UNCLEAR && wait->wait.role != ROLE_CALL)
         return (siblings->threads[BEFORE] > 0 ? 1.5 : 0.5) * threads;
-    /* Any number of clients may queue for one slow server. Unlike it, they have no work to wait for. */
-    bool serves = siblings->displaced && !text_equals(siblings->displaced->detail, "timer");
-    return (fmin(threads, 1) + 0.1 * log1p(threads)) * (serves ? 1 : 0.6) *
-           (text_equals(wait->detail, "timer") ? 0.5 : 1);
+    /* Any number of threads may queue for one slow answer. */
+    return (fmin(threads, 1) + 0.1 * log1p(threads)) * (text_equals(wait->detail, "timer") ? 0.5 : 1);
+}
+
+/* A server's clients wait for it just as it waits for its upstream. Unlike it, they have no work to wait for.
+ */
+static enum suspect_sort sort_of(const struct lineup *lineup, const struct signal *wait,
+                                 const struct siblings *siblings)
+{
+    switch (wait->wait.role) {
+    case ROLE_LOCK:
+    case ROLE_STOPPED:
+        return SUSPECT_LOCK;
+    case ROLE_DISK:
+        return SUSPECT_DISK;
+    case ROLE_MEMORY:
+        return SUSPECT_PAGING;
+    case ROLE_INTERPRETER:
+        return SUSPECT_OTHER_WAIT;
+    default:
+        return (siblings->displaced && !text_equals(siblings->displaced->detail, "timer")) ||
+                       stack_serves(&lineup->contrast->set->tables, wait->wait.caller)
+                   ? SUSPECT_SERVER_WAIT
+                   : SUSPECT_OTHER_WAIT;
+    }
 }
 
 static const char *advise(enum wait_role role, const char *reason)
@@ -213,15 +237,12 @@ static void add_suspect(struct lineup *lineup, const struct signal *wait, const 
         sink_printf(&words, ": %.0f%% less work gets done", 100 * (1 - cpu[AFTER] / cpu[BEFORE]));
     cause.summary = wording_keep(report, &words);
 
-    static const enum suspect_sort sorts[] = {[ROLE_LOCK] = SUSPECT_LOCK,
-                                              [ROLE_STOPPED] = SUSPECT_LOCK,
-                                              [ROLE_DISK] = SUSPECT_DISK,
-                                              [ROLE_MEMORY] = SUSPECT_PAGING};
-    enum suspect_sort sort = sorts[wait->wait.role] ? sorts[wait->wait.role] : SUSPECT_OTHER_WAIT;
+    enum suspect_sort sort = sort_of(lineup, wait, siblings);
     double weight = weigh(lineup, wait, siblings, !cause.path.user_depth);
     vector_for_each (known, &lineup->suspects)
         if (known->cause.kind == CAUSE_WAIT && known->signal->owner == wait->owner && known->sort == sort &&
-            text_equals(known->cause.path.named, cause.path.named)) {
+            (text_equals(known->cause.path.named, cause.path.named) ||
+             (wait->wait.is_specific && text_equals(known->signal->wait.object, wait->wait.object)))) {
             known->weight += weight;
             known->cause.level[BEFORE] += cause.level[BEFORE];
             known->cause.level[AFTER] += cause.level[AFTER];
@@ -242,6 +263,10 @@ void suspects_add_waits(struct lineup *lineup)
     vector_for_each (wait, &lineup->contrast->set->signals) {
         if (wait->kind != SIGNAL_WAIT || !wait->is_shown || wait->wait.role == ROLE_REST ||
             !signal_change_matters(SIGNAL_WAIT, 0, lineup_level(lineup, wait)[AFTER]))
+            continue;
+        const double *cpu = lineup_level(lineup, lineup_owner(lineup, wait));
+        if (!signal_change_matters(SIGNAL_WAIT, 0, fmax(lineup_change(lineup, wait), 0)) &&
+            cpu[AFTER] >= 0.5 * cpu[BEFORE])
             continue;
         struct siblings siblings = find_siblings(lineup, wait);
         bool has_grown = grew(lineup, wait, &siblings);

@@ -17,6 +17,7 @@ static const struct {
     const char *object;
 } known_calls[] = {
     {"XactLockTableWait", ROLE_LOCK, "a row lock"},
+    {"LockTuple", ROLE_LOCK, "a row lock"},
     {"ProcSleep", ROLE_LOCK, NULL},
     {"LWLockAcquire", ROLE_LOCK, NULL},
     {"SyncRepWaitForLSN", ROLE_CALL, "a replica"},
@@ -73,9 +74,25 @@ bool function_sends(const char *function)
     return has_word(function, "send sendto sendmsg sendall connect write writev");
 }
 
+bool function_may_serve(const char *function)
+{
+    return has_word(function,
+                    "serve server handle handler loop main run work worker thread session client echo "
+                    "connection read recv receive next wait listen module");
+}
+
+bool stack_serves(const struct profile *profile, stack_id stack)
+{
+    while (stack && !has_word(profile_string(profile, profile_leaf(profile, stack)->name),
+                              "serve handle handler dispatch accept"))
+        stack = profile_caller(profile, stack);
+    return stack != STACK_EMPTY;
+}
+
 static bool names_rest(const char *name)
 {
-    return has_word(name, "accept idle join pause sigwait sigwaitinfo sigtimedwait sigsuspend dequeue") ||
+    return has_word(name,
+                    "accept idle join shutdown pause sigwait sigwaitinfo sigtimedwait sigsuspend dequeue") ||
            (has_word(name, "wait await next get pop take read recv receive") &&
             has_word(name, "work job task request command query queue"));
 }
@@ -115,6 +132,7 @@ static bool find_known_call(const struct profile *profile, stack_id stack, stack
             found = true;
             meaning->role = known_calls[i].role;
             meaning->object = known_calls[i].object;
+            meaning->is_specific = meaning->object != NULL;
             meaning->caller = stack < own_caller ? stack : own_caller;
         }
     }
@@ -168,11 +186,11 @@ struct wait_meaning wait_interpret(const struct profile *profile, stack_id stack
 {
     struct wait_meaning meaning = {.caller = own_caller};
     if (text_equals(state, "stopped"))
-        meaning = (struct wait_meaning){ROLE_STOPPED, "SIGCONT or its debugger", own_caller};
+        meaning = (struct wait_meaning){ROLE_STOPPED, "SIGCONT or its debugger", true, own_caller};
     else if (text_equals(reason, "io") || text_equals(reason, "memory"))
         meaning.role = text_equals(reason, "io") ? ROLE_DISK : ROLE_MEMORY;
     else if (text_equals(reason, "lock") && text_equals(state, "disk"))
-        meaning = (struct wait_meaning){ROLE_LOCK, "a lock in the kernel", own_caller};
+        meaning = (struct wait_meaning){ROLE_LOCK, "a lock in the kernel", false, own_caller};
     else if (!find_known_call(profile, stack, own_caller, &meaning))
         meaning.role = read_names(profile, stack, own_caller, reason);
     meaning.caller = skip_launcher(profile, stack, meaning.caller);

@@ -22,6 +22,7 @@ enum wait_role {
 struct wait_meaning {
     enum wait_role role;
     const char *object; /* What it waits for, in words: "a lock". */
+    bool is_specific;   /* The object is one thing, wherever it is waited for. */
     stack_id caller;    /* The part of the stack that ends in the call to name. */
 };
 
@@ -31,3 +32,9 @@ struct wait_meaning wait_interpret(const struct profile *profile, stack_id stack
 
 /* Whether @function hands a request to another program. */
 bool function_sends(const char *function);
+
+/* Whether @stack lies within the handling of a request, by the names of its callers. */
+bool stack_serves(const struct profile *profile, stack_id stack);
+
+/* Whether @function could be the loop of a server, by its name. */
+bool function_may_serve(const char *function);

@@ -1,5 +1,6 @@
 """`smolder why`, /v1/why and incidents, on files and on a real daemon. why_test.c measures the ranking."""
 import json
+import os
 import re
 import shlex
 import signal
@@ -96,6 +97,21 @@ def test_a_regression_in_a_running_service(can_sample, smolder, spawn, workload,
     for first in served["findings"][0], stored["findings"][0]:
         assert (first["function"], first["comm"], first["context"]) == ("backtrack", "regression", "user")
         assert first["cpus_after"] > 3 * first["cpus_before"] and first["began"]
+
+
+def test_children_count_when_asked_for(can_sample, smolder, spawn, workload, tmp_path):
+    os.mkfifo(tmp_path / "go")
+    script = f'{workload("regression.c")} & read _ <"$0/go"; kill -USR1 $!; read _ <"$0/go"; kill $!'
+    server = spawn("sh", "-c", script, tmp_path)
+    with Daemon(tmp_path / "state", "-p", server.pid, "-F", "999", "--window", "500ms") as daemon:
+        daemon.wait_for_windows(5)
+        (tmp_path / "go").write_text("\n")
+        daemon.wait_for_samples(1000)
+        command = "why", "--socket", daemon.socket, "-p", server.pid, "--format", "json"
+        alone, family = smolder(*command), smolder(*command, "--children")
+        (tmp_path / "go").write_text("\n")
+    assert json.loads(alone.stdout)["causes"] == [] and "Add --children" in alone.stderr
+    assert json.loads(family.stdout)["causes"][0]["function"] == "backtrack" and family.stderr == ""
 
 
 def test_an_incident_is_saved_listed_and_outlives_history(can_sample, smolder, spawn, workload, tmp_path):
