@@ -109,6 +109,21 @@ def test_a_deep_wait_that_does_not_end(kernel):
 
 
 @pytest.mark.long
+def test_the_daemon_follows_waiting_children(kernel, workload):
+    program = kernel.install(workload("idlers.c"))
+    folded = Folded.parse(kernel.run(f"""
+        cd "$(mktemp -d)"
+        export SMOLDER_SOCKET=socket SMOLDER_BPF_LOG=1
+        sh -c '{program} reasons & {program} pool 400 2 & wait' >/dev/null &
+        smolderd --config /dev/null --state-dir state --socket socket -p $! &
+        waits() {{ smolder query --since 3s --off-cpu --by reason --format folded; }}
+        until waits | grep -q in_child; do sleep 2; done
+        sleep 12
+        waits""").stdout)
+    assert folded.count("lock", "start_thread", "serve") > 300 * folded.count("child", "in_child") > 0
+
+
+@pytest.mark.long
 def test_leaks(kernel):
     report = kernel.run("smolder record --heap --format text -o - leaks five").stdout
     assert total_leaked(report) == leaked_under(report, f"five (leaks.c:{LEAK_LINE})") == (80, 5)

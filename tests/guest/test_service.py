@@ -137,6 +137,28 @@ def test_it_names_the_php_ruby_and_javascript_of_other_users(service):
 
 
 @pytest.mark.long
+def test_it_keeps_the_waits_of_other_users_with_their_reasons(service, systemd_guest, workload):
+    assert service.status()["waits"]["frequency"] == 1
+    program = systemd_guest.install(workload("idlers.c"))
+    service.run(f"install -D -m 644 -t /srv/alternate {WORKLOADS}/alternate/*; chmod 777 /srv/alternate")
+    folded = Folded.parse(service.run(f"""
+        cd /srv/alternate
+        as_nobody {program} reasons >/dev/null &
+        as_nobody {python.DEBIAN} -IS alternate.py &
+        systemd-run -q --unit held -p CPUQuota=5% {program} spin 1
+        trap 'systemctl stop held' EXIT
+        waits() {{ smolder query --since 20s --off-cpu --by reason --format folded; }}
+        has() {{ waits | grep -q "$1"; }}
+        for wanted in '^throttled.*in_spin' in_child 'alternate (.*py:'; do
+            until has "$wanted"; do sleep 3; done
+        done
+        waits""", timeout=400).stdout)
+    for reason in "lock", "socket", "pipe", "poll", "timer", "child":
+        assert folded.count(reason, "start_thread", f"in_{reason}")
+    assert folded.count("kthread_[k]", "worker_thread_[k]") and not folded.count("keep_looking")
+
+
+@pytest.mark.long
 def test_the_broker_adds_a_ring_for_a_deep_stack(service, systemd_guest, workload):
     before = service.status()["cost"]["ring_bytes"]
     program = systemd_guest.install(workload("stacks.c"))
