@@ -14,6 +14,7 @@ enum key_domain {
     KEY_USER_FRAME,
     KEY_KERNEL_FRAME,
     KEY_TRUNCATION,
+    KEY_ANCESTORS,
     KEY_LABELS,
     KEY_ROW,
 };
@@ -170,12 +171,19 @@ stack_id window_builder_kernel_stack(struct window_builder *builder, stack_id us
 
 static text_id add_ancestors(struct window_builder *builder, const struct process *process)
 {
+    /* A pool may have thousands of threads. */
+    uint64_t key =
+        make_key(builder, KEY_ANCESTORS,
+                 hash_bytes_seeded(process->ancestors, sizeof(process->ancestors), builder->seed), 0);
+    text_id id = find(builder, key);
+    if (id)
+        return id;
     char text[PROCESS_ANCESTORS * sizeof(",2147483647")] = "";
     size_t length = 0;
     for (size_t i = 0; i < PROCESS_ANCESTORS && process->ancestors[i]; i++)
         length +=
             (size_t)snprintf(text + length, sizeof(text) - length, i ? ",%d" : "%d", process->ancestors[i]);
-    return add_text(builder, text);
+    return remember(builder, key, add_text(builder, text));
 }
 
 labels_id window_builder_labels(struct window_builder *builder, struct cgroup_table *cgroups,

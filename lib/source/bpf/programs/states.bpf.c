@@ -146,11 +146,13 @@ static __always_inline __u64 unhandled_bytes(void)
     return shared.control.sent_bytes - *(volatile __u64 *)&shared.control.handled_bytes;
 }
 
-/* The loader comes by on its own timer, so it is woken only when a pause is near. */
+/* The loader comes by on its own timer, so it is woken only as a pause nears, and as one begins. */
 static __always_inline __u64 count_sent(__u64 size)
 {
+    const __u64 pause = STATES_UNHANDLED_BYTES, near = pause / 8 * 7;
+    __u64 before = unhandled_bytes(), after = before + size;
     shared.control.sent_bytes += size;
-    return unhandled_bytes() > STATES_UNHANDLED_BYTES / 4 * 3 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+    return (before <= near && after > near) || after > pause ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
 static __noinline void send_roll(void)

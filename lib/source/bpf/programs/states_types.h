@@ -5,7 +5,7 @@
 
 enum {
     STATES_RING_BYTES = 2 << 20,
-    STATES_UNHANDLED_BYTES = 768 << 10, /* A look pauses here, which leaves room for the deepest stack. */
+    STATES_UNHANDLED_BYTES = 960 << 10, /* A look pauses here, which leaves room for the deepest stack. */
     STATES_MAX_THREADS = 65536,
     STATES_MAX_CHILDREN = 4096,
     ROLL_LENGTH = 512,
