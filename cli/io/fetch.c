@@ -4,6 +4,7 @@
 
 #include "cli/usage.h"
 #include "lib/base/scope.h"
+#include "lib/base/text.h"
 #include "lib/base/time_range.h"
 #include "lib/store/coverage.h"
 #include "lib/store/wall.h"
@@ -70,6 +71,12 @@ static struct error *ask_daemon(const struct client *client, const struct smol_s
     if (error && error->code == ENOENT)
         return error_remedy(error, "%s\nTo read saved history without it, add --state-dir %s", error->remedy,
                             HISTORY_DEFAULT_DIRECTORY);
+    if (error && selection->stream != HISTORY_CPU && text_equals(error->message, "unknown option 'kind'")) {
+        error_destroy(error);
+        error = error_remedy(error_create("the running smolderd is older, and keeps only CPU time"),
+                             "Restart it after an upgrade: sudo systemctl restart smolder");
+        error->code = ENODATA;
+    }
     TRY(error);
     struct smol_selection whole = *selection;
     whole.range = (struct span){0};

@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "daemon/threads.h"
+#include "lib/store/stream.h"
 
 /* However many clients ask, cuts are this far apart. */
 #define SHORTEST_SLICE (50 * MILLISECOND)
@@ -57,15 +58,20 @@ static void seal(struct sampler *sampler, bool ends_window)
     struct slice slice = {.started_at = sampler->sealed_at, .ends_window = ends_window};
     slice.sealed_at = sampler->sealed_at = clock_monotonic();
     struct span span = recorder_end_window(sampler->recorder);
+    bool is_first = !sampler->last_end;
     align_span(sampler, &span, ends_window);
     slice.bookmark = (struct bookmark){span.end, recorder_mark(sampler->recorder)};
+    struct span spans[HISTORY_STREAMS] = {span, span, span};
     /* Only CPU time can account for a downtime. The other streams have a gap there. */
-    struct span audited = span;
-    bookmark_book_downtime(sampler->crashed_at, slice.bookmark, sampler->saved_until, &audited,
+    bookmark_book_downtime(sampler->crashed_at, slice.bookmark, sampler->saved_until, &spans[HISTORY_CPU],
                            collector_header(recorder_stream(sampler->recorder, 0)));
     sampler->crashed_at = (struct bookmark){0};
-    for (size_t i = 0; recorder_stream(sampler->recorder, i); i++)
-        slice.windows[i] = collector_seal(recorder_stream(sampler->recorder, i), i ? span : audited);
+    /* The others were running already while the program that samples waits was loaded. */
+    if (is_first && slice.sealed_at - slice.started_at < span.end - span.start)
+        spans[HISTORY_WAITS].start = span.end - (slice.sealed_at - slice.started_at);
+    struct stream *stream;
+    for (size_t i = 0; (stream = recorder_stream(sampler->recorder, i)); i++)
+        slice.windows[i] = collector_seal(stream, spans[history_stream_of(collector_header(stream))]);
     slice_queue_add(sampler->queue, slice);
 }
 

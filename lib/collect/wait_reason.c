@@ -106,7 +106,8 @@ uint8_t *wait_reason_of_frames(const struct profile *profile)
  */
 enum wait_reason wait_reason_enter(enum wait_reason callers, enum wait_reason frame)
 {
-    bool is_weak = frame == REASON_IN_FILE_CALL || frame == REASON_LOCK;
+    /* A call that is taken up again after a signal passes for a timer, until it shows what it is. */
+    bool is_weak = frame == REASON_IN_FILE_CALL || (frame == REASON_LOCK && callers != REASON_TIMER);
     return !frame || callers == REASON_MEMORY || (is_weak && callers) ? callers : frame;
 }
 

@@ -58,7 +58,7 @@ static void join(struct profile *wall, const struct profile *waits, const struct
     profile_set_attribute(wall, ATTRIBUTE_EVENT, "wall-clock time");
     add_rows(wall, waits, UNIT, 1, NULL);
     add_rows(wall, cpu, "cpu", MICROSECOND, "running");
-    if (fabs(covered_time(cpu) - covered_time(waits)) > MISMATCH_SHARE * covered_time(waits))
+    if (fabs(covered_time(cpu) - covered_time(waits)) > SECOND + MISMATCH_SHARE * covered_time(waits))
         profile_add_note(wall, QUALITY_SAMPLES, NULL,
                          "history's windows of waits and of CPU time do not cover the same time here",
                          "Choose a range that starts and ends on a multiple of five minutes.", 0);
