@@ -21,11 +21,11 @@ async function end(child) {
 export class Daemon {
     zone = "UTC";
 
-    async open() {
+    async open(workload = "regression.c") {
         this.folder = mkdtempSync(`${tmpdir()}/smolder-page-`);
         writeFileSync(`${this.folder}/token`, TOKEN, { mode: 0o600 });
         writeFileSync(`${this.folder}/config`, "");
-        const source = fileURLToPath(new URL("../workloads/regression.c", import.meta.url));
+        const source = fileURLToPath(new URL(`../workloads/${workload}`, import.meta.url));
         execFileSync("gcc", ["-O2", "-o", `${this.folder}/${HOSTILE_NAME}`, source]);
         this.workload = spawn(`${this.folder}/${HOSTILE_NAME}`, { stdio: "ignore" });
         this.tunnel = createServer((client) => {

@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
 import { WIDTHS, clippedFigures } from "./clipping.js";
-import { Daemon } from "./daemon_support.js";
+import { Daemon, dragOver } from "./daemon_support.js";
 import { expect, render, scratch, test } from "./support.js";
 import { SERVER, ViewerPage } from "./viewer_support.js";
 
@@ -81,11 +81,7 @@ test.describe("the daemon's page", EVERYWHERE, () => {
 
     async function drag(page, from, to) {
         await page.locator(".chart").scrollIntoViewIfNeeded();
-        const { x, y, width } = await page.locator(".chart").boundingBox();
-        await page.mouse.move(x + width * from, y + 60);
-        await page.mouse.down();
-        await page.mouse.move(x + width * to, y + 60, { steps: 2 });
-        await page.mouse.up();
+        await dragOver(page, from, to);
         await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
     }
 
@@ -100,7 +96,7 @@ test.describe("the daemon's page", EVERYWHERE, () => {
             await expect(viewer.heading).toContainText(/^\d{1,2},000 samples/);
             await expectWhole(page, "range");
             await page.keyboard.down("Shift");
-            await drag(page, 0.2, 0.3);
+            await drag(page, 0.1, 0.25);
             await page.keyboard.up("Shift");
             await expect(page.getByLabel("Report")).not.toBeEmpty();
             await expect(viewer.heading).toContainText("→");
