@@ -92,7 +92,7 @@ export class ChartFrame {
  */
 function paintAxes({ pen, frame, color }, zone) {
     const { extent, unit } = frame.usage;
-    for (const value of [0, frame.ceiling / 2, frame.ceiling]) {
+    for (const value of frame.usage.layers.length ? [0, frame.ceiling / 2, frame.ceiling] : [0]) {
         pen.fillStyle = color("line");
         pen.fillRect(frame.left, frame.y(value), frame.right - frame.left, 1);
         pen.fillStyle = color("muted");

@@ -48,14 +48,22 @@ export function writeLink(changes) {
 }
 
 /**
- * The label that the timeline is stacked by. A metric of the whole host has none.
- * @param {Link} link
+ * The link's label, unless only other metrics have that. A metric of the whole host has none.
+ * @param {{metric: string, by: string}} link
  * @returns {string | undefined}
  */
 export function stackLabel({ metric, by }) {
     const { labels } = metricNamed(metric);
-    const isOnlyForOthers = ["cpu", "wait"].some((other) => metricNamed(other).labels.includes(by));
-    return labels.includes(by) || (labels.length && !isOnlyForOthers) ? by : labels[0];
+    const isKnown = ["cpu", "wait"].some((other) => metricNamed(other).labels.includes(by));
+    return labels.includes(by) || (labels.length && !isKnown) ? by : labels[0];
+}
+
+/**
+ * The label of the graph's roots.
+ * @param {Link} link
+ */
+export function rootLabel({ kind, by, incident }) {
+    return stackLabel({ metric: kind === "cpu" || incident ? "cpu" : "wait", by });
 }
 
 /**
@@ -105,7 +113,10 @@ export function whyQuery(link, period) {
         ...stretchParameters(period),
         ...(baseline ? stretchParameters(baseline, "baseline-") : []),
     ];
-    return { path: "v1/why", parameters: [...times, ...viewParameters(link.by, link.only)] };
+    return {
+        path: "v1/why",
+        parameters: [...times, ...viewParameters(rootLabel({ ...link, kind: "cpu" }), link.only)],
+    };
 }
 
 /**
@@ -115,7 +126,7 @@ export function whyQuery(link, period) {
  * @returns {{graph: Query, report: ?Query}}
  */
 export function selectionQueries(link, period) {
-    const view = viewParameters(link.by, link.only);
+    const view = viewParameters(rootLabel(link), link.only);
     if (!period) {
         const incident = { path: "v1/incident", parameters: [["name", link.incident], ...view] };
         return { graph: incident, report: incident };

@@ -42,6 +42,11 @@ export class Loader {
         this.mark();
     }
 
+    /** @param {unknown} inputs Another way to ask for what is shown, which then needs no load. */
+    rename(inputs) {
+        this.key = JSON.stringify(inputs);
+    }
+
     /** Waits for the latest load, and throws its error if that left nothing to show. */
     async finished() {
         while (this.running) await this.running;

@@ -45,15 +45,6 @@ const METRICS = new Map([
     ["steal", counterMetric("Steal time", "CPUs that the hypervisor kept")],
 ]);
 
-/** @type {Record<string, string>} */
-const CAUSE_METRICS = {
-    wait: "wait",
-    throttled: "throttled",
-    contention: "runqueue",
-    memory: "rss",
-    stall: "pressure-io",
-};
-
 export function metricChoices() {
     return [...METRICS].map(([name, { title }]) => [name, title]);
 }
@@ -82,8 +73,11 @@ export function formatValue(value, unit) {
  */
 export function axisCeiling(peak, unit) {
     peak = Math.max(peak, unit === "bytes" ? 1024 : unit === "count" ? 2 : 0.01);
-    const scale = unit === "bytes" ? 1024 ** Math.floor(Math.log2(peak) / 10) : 1;
-    const magnitude = scale * 10 ** Math.floor(Math.log10(peak / scale));
+    if (unit === "bytes") {
+        const power = 2 ** Math.ceil(Math.log2(peak));
+        return peak <= 0.75 * power ? 0.75 * power : power;
+    }
+    const magnitude = 10 ** Math.floor(Math.log10(peak));
     const steps = unit === "count" ? [2, 4, 6, 8] : [1, 1.2, 1.6, 2, 3, 4, 6, 8];
     return magnitude * (steps.find((step) => step * magnitude >= peak) ?? 10);
 }
@@ -106,26 +100,17 @@ export function axisLabel(value, unit, named) {
  * @param {boolean} isFiltered
  * @param {?string} [whyNoWaits]
  */
-export function emptyRemark({ buckets, totals, metric, hasHistory }, isFiltered, whyNoWaits) {
+export function emptyRemark({ buckets, layers, totals, metric, hasHistory }, isFiltered, whyNoWaits) {
     if (totals.some(Boolean)) return "";
-    if (buckets.length)
-        return isFiltered && metric.labels.length
-            ? "Nothing matches the filters."
-            : "It was zero throughout.";
+    if (buckets.length) {
+        if (!metric.labels.length && !layers.length) return "This host's kernel does not count that.";
+        if (!isFiltered || !metric.labels.length) return "It was zero throughout.";
+        return `Nothing matches the filters${metric.stream === "counters" ? ", or it was zero throughout" : ""}.`;
+    }
     if (!hasHistory || metric.stream === "samples") return "History does not cover these times.";
     const cause =
         metric.stream === "waits" && whyNoWaits
             ? `does not sample them: ${whyNoWaits}`
             : "did not keep them then";
     return `History has no ${metric.stream} for these times. smolderd ${cause}.`;
-}
-
-/**
- * The chart and the graph that show a cause.
- * @param {import("./selection.js").Cause} cause
- */
-export function causeView({ kind, function: name }) {
-    const metric = CAUSE_METRICS[kind] ?? "cpu";
-    const waits = metric === "wait" || kind === "stall";
-    return { metric, kind: waits ? "off-cpu" : "cpu", search: name ?? "" };
 }

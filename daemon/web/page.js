@@ -1,4 +1,5 @@
 import { block, element } from "../../render/web/dom.js";
+import { causeView } from "./causes.js";
 import { Chart } from "./chart.js";
 import { ask, askJson, inFormat } from "./client.js";
 import { Controls, DOWNLOAD_EXTENSIONS } from "./controls.js";
@@ -13,7 +14,7 @@ import {
     writeLink,
 } from "./link.js";
 import { Loader } from "./loader.js";
-import { causeView, emptyRemark } from "./metrics.js";
+import { emptyRemark } from "./metrics.js";
 import { Notice } from "./notice.js";
 import { SelectionPane } from "./selection.js";
 import { closedPart, parseStretch, pinnedTimes, stretchOf, stretchText } from "./times.js";
@@ -71,7 +72,7 @@ export class Page {
                 this.link.theme = theme;
                 this.render();
             },
-            (cause) => this.change(causeView(cause)),
+            (cause) => this.change(causeView(cause, this.link)),
         );
         /** @type {Notice} */
         this.notice = new Notice(() => this.reload());
@@ -244,9 +245,12 @@ export class Page {
         this.render();
     }
 
-    /** The timeline's times, made absolute, so that it stands still and its link lasts. */
-    pinned() {
-        return this.usage ? pinnedTimes(this.usage.extent) : {};
+    /** Returns the timeline's times made absolute, for the link. The chart then stands still as it is. */
+    pin() {
+        if (!this.usage || this.timelineLoader.isStale) return {};
+        const times = pinnedTimes(this.usage.extent);
+        this.timelineLoader.rename(timelineQuery({ ...this.link, ...times }));
+        return times;
     }
 
     /** @param {{since: string, until: string}} times */
@@ -261,8 +265,7 @@ export class Page {
      */
     showMetric(metric) {
         const kind = { cpu: "cpu", wait: "off-cpu" }[metric] ?? this.link.kind;
-        const by = kind === this.link.kind ? this.link.by : stackLabel({ ...this.link, metric });
-        this.change({ metric, kind, by });
+        this.change({ metric, kind });
     }
 
     /**
@@ -272,7 +275,7 @@ export class Page {
     select(stretch, isBaseline) {
         const text = stretchText(closedPart(stretch, this.closedUntil));
         this.change({
-            ...this.pinned(),
+            ...this.pin(),
             incident: "",
             ...(isBaseline ? { baseline: text } : { range: text, baseline: "" }),
         });
@@ -352,7 +355,7 @@ export class Page {
     /** @param {HTMLElement} trigger */
     async share(trigger) {
         const period = (await this.settled())?.period;
-        writeLink({ ...this.pinned(), ...(period && { range: stretchText(period) }) });
+        writeLink({ ...this.pin(), ...(period && { range: stretchText(period) }) });
         try {
             await navigator.clipboard.writeText(location.href);
             trigger.textContent = "Copied";

@@ -1,15 +1,11 @@
-import { block, button, element, span } from "../../render/web/dom.js";
+import { block, element } from "../../render/web/dom.js";
 import { mountViewer } from "../../render/web/viewer.js";
+import { causeEntry } from "./causes.js";
 import { askJson, askText, askViewerData, inFormat } from "./client.js";
-import { inertText } from "./fields.js";
 
+/** @import { Cause } from "./causes.js" */
 /** @import { Query } from "./client.js" */
 /** @import { Zone } from "./zone.js" */
-
-/**
- * What the page uses of a cause from /v1/why.
- * @typedef {{kind: string, summary: string, comm: ?string, began: ?string, function: ?string}} Cause
- */
 
 /** All that is below the timeline: the causes, the report and the graph. */
 export class SelectionPane {
@@ -44,7 +40,9 @@ export class SelectionPane {
         this.report.textContent = text.status === "fulfilled" ? text.value : "";
         /** @type {Cause[]} */
         const causes = (answer.status === "fulfilled" && answer.value?.causes) || [];
-        this.causes.replaceChildren(...causes.map((cause) => this.causeEntry(cause, zone)));
+        this.causes.replaceChildren(
+            ...causes.map((cause) => causeEntry(cause, zone, () => this.onCause(cause))),
+        );
         this.showGraph(data.status === "fulfilled" ? data.value : null);
         for (const result of [data, text, answer]) if (result.status === "rejected") throw result.reason;
     }
@@ -60,16 +58,5 @@ export class SelectionPane {
         if (data && this.viewer) return this.viewer.setData(data);
         this.viewer?.destroy();
         this.viewer = data && mountViewer(this.graph, data, { onChange: ({ theme }) => this.onTheme(theme) });
-    }
-
-    /**
-     * @param {Cause} cause
-     * @param {Zone} zone
-     */
-    causeEntry(cause, zone) {
-        const began = cause.began ? span("muted", ` Since ${zone.describe(Date.parse(cause.began))}.`) : "";
-        const show = button("Show", "Chart it, and find it in the graph", () => this.onCause(cause));
-        const summary = span("summary", inertText(cause.summary), began);
-        return element("li", {}, span("cause-kind", cause.kind), summary, show);
     }
 }

@@ -283,6 +283,7 @@ static void add_stall(struct lineup *lineup, const struct signal *stall, struct 
     if (!is_plain && !left_a_mark)
         return;
     struct cause cause = lineup_cause(lineup, stall, CAUSE_STALL, is_steal ? MEASURE_CPUS : MEASURE_SHARE);
+    cause.reason = is_steal ? "cpu" : is_io ? "io" : "memory";
     if (is_steal)
         sink_printf(words, "the hypervisor took %.2f CPUs from this machine (steal time)", level[AFTER]);
     else

@@ -96,6 +96,8 @@ test("the keyboard selects, compares and downloads", { tag: "@firefox" }, async 
         for (const key of keys) await page.keyboard.press(key);
     };
     await open(page);
+    // A slow answer must not take the focus off the timeline.
+    await page.route("**/v1/timeline*", () => {});
     await page.getByRole("button", { name: "Hottest" }).focus();
     await press("Tab", "ArrowLeft", "Shift+ArrowLeft", "Shift+ArrowLeft", "Enter");
     expect(await linkValue(page, "range")).toBe(`${host.end - 240}-${host.end - 60}`);

@@ -90,6 +90,7 @@ test.describe("a service that locks up", { tag: "@long" }, () => {
         await cause.getByRole("button", { name: "Show" }).click();
         await settled(page);
         expect([await linkValue(page, "metric"), await linkValue(page, "kind")]).toEqual(["wait", "off-cpu"]);
+        await expect(page.locator(".layer", { hasText: "lock" })).toBeVisible();
         await expect(page.locator("main .matched")).toContainText(/Matched (7[5-9]|8[0-5])\./);
         for (const width of WIDTHS) {
             await page.setViewportSize({ width, height: 900 });
