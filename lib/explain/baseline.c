@@ -26,6 +26,7 @@ struct chooser {
     struct span period, history;
     enum latitude latitude;
     int64_t shortest; /* Of a baseline that can be trusted. */
+    int64_t longest;  /* Of a baseline, or of a period that is chosen. */
     int64_t blur;     /* Signals may disagree by this much about when one thing happened. */
     VECTOR(const struct episode *) steps; /* In load. */
 };
@@ -53,12 +54,13 @@ static size_t count_complete(const struct signal_set *set, struct span span)
     return count;
 }
 
-/* The longest run of whole, complete windows among the last LONGEST_STRETCH of them in @limits, or zeroes. */
-static struct span complete_stretch(const struct signal_set *set, struct span limits)
+/* The longest run of whole, complete windows among the last few minutes of them in @limits, or zeroes. */
+static struct span complete_stretch(const struct chooser *chooser, struct span limits)
 {
+    const struct signal_set *set = chooser->set;
     struct span best = {0}, run = {0};
     int64_t seen = 0;
-    for (size_t i = set->windows.count; i-- > 0 && seen < LONGEST_STRETCH;) {
+    for (size_t i = set->windows.count; i-- > 0 && seen < chooser->longest;) {
         const struct signal_window *window = &set->windows.items[i];
         if (window->span.end > limits.end || !span_holds_middle(limits, window->span))
             continue;
@@ -247,7 +249,7 @@ static void propose_episode(const struct chooser *chooser, const struct episode 
     struct span period = chooser->period;
     int64_t onset = onset_of(chooser, episode),
             since = steady_since(chooser, episode->signal, onset, chooser->shortest);
-    struct proposal proposal = {.span[BEFORE] = complete_stretch(chooser->set, (struct span){since, onset})};
+    struct proposal proposal = {.span[BEFORE] = complete_stretch(chooser, (struct span){since, onset})};
     proposal.proof = proof_for(chooser, episode, proposal.span[BEFORE]);
 
     if (!proposal.proof || onset - since < chooser->shortest)
@@ -263,14 +265,14 @@ static void propose_episode(const struct chooser *chooser, const struct episode 
     struct span before_period = {since, earlier(onset, period.start)};
     if (chooser->latitude != LATITUDE_ANY && (onset <= period.start || leaves_room(chooser, before_period))) {
         struct proposal as_asked = proposal;
-        as_asked.span[BEFORE] = complete_stretch(chooser->set, before_period);
+        as_asked.span[BEFORE] = complete_stretch(chooser, before_period);
         as_asked.span[AFTER] = period;
         as_asked.interest *= 1.001;
         propose(proposals, as_asked);
     }
     int64_t end = episode->is_over ? earlier(episode->span.end, period.end) : period.end;
     int64_t start =
-        chooser->latitude == LATITUDE_ANY && episode->is_over ? end - LONGEST_STRETCH : period.start;
+        chooser->latitude == LATITUDE_ANY && episode->is_over ? end - chooser->longest : period.start;
     proposal.span[AFTER] = (struct span){later(episode->span.start, start), end};
     if (chooser->latitude == LATITUDE_MINUTE && !leaves_room(chooser, before_period))
         return;
@@ -280,7 +282,7 @@ static void propose_episode(const struct chooser *chooser, const struct episode 
 /* Work that grows slowly has no step, so it shows only against the start of the steady time. */
 static void propose_drift(const struct chooser *chooser, int64_t since, struct proposal_list *proposals)
 {
-    struct span first = complete_stretch(chooser->set, (struct span){since, since + LONGEST_STRETCH});
+    struct span first = complete_stretch(chooser, (struct span){since, since + chooser->longest});
     if (!first.end || first.end > chooser->period.start - LONGEST_STRETCH)
         return;
     vector_for_each (signal, &chooser->set->signals) {
@@ -313,9 +315,9 @@ static void propose_plain(const struct chooser *chooser, struct proposal_list *p
             period.start = window->span.end;
         }
     }
-    propose(proposals, (struct proposal){{complete_stretch(set, (struct span){since, period.start}), period},
-                                         PROOF_NONE,
-                                         0});
+    propose(proposals,
+            (struct proposal){
+                {complete_stretch(chooser, (struct span){since, period.start}), period}, PROOF_NONE, 0});
 }
 
 static int compare_proposals(const void *left, const void *right)
@@ -330,6 +332,7 @@ void baseline_propose(const struct signal_set *set, const struct episode_list *e
     chooser.history =
         (struct span){set->windows.items->span.start, set->windows.items[set->windows.count - 1].span.end};
     chooser.shortest = earlier(SHORTEST_BASELINE, (chooser.history.end - chooser.history.start) / 6);
+    chooser.longest = earlier(LONGEST_STRETCH, signal_affordable_time(set, period.end));
     find_steps(&chooser);
     vector_for_each (episode, episodes)
         if (is_news(&chooser, episode))

@@ -9,7 +9,6 @@
 
 #define LOOK_BACK (3600 * SECOND)
 #define SHORT_LOOK_BACK (600 * SECOND)
-#define MOST_STACK_SECONDS 2000.0 /* Of CPU time. The stacks behind more would be slow to read. */
 
 struct gatherer {
     struct stream_reader reader;
@@ -92,12 +91,8 @@ static void add_stream(struct evidence *evidence, const struct gatherer *gathere
 static void add_latest_stacks(struct signal_set *signals, const struct gatherer *gatherer,
                               const struct view *view)
 {
-    struct span range = {gatherer->spans[AFTER].end - SHORT_LOOK_BACK, gatherer->spans[AFTER].end};
-    double seconds = 0;
-    vector_for_each (signal, &signals->signals)
-        seconds += signal_amount(signals, signal, range);
-    if (seconds > MOST_STACK_SECONDS)
-        range.start = range.end - (int64_t)(SHORT_LOOK_BACK * MOST_STACK_SECONDS / seconds);
+    int64_t end = gatherer->spans[AFTER].end;
+    struct span range = {end - signal_affordable_time(signals, end), end};
     SCOPED(profile_deinit) struct profile profile;
     profile_init(&profile);
     struct smol_selection selection = {.range = range, .keep_times = true, .labels_for = &gatherer->labels};

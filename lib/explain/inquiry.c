@@ -10,7 +10,6 @@
 
 #define DEFAULT_PERIOD (60 * SECOND)
 #define SHORTEST_TRIMMED (20 * SECOND)
-#define LEAD_IN (600 * SECOND)
 
 enum {
     MOST_READINGS = 4 /* Of proposals that turn out to show nothing. */
@@ -104,7 +103,9 @@ static struct error *compare(struct inquiry *inquiry, const struct investigation
     inquiry_deinit(inquiry);
     inquiry_init(inquiry);
     /* The windows that lead up to the period show when each change began. */
-    struct span baseline = spans[BEFORE], period = spans[AFTER], later = {period.start - LEAD_IN, period.end};
+    struct span baseline = spans[BEFORE], period = spans[AFTER];
+    struct span later = {period.start - signal_affordable_time(&investigation->evidence.signals, period.end),
+                         period.end};
     if (baseline.end > later.start && baseline.start < period.start)
         later.start = baseline.end < period.start ? baseline.end : period.start;
     TRY(read_stacks(investigation, baseline, &inquiry->profile[BEFORE]));

@@ -2,6 +2,14 @@
 
 #include <math.h>
 
+#include "lib/base/clock.h"
+
+enum {
+    SHORTEST_READ = 60,
+    LONGEST_READ = 600,
+    CPU_SECONDS_READ = 2000
+};
+
 /* A change matters if it is at least this large, and the higher level is this many times the lower. */
 static const struct {
     double smallest, ratio;
@@ -74,6 +82,16 @@ double signal_total_level(const struct signal_set *set, struct span span)
     vector_for_each (signal, &set->signals)
         amount += signal->kind == SIGNAL_CPU && signal->is_shown ? signal_amount(set, signal, span) : 0;
     return amount > 0 ? amount / signal_seconds(set, SOURCE_TOTALS, span) : 0;
+}
+
+int64_t signal_affordable_time(const struct signal_set *set, int64_t end)
+{
+    struct span span = {end - LONGEST_READ * SECOND, end};
+    double amount = 0;
+    vector_for_each (signal, &set->signals)
+        amount += signal->kind == SIGNAL_CPU ? signal_amount(set, signal, span) : 0;
+    double cpus = amount > 0 ? amount / signal_seconds(set, SOURCE_TOTALS, span) : 0;
+    return (int64_t)fmax(SHORTEST_READ, fmin(LONGEST_READ, CPU_SECONDS_READ / cpus)) * SECOND;
 }
 
 int64_t signal_blur(const struct signal_set *set)

@@ -82,6 +82,9 @@ double signal_level(const struct signal_set *set, const struct signal *signal, s
 /* The CPU time of all that is shown. */
 double signal_total_level(const struct signal_set *set, struct span span);
 
+/* How much time up to @end has stacks that are cheap to read, at the load that it had: one to ten minutes. */
+int64_t signal_affordable_time(const struct signal_set *set, int64_t end);
+
 /* By how much two signals may disagree about when one thing happened. */
 int64_t signal_blur(const struct signal_set *set);
 

@@ -68,7 +68,8 @@ static double shared_seconds(struct span left, struct span right)
 static double seconds_for(const struct builder *builder, size_t window, struct span span)
 {
     const struct signal_window *own = &builder->set->windows.items[window];
-    if (builder->source <= SOURCE_STACKS && !own->seconds[SOURCE_TOTALS])
+    /* CPU time has the very same windows, which overlap each other if the clock was set back. */
+    if (builder->source <= SOURCE_STACKS && (!own->seconds[SOURCE_TOTALS] || own->span.start != span.start))
         return 0;
     return shared_seconds(own->span, span);
 }

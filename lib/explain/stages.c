@@ -101,8 +101,10 @@ static struct stage stage_of(const struct cell *cells, size_t first, size_t end)
     struct stage stage = {{cells[first].span.start, cells[end - 1].span.end},
                           .level = level_of(cells, first, end)};
     size_t recent = end;
-    for (size_t i = end; i-- > first; stage.seconds += cells[i].seconds)
+    for (size_t i = end; i-- > first;) {
         recent = stage.seconds < DRIFT_SECONDS ? i : recent;
+        stage.seconds += cells[i].seconds;
+    }
     stage.last_level = level_of(cells, recent, end);
     return stage;
 }

@@ -18,7 +18,8 @@ def seconds(text):
 def ask(smolder, tmp_path):
     """Takes runs of (windows, samples by process). Gives the text, the JSON and the windows' edges."""
     def write_and_ask(*runs, options=lambda edges: []):
-        _, edges = write_history(tmp_path / "state", [Window(work) for count, work in runs for _ in range(count)])
+        windows = [Window(work) for count, work in runs for _ in range(count)]
+        _, edges = write_history(tmp_path / "state", windows)
         command = "why", "--state-dir", "state", *options(edges)
         return smolder(*command).stdout, json.loads(smolder(*command, "--format", "json").stdout), edges
     return write_and_ask
@@ -35,7 +36,8 @@ def test_a_quiet_start_is_no_baseline(ask):
 
 
 def test_a_spike_that_is_over_is_found(ask):
-    text, report, edges = ask((30, {"service": 250}), (3, {"service": 250, "hog": 900}), (24, {"service": 250}))
+    calm = {"service": 250}
+    text, report, edges = ask((30, calm), (3, {**calm, "hog": 900}), (24, calm))
     cause, = report["causes"]
     assert (cause["comm"], cause["after"]) == ("hog", 0.9)
     assert (seconds(cause["began"]), seconds(cause["ended"])) == (edges[30], edges[33])
@@ -68,8 +70,9 @@ def test_smolders_own_work_is_blamed_only_when_asked_about(ask, filters, blamed)
 
 
 def test_a_period_that_is_longer_than_was_asked_for_says_so(ask):
-    text, report, edges = ask((12, {"service": 250}),
-                              options=lambda edges: ["--since", f"@{edges[-2] - 3}", "--until", f"@{edges[-2] + 3}"])
+    text, report, edges = ask(
+        (12, {"service": 250}),
+        options=lambda edges: ["--since", f"@{edges[-2] - 3}", "--until", f"@{edges[-2] + 3}"])
     assert re.search(r"^Note: +this covers 20.0 s, not the 6.0+ s that was asked for", text, re.M)
     assert seconds(report["asked"]["since"]) == edges[-2] - 3
 
