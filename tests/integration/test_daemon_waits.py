@@ -57,6 +57,19 @@ def test_wall_time_adds_running_threads_to_waiting_ones(tmp_path):
     assert wall.count("running", "in_spin") and wall.count("sleeping", "main")
 
 
+@pytest.mark.long
+def test_a_thread_that_the_look_displaces_is_not_waiting(tmp_path):
+    with Group("shared") as group:
+        group.favour()
+        beside = [*group.enter, "taskset", "-c", "0"]
+        with idlers("spin", 1, wrapper=beside) as process, \
+                Daemon(tmp_path / "state", "-p", process.pid, *OFTEN, wrapper=beside) as daemon:
+            wait_until(lambda: waits_of(daemon).total, "the first look")
+            folded = waits_of(daemon, next_windows(daemon, 6))
+    print(folded)
+    assert folded.count("in_spin") < folded.count("main") / 2
+
+
 def test_a_cgroup_target_has_only_its_threads_and_throttling_is_told_apart(tmp_path):
     with Group("waits") as group, idlers("reasons"), idlers("spin", 1, wrapper=group.enter) as process:
         group.limit_cpu(0.02)
