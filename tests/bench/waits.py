@@ -5,7 +5,7 @@ threads   what waits add with 5,000 threads, 100 of them active: CPU, memory and
 busy      what they add for two busy perl processes
 
 The two daemons of a comparison run at the same time, on the same processes. The kernel's part of a look is in
-the daemon's CPU time. Memory is the daemon's and its helpers' PSS, which counts shared libraries alike for both.
+the daemon's CPU time. Memory is the PSS of a daemon and its helpers.
 """
 import argparse
 import contextlib
@@ -41,8 +41,8 @@ def accuracy(scratch, seconds):
                     timeout=2 * seconds)
         view = ["--by", "reason", "--ignore", "^pause$|__libc_pause", "--format", "folded"]
         live = Folded.parse(run_smolder("render", scratch / "live.smol", *view).stdout)
-        kept = Folded.parse(run_smolder("query", "--socket", daemon.socket, "--off-cpu", "--since", f"@{start}",
-                                        "--until", f"@{start + seconds}", *view).stdout)
+        source = ["--socket", daemon.socket, "--since", f"@{start}", "--until", f"@{start + seconds}"]
+        kept = Folded.parse(run_smolder("query", "--off-cpu", *source, *view).stdout)
     print(f"{kept.count('[truncated]') / kept.total:.2%} of history's waits have no whole stack")
     pairs = {"all": (live.total, kept.total)}
     pairs |= {reason: (live.under(reason).total, kept.under(reason).total) for reason in sorted(live.roots)}
@@ -64,6 +64,10 @@ def compare(pids, scratch, seconds):
     return watched
 
 
+def duration(statuses):
+    return statuses[-1]["uptime_seconds"] - statuses[0]["uptime_seconds"]
+
+
 def added_cpu(default, without):
     return growth(default, "cost", "cpu_seconds") - growth(without, "cost", "cpu_seconds")
 
@@ -71,9 +75,9 @@ def added_cpu(default, without):
 def threads(scratch, seconds):
     with idlers("pool", 5000, 100) as pool:
         default, without = compare([pool.pid], scratch, seconds)
-    elapsed = default[-1]["uptime_seconds"] - default[0]["uptime_seconds"]
+    elapsed = duration(default)
     return [check("Added by waits, % of one CPU", 100 * added_cpu(default, without) / elapsed, 1),
-            check("The whole daemon, % of one CPU", 100 * growth(default, "cost", "cpu_seconds") / elapsed, 1),
+            check("The whole daemon, likewise", 100 * growth(default, "cost", "cpu_seconds") / elapsed, 1),
             check("Added by waits, MB", peak_memory(default) - peak_memory(without), 24),
             check("History, MB a day", growth(default, "history", "bytes") / elapsed * 86400 / 1e6, 200)]
 
@@ -82,7 +86,9 @@ def busy(scratch, seconds):
     with two_perls() as pids:
         default, without = compare(pids, scratch, seconds)
     sampled = growth(default, "cost", "sampled_cpu_seconds")
-    print(f"{sampled / (default[-1]['uptime_seconds'] - default[0]['uptime_seconds']):.2f} CPUs were busy")
+    elapsed = duration(default)
+    print(f"{sampled / elapsed:.2f} CPUs were busy, and waits added",
+          f"{1e6 * added_cpu(default, without) / elapsed:.0f} µs a second")
     return [check("Added by waits, % of the time sampled", 100 * added_cpu(default, without) / sampled, 0.02)]
 
 

@@ -37,13 +37,13 @@ def test_threads_that_never_wake_keep_their_stacks_and_reasons_in_every_window(t
         assert daemon.status()["waits"] == {"frequency": 20, "reason": None, "remedy": None}
         wait_until(lambda: waits_of(daemon).count("in_child"), "the first look")
         later = waits_of(daemon, "by=reason&" + next_windows(daemon, 3))
-        both = Folded.parse(smolder("query", "--socket", daemon.socket, "--wall", "--format", "folded").stdout)
+        both = smolder("query", "--socket", daemon.socket, "--wall", "--format", "folded").stdout
         assert "futex_wait" in smolder("top", "--socket", daemon.socket, "--off-cpu", "-n", 1).stdout
         assert not daemon.folded().count("in_lock")
     for reason in REASONS:
         assert later.count(reason, "start_thread", f"in_{reason}") == later.count(f"in_{reason}") > 0
     assert later.count("in_lock") == pytest.approx(1_500_000, rel=0.25)
-    assert not later.count("[truncated]") and both.count("in_lock")
+    assert not later.count("[truncated]") and Folded.parse(both).count("in_lock")
     for flag in "--off-cpu", "--wall":
         text = smolder("query", "--state-dir", daemon.state, flag).stdout
         assert "estimated from samples of each thread's state" in text and "in_pipe" in text
@@ -74,7 +74,8 @@ def test_a_cgroup_target_has_only_its_threads_and_throttling_is_told_apart(tmp_p
     with Group("waits") as group, idlers("reasons"), idlers("spin", 1, wrapper=group.enter) as process:
         group.limit_cpu(0.02)
         with Daemon(tmp_path / "state", "--cgroup", group.folder, *OFTEN) as daemon:
-            wait_until(lambda: waits_of(daemon, "by=reason").count("throttled", "in_spin") > 500_000, "throttling")
+            wait_until(lambda: waits_of(daemon, "by=reason").count("throttled", "in_spin") > 500_000,
+                       "throttling")
             assert waits_of(daemon, "by=pid").roots == {str(process.pid)}
 
 
@@ -140,7 +141,8 @@ def test_looks_that_were_missed_are_reported(tmp_path):
 def test_past_the_budget_of_copies_totals_hold(tmp_path):
     with idlers("pool", 1001, 1000) as process, \
             Daemon(tmp_path / "state", "-p", process.pid, "--waits", 10, "--window", "500ms") as daemon:
-        wait_until(lambda: "a random share" in daemon.get("/v1/profile?format=json&kind=off-cpu").text, "thinning")
+        wait_until(lambda: "a random share" in daemon.get("/v1/profile?format=json&kind=off-cpu").text,
+                   "thinning")
         folded = waits_of(daemon, next_windows(daemon, 10))
     # The main thread is seen at every look, so it measures how much time the looks stand for.
     assert folded.total / folded.count("main") == pytest.approx(1001, rel=0.15)
@@ -149,12 +151,13 @@ def test_past_the_budget_of_copies_totals_hold(tmp_path):
 def test_a_reload_turns_waits_off_and_queries_say_what_is_there(tmp_path, smolder):
     config = tmp_path / "config"
     config.write_text("waits = 20\n")
-    with idlers("reasons") as process, Daemon(tmp_path / "state", "-p", process.pid, "--config", config) as daemon:
+    with idlers("reasons") as process, \
+            Daemon(tmp_path / "state", "-p", process.pid, "--config", config) as daemon:
         wait_until(lambda: waits_of(daemon).total, "the first look")
         config.write_text("waits = off\n")
         daemon.process.send_signal(signal.SIGHUP)
         daemon.wait_for_status(lambda status: not status["waits"]["frequency"], "the reload")
-        assert "Waits      none: --waits off was chosen" in smolder("status", "--socket", daemon.socket).stdout
+        assert "none: --waits off was chosen" in smolder("status", "--socket", daemon.socket).stdout
         since = f"@{time.time() + 0.01:.3f}"
         time.sleep(0.1)
         refusal = smolder("query", "--socket", daemon.socket, "--wall", "--since", since, status=1).stderr
@@ -172,4 +175,5 @@ def test_without_bpf_it_keeps_cpu_time_and_says_why_not_waits(tmp_path, unprivil
 
 @pytest.mark.parametrize("value", ["", "on", "-1", "1e9", "nan", "1s"])
 def test_a_bad_rate_is_refused(value):
-    assert "or off" in run(SMOLDERD, "--config", "/dev/null", "-p", os.getpid(), "--waits", value, status=2).stderr
+    refusal = run(SMOLDERD, "--config", "/dev/null", "-p", os.getpid(), "--waits", value, status=2).stderr
+    assert "or off" in refusal

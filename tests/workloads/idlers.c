@@ -22,8 +22,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The barrier keeps the last call from becoming a jump. */
-#define FRAME __attribute__((noipa))
+/* A weak function is neither inlined nor cloned. The barrier keeps the last call from becoming a jump. */
+#define FRAME __attribute__((weak))
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -38,43 +38,43 @@ static void start(void *(*run)(void *), intptr_t argument, long count)
             exit(1);
 }
 
-static FRAME void in_timer(long microseconds)
+FRAME void in_timer(long microseconds)
 {
     nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL);
     KEEP_FRAME();
 }
 
-static FRAME void in_lock(void)
+FRAME void in_lock(void)
 {
     pthread_mutex_lock(&lock);
     KEEP_FRAME();
 }
 
-static FRAME void in_pipe(int fd)
+FRAME void in_pipe(int fd)
 {
     if (read(fd, &(char){0}, 1) != 1)
         exit(1);
 }
 
-static FRAME void in_socket(int fd)
+FRAME void in_socket(int fd)
 {
     if (recv(fd, &(char){0}, 1, 0) != 1)
         exit(1);
 }
 
-static FRAME void in_poll(int milliseconds)
+FRAME void in_poll(int milliseconds)
 {
     poll(NULL, 0, milliseconds);
     KEEP_FRAME();
 }
 
-static FRAME void in_child(void)
+FRAME void in_child(void)
 {
     wait(NULL);
     KEEP_FRAME();
 }
 
-static FRAME void *in_spin(void *unused)
+FRAME void *in_spin(void *unused)
 {
     for (;;)
         KEEP_FRAME();
@@ -148,7 +148,7 @@ static void *wait_for_child(void *unused)
 }
 
 /* Each level takes about as much stack as a few frames of a real server. */
-static FRAME void serve(int depth, bool is_active) // NOLINT(misc-no-recursion)
+FRAME void serve(int depth, bool is_active) // NOLINT(misc-no-recursion)
 {
     volatile char frame[300];
     frame[0] = 0;
@@ -168,7 +168,7 @@ static void *work(void *is_active)
     return NULL;
 }
 
-static FRAME void in_stray(const char *path)
+FRAME void in_stray(const char *path)
 {
     void *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0);
     if (page == MAP_FAILED)
