@@ -72,10 +72,10 @@ export class WaitsPanel {
             this.lists.list(title, callers, ({ reason, id, now, before, longest }) => [
                 amountCell(now, unit, base),
                 ...(measure.before ? [changeCell(difference(now, before), base)] : []),
-                ...(hasLongest ? [longestCell(longest)] : []),
                 span("reason", reason),
                 nameCell(naming, id),
                 span("muted origin", profile.origin(id)),
+                ...(hasLongest ? [longestCell(longest)] : []),
             ]),
         );
     }

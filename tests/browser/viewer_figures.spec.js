@@ -47,7 +47,7 @@ test("waits are listed by reason and caller, and the scheduler has no self time"
 
     const timed = ["9000", "250000"].map((longest) => wait("lock", 1e6, "save", { longest }));
     await ViewerPage.open(page, pprof(WAITS, timed));
-    await expect(rows).toHaveText(["2 s 100.00% longest 250 ms lock save"]);
+    await expect(rows).toHaveText(["2 s 100.00% lock save longest 250 ms"]);
 
     const later = [wait("poll", 2e6, "loop;epoll_wait;ep_poll_[k]"), ...SERVER_WAITS.slice(1)];
     await ViewerPage.compare(page, pprof(WAITS, SERVER_WAITS), pprof(WAITS, later));
