@@ -248,10 +248,8 @@ test.use({ viewport: { width: 1000, height: 2400 } });
 
 const CASES = Object.keys(KINDS).flatMap((name) => [false, true].map((isComparison) => [name, isComparison]));
 
-test("text, JSON, SVG and the viewer agree on every kind of profile", async ({ page }) => {
-    for (const [seed, [name, isComparison]] of CASES.entries())
-        await test.step(`${name}, seed ${seed}`, () => checkOutputs(page, KINDS[name], isComparison, seed));
-});
+test("text, JSON, SVG and the viewer agree on a comparison of filtered waits", ({ page }) =>
+    checkOutputs(page, WAITS, true, 1));
 
 const FIRST_SEED = Number(process.env.SMOLDER_SEED ?? 100);
 

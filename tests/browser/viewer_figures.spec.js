@@ -2,6 +2,8 @@ import { HEAP, LONG_NAME, WAITS, pprof, wait } from "./made_up_profiles.js";
 import { expect, test } from "./support.js";
 import { ViewerPage } from "./viewer_support.js";
 
+const LONG = { tag: "@long" };
+
 test("a comparison gives what was counted, and tells what vanished from its callers", async ({ page }) => {
     const before = "main;kept 965\nmain;gone;leaf 117\n";
     const viewer = await ViewerPage.compare(page, before, "main;kept 812\n");
@@ -23,7 +25,7 @@ const SERVER_WAITS = [
     wait("socket", 1.5e6, "save;read;sk_wait_data_[k]"),
 ];
 
-test("waits are listed by reason and caller, and the scheduler has no self time", async ({ page }) => {
+test("waits go by reason and caller, and the scheduler has no self time", LONG, async ({ page }) => {
     const viewer = await ViewerPage.open(page, pprof(WAITS, SERVER_WAITS));
     const rows = viewer.waits.getByRole("button");
     await expect(viewer.waits.locator(".reasons > *")).toHaveText([
@@ -55,7 +57,7 @@ test("waits are listed by reason and caller, and the scheduler has no self time"
     await expect(rows.first()).toHaveText("2 s 33.33% −26.67% poll loop");
 });
 
-test("a sampled heap is an estimate, and one with no leaks says so", async ({ page }) => {
+test("a sampled heap is an estimate, and one with no leaks says so", LONG, async ({ page }) => {
     const heap = (inUse) => pprof(HEAP, [{ stack: ["main", "grow"], values: [inUse, +!!inUse, 2e7] }]);
     const viewer = await ViewerPage.open(page, heap(19_311_928));
     await expect(viewer.heading).toContainText("about 18.4 MiB");
@@ -67,9 +69,7 @@ test("a sampled heap is an estimate, and one with no leaks says so", async ({ pa
     await expect(page.getByText(/^Nothing leaked/)).toBeHidden();
 });
 
-test("names are short until the switch, lose their scope first, and cannot reorder text", async ({
-    page,
-}) => {
+test("names are short, lose their scope first, and cannot reorder text", LONG, async ({ page }) => {
     await page.addInitScript(() => {
         window.labels = new Set();
         CanvasRenderingContext2D.prototype.fillText = (text) => window.labels.add(text);

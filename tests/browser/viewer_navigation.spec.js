@@ -51,7 +51,7 @@ main;z;needle_thin;${"in;".repeat(99)}tip 1
     await expectShown("needle_thin");
 });
 
-test("keys stay in the list that has the focus, and the graph shows when it has", BOTH, async ({ page }) => {
+test("keys stay in their list, and focus shows", { tag: ["@long", "@firefox"] }, async ({ page }) => {
     const viewer = await ViewerPage.open(page, SERVER);
     await viewer.row("copy").click();
     await viewer.press("Space", "ArrowRight");
