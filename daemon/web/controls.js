@@ -65,7 +65,7 @@ export class Controls {
 
         this.selection = span("description");
         this.kinds = KINDS.map(([kind, label, hint]) => button(label, hint, () => page.change({ kind })));
-        this.why = button("What changed?", "Compare with a calm stretch before", () => page.findBaseline());
+        this.why = button("What changed?", "Compare with the stretch before the change", () => page.findBaseline());
         this.compare = button("Compare with…", "Select a baseline. Shift-drag does the same.", () =>
             page.toggleCompare(),
         );

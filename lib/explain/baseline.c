@@ -176,6 +176,16 @@ static bool comes_back(const struct chooser *chooser, const struct episode *epis
            0.1 * episode->level[AFTER];
 }
 
+static bool is_large(const struct chooser *chooser, const struct episode *episode)
+{
+    enum signal_kind kind = episode->signal->kind;
+    /* A young history has no room for a large episode, but the host's own blips are no larger there. */
+    bool is_of_host = kind >= SIGNAL_IO_PRESSURE || kind == SIGNAL_RUNQUEUE;
+    return kind == SIGNAL_OOM_KILLS ||
+           episode_size(episode) >=
+               (is_of_host ? SMALLEST_SIZE : fmin(SMALLEST_SIZE, 0.03 * span_seconds(chooser->history)));
+}
+
 /* Returns PROOF_NONE if the episode is not worth a look. */
 static enum proof proof_for(const struct chooser *chooser, const struct episode *episode,
                             struct span baseline)
@@ -200,8 +210,11 @@ static enum proof proof_for(const struct chooser *chooser, const struct episode 
         return PROOF_NONE;
     if (kind > SIGNAL_CODE)
         return PROOF_DELAY;
-    if (episode_change(episode) < 0)
-        return is_past || age > FRESH ? PROOF_DELAY : PROOF_ANY_CAUSE;
+    if (episode_change(episode) < 0) {
+        bool stands_out = is_large(chooser, episode) ||
+                          -episode_change(episode) >= 0.25 * signal_total_level(chooser->set, baseline);
+        return stands_out && !is_past && age <= FRESH ? PROOF_ANY_CAUSE : PROOF_DELAY;
+    }
     if (is_past && episode_size(episode) < SMALLEST_PAST_SIZE)
         return PROOF_NONE;
     /* Load that rose for minutes and fell again is traffic, but a spike is worth a word. */
@@ -215,14 +228,9 @@ static bool is_news(const struct chooser *chooser, const struct episode *episode
 {
     int64_t horizon =
         chooser->latitude == LATITUDE_ANY ? chooser->period.end - REMEMBERED : chooser->period.start;
-    enum signal_kind kind = episode->signal->kind;
-    /* A young history has no room for a large episode, but the host's own blips are no larger there. */
-    double smallest = kind == SIGNAL_OOM_KILLS ? 0
-                      : kind >= SIGNAL_IO_PRESSURE || kind == SIGNAL_RUNQUEUE
-                          ? SMALLEST_SIZE
-                          : fmin(SMALLEST_SIZE, 0.03 * span_seconds(chooser->history));
-    return episode->span.end > horizon && episode_size(episode) >= smallest && weight_of(episode) > 0 &&
-           episode->nature <= EPISODE_START;
+    bool is_fall = episode->signal->kind == SIGNAL_CPU && episode_change(episode) < 0;
+    return episode->span.end > horizon && episode->nature <= EPISODE_START && weight_of(episode) > 0 &&
+           (is_fall || is_large(chooser, episode));
 }
 
 static void propose(struct proposal_list *proposals, struct proposal proposal)

@@ -9,6 +9,7 @@
 
 /* Load wavers by less than these, and a chosen baseline is no reason to report that. */
 #define SMALLEST_RISE_OF_A_PART 1.25
+#define SMALLEST_CHANGE 0.03
 #define SMALLEST_SHARE 0.04
 #define LARGE_RISE 0.25       /* CPUs. Enough to hold other things up. */
 #define WEIGHT_OF_LOAD 0.5    /* More of the same work is less telling than new work. */
@@ -89,10 +90,11 @@ static bool matters(const struct lineup *lineup, const struct finding *finding, 
         return false;
     if (!lineup->contrast->ignores_small_changes || !lineup->report->timed)
         return true;
+    if (fabs(change) < (change < 0 ? fmin(SMALLEST_CHANGE, 0.25 * total[BEFORE]) : SMALLEST_CHANGE))
+        return false;
     if (finding->whole_process || change < 0)
         return signal_change_matters(SIGNAL_CPU, level[BEFORE], level[AFTER]);
-    return signal_change_matters(SIGNAL_CPU, 0, change) &&
-           level[AFTER] >= SMALLEST_RISE_OF_A_PART * level[BEFORE] &&
+    return level[AFTER] >= SMALLEST_RISE_OF_A_PART * level[BEFORE] &&
            (!owner || change >= SMALLEST_SHARE * fmin(total[AFTER], lineup_level(lineup, owner)[AFTER]));
 }
 

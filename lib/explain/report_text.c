@@ -251,10 +251,10 @@ static void write_causes(const struct report *report, struct sink *sink)
         report_write_headline(report, cause, sink);
         sink_byte(sink, '\n');
         write_figures(report, cause, sink);
-        /* Every wait ends alike, so its path stops at the call that the program made. */
+        /* Every wait ends alike, so its path stops at the program's own call. */
         struct call_path path = cause->path;
-        if (cause->kind == CAUSE_WAIT && path.named_depth && path.named_depth < path.depth)
-            path.depth = path.user_depth = path.named_depth + 1;
+        if (cause->kind == CAUSE_WAIT && path.named_depth)
+            path.depth = path.user_depth = path.named_depth;
         write_path(report, &path, sink);
         if (!i && *cause->advice) {
             sink_string(sink, INDENT);

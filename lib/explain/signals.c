@@ -4,6 +4,9 @@
 
 #include "lib/base/clock.h"
 
+#define SMALLEST_COLLAPSE 0.012
+#define COLLAPSE 2.5
+
 enum {
     SHORTEST_READ = 60,
     LONGEST_READ = 600,
@@ -23,8 +26,12 @@ static const struct {
 
 bool signal_change_matters(enum signal_kind kind, double first, double second)
 {
-    return fabs(first - second) >= thresholds[kind].smallest &&
-           fmax(first, second) >= thresholds[kind].ratio * fmin(first, second);
+    double low = fmin(first, second), high = fmax(first, second);
+    /* A service that mostly waits uses little CPU time, yet its collapse is still the best sign of trouble.
+     */
+    if (kind == SIGNAL_CPU && high - low >= SMALLEST_COLLAPSE && high >= COLLAPSE * low)
+        return true;
+    return high - low >= thresholds[kind].smallest && high >= thresholds[kind].ratio * low;
 }
 
 void signal_set_init(struct signal_set *set)

@@ -78,7 +78,8 @@ bool function_may_serve(const char *function)
 {
     return has_word(function,
                     "serve server handle handler loop main run work worker thread session client echo "
-                    "connection read recv receive next wait listen module");
+                    "connection read recv receive next wait listen module "
+                    "requests process answer respond reply");
 }
 
 bool stack_serves(const struct profile *profile, stack_id stack)
@@ -97,6 +98,12 @@ static bool names_rest(const char *name)
             has_word(name, "work job task request command query queue"));
 }
 
+static bool names_call(const char *name)
+{
+    return has_word(name, "getresponse urlopen upstream backend fetch query rpc connect call ask") ||
+           (has_word(name, "wait await get read recv receive") && has_word(name, "response reply answer"));
+}
+
 /* What one frame says, if anything. A condition variable has a lock in it, but may well be a rest. */
 static bool read_frame(const struct profile *profile, stack_id stack, bool is_own, const char *reason,
                        enum wait_role *role)
@@ -111,8 +118,7 @@ static bool read_frame(const struct profile *profile, stack_id stack, bool is_ow
     else if (names_rest(name) || (is_own && strstr(name, "concurrent/futures/thread.py")))
         *role = ROLE_REST;
     else if (is_listed("socket pipe poll child", reason) && (is_own || frame->kind == FRAME_JIT) &&
-             has_word(name, "getresponse urlopen response reply answer upstream backend fetch query rpc "
-                            "connect call ask"))
+             names_call(name))
         *role = ROLE_CALL;
     else
         return false;

@@ -33,6 +33,7 @@ static const struct {
     {"serve;accept4", "socket", "sleeping", ROLE_REST, "serve"},
     {"accept_loop;with_lock;origin;recv", "socket", "sleeping", ROLE_UNCLEAR, "origin"},
     {"serve;read_query;recv", "socket", "sleeping", ROLE_REST, "read_query"},
+    {"main;answer_requests;recv", "socket", "sleeping", ROLE_UNCLEAR, "answer_requests"},
     {"serve;run_query;recv", "socket", "sleeping", ROLE_CALL, "run_query"},
     {"<module> (/usr/bin/gunicorn:1);SyncWorker.accept" GUNICORN ";a" GUNICORN ";b" GUNICORN ";c" GUNICORN
      ";d" GUNICORN ";HTTPConnection.getresponse" HTTP ";begin" HTTP ";recv",
