@@ -38,9 +38,7 @@ struct error *difference_init(struct profile *diff, const struct profile *sides,
         diff_scale_before(diff, after_total * report->total[BEFORE] / report->total[AFTER] / before_total);
     SCOPED_FREE char *from = describe_side(report, BEFORE);
     SCOPED_FREE char *to = describe_side(report, AFTER);
-    SCOPED_FREE char *target = report->name[AFTER]
-                                   ? string_format("from %s to %s", from, to)
-                                   : string_format("%s against %s, scaled to the same length", to, from);
+    SCOPED_FREE char *target = string_format("from %s to %s", from, to);
     profile_set_attribute(diff, ATTRIBUTE_TARGET, target);
     return NULL;
 }

@@ -52,21 +52,19 @@ static void match_frames(struct profile_copier *copier, struct function_map *fun
 
 static void add_side(struct profile *diff, size_t side, const struct profile *from,
                      struct function_map *functions, const struct joined_roots *roots,
-                     struct diff_options options)
+                     enum wait_detail detail, bool strip)
 {
     SCOPED(profile_copier_deinit) struct profile_copier copier;
     profile_copier_init(&copier, diff, from);
-    match_frames(&copier, functions, options.strip_addresses);
+    match_frames(&copier, functions, strip);
     joined_roots_apply(roots, &copier);
-    /* Counts are rounded a row at a time, so a stack must then be one row. */
-    bool keeps_reasons = profile_has_waits(from) && !options.whole_numbers;
     double values[2] = {0};
     for (size_t i = 0; i < from->rows.count; i++) {
         values[side] = profile_row_values(from, i)[from->default_value];
         if (values[side] == 0)
             continue;
         struct row row = {.stack = profile_copy_stack(&copier, from->rows.items[i].stack)};
-        row.labels = keeps_reasons ? wait_copy_labels(diff, from, from->rows.items[i].labels, false) : 0;
+        row.labels = wait_copy_labels(diff, from, from->rows.items[i].labels, detail);
         profile_add_row(diff, row, values);
     }
     static const char *const shared[] = {ATTRIBUTE_KIND, ATTRIBUTE_FILTER, ATTRIBUTE_ESTIMATE};
@@ -129,6 +127,16 @@ static const char *unit_of(const struct profile *profile)
     return text_equals(unit, "count") && !text_equals(name, "samples") ? name : unit;
 }
 
+/* Beside a file that has only states, every reason would look new. */
+static enum wait_detail shared_wait_detail(const struct profile *before, const struct profile *after)
+{
+    if (!profile_has_waits(before) || !profile_has_waits(after))
+        return WAIT_DETAIL_NONE;
+    bool both = (profile_has_reasons(before) || !before->rows.count) &&
+                (profile_has_reasons(after) || !after->rows.count);
+    return both ? WAIT_DETAIL_REASON : WAIT_DETAIL_STATE;
+}
+
 void diff_init(struct profile *diff, const struct profile *before, const struct profile *after,
                struct diff_options options)
 {
@@ -139,9 +147,11 @@ void diff_init(struct profile *diff, const struct profile *before, const struct 
         joined_roots_add_labels(&roots, before, after);
     if (options.join_outermost)
         joined_roots_add_outermost(&roots, before, after);
+    /* Counts are rounded a row at a time, so a stack must then be one row. */
+    enum wait_detail detail = options.whole_numbers ? WAIT_DETAIL_NONE : shared_wait_detail(before, after);
     SCOPED(function_map_deinit) struct function_map functions = {0};
-    add_side(diff, DIFF_AFTER, after, &functions, &roots, options);
-    add_side(diff, DIFF_BEFORE, before, &functions, &roots, options);
+    add_side(diff, DIFF_AFTER, after, &functions, &roots, detail, options.strip_addresses);
+    add_side(diff, DIFF_BEFORE, before, &functions, &roots, detail, options.strip_addresses);
     if (options.normalize)
         normalize(diff, options.whole_numbers);
 }

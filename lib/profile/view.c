@@ -175,7 +175,7 @@ void view_deinit(struct view *view)
 bool view_needs_label(const struct view *view, const char *key)
 {
     if (text_equals(key, "context") || text_equals(key, "reason") || text_equals(key, "state") ||
-        text_equals(key, "longest") || (!view->roots_given && text_equals(key, "comm")))
+        text_equals(key, LABEL_LONGEST_WAIT) || (!view->roots_given && text_equals(key, "comm")))
         return true;
     if (text_equals(key, "ancestors") && view_needs_label(view, "pid"))
         return true;

@@ -89,7 +89,7 @@ struct error *view_filter(const struct view *view, const struct profile *profile
 
 /*
  * Filters, then turns the labels of --by into FRAME_LABEL roots (whose @file is the key) and drops the
- * others, except for a wait's reason. Frames merge by name, kind, flags and module path. Every frame has a
+ * others, except for the wait table's. Frames merge by name, kind, flags and module path. Every frame has a
  * name, which ends in its line with --lines, and no stack is empty.
  */
 struct error *view_display(const struct view *view, const struct profile *profile,

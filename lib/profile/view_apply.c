@@ -156,7 +156,7 @@ static labels_id keep_reason(struct rewriter *rewriter, labels_id labels)
         return 0;
     if (!rewriter->reasons[labels])
         rewriter->reasons[labels] =
-            wait_copy_labels(rewriter->copier.to, rewriter->copier.from, labels, true);
+            wait_copy_labels(rewriter->copier.to, rewriter->copier.from, labels, WAIT_DETAIL_LONGEST);
     return rewriter->reasons[labels];
 }
 

@@ -116,17 +116,27 @@ const char *wait_reason(const struct profile *profile, labels_id labels)
 
 double wait_longest(const struct profile *profile, labels_id labels)
 {
-    return (double)strtoull(profile_label_text(profile, labels, "longest"), NULL, 10);
+    return (double)strtoull(profile_label_text(profile, labels, LABEL_LONGEST_WAIT), NULL, 10);
+}
+
+bool profile_has_reasons(const struct profile *profile)
+{
+    for (labels_id labels = 1; labels < profile->label_sets.entries.count; labels++)
+        if (*profile_label_text(profile, labels, "reason"))
+            return true;
+    return false;
 }
 
 labels_id wait_copy_labels(struct profile *to, const struct profile *from, labels_id labels,
-                           bool with_longest)
+                           enum wait_detail detail)
 {
-    struct label kept[2] = {{.key = profile_intern(to, "reason")}};
-    kept[0].value = profile_intern(to, wait_reason(from, labels));
-    kept[1].key = profile_intern(to, "longest");
-    kept[1].value = profile_intern(to, with_longest ? profile_label_text(from, labels, "longest") : "");
-    return profile_add_labels(to, kept, ARRAY_LENGTH(kept));
+    static const char *const keys[] = {"state", "reason", LABEL_LONGEST_WAIT};
+    struct label kept[ARRAY_LENGTH(keys)];
+    for (size_t i = 0; i < detail; i++) {
+        kept[i].key = profile_intern(to, keys[i]);
+        kept[i].value = profile_intern(to, profile_label_text(from, labels, keys[i]));
+    }
+    return detail ? profile_add_labels(to, kept, detail) : 0;
 }
 
 static enum ownership judge_native(const struct profile *profile, const struct frame *frame)

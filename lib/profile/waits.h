@@ -18,9 +18,18 @@ const char *wait_reason(const struct profile *profile, labels_id labels);
 /* The longest single wait among the samples with @labels, in microseconds, or 0 if that is unknown. */
 double wait_longest(const struct profile *profile, labels_id labels);
 
-/* Adds to @to the labels that the wait table needs: the reason, and if @with_longest, that too. */
+bool profile_has_reasons(const struct profile *profile);
+
+/* How many of the wait table's labels to keep. Each includes those before it. */
+enum wait_detail {
+    WAIT_DETAIL_NONE,
+    WAIT_DETAIL_STATE,
+    WAIT_DETAIL_REASON,
+    WAIT_DETAIL_LONGEST,
+};
+
 labels_id wait_copy_labels(struct profile *to, const struct profile *from, labels_id labels,
-                           bool with_longest);
+                           enum wait_detail detail);
 
 /*
  * Returns, for each stack, the part of it that ends in the application's own caller: its innermost frame

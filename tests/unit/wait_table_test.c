@@ -82,6 +82,21 @@ TEST(every_output_gives_a_wait_to_the_schedulers_caller)
     assert_has(&diff, "text", "", "caller    module\n +50.00%      30     130  lock       get");
 }
 
+TEST(a_file_without_reasons_is_compared_by_state)
+{
+    SCOPED(profile_deinit) struct profile before;
+    SCOPED(profile_deinit) struct profile after;
+    fixture_profile_init(&before);
+    fixture_profile_init(&after);
+    profile_set_attribute(&before, ATTRIBUTE_KIND, "off-cpu");
+    profile_set_attribute(&after, ATTRIBUTE_KIND, "off-cpu");
+    fixture_add(&before, "state=sleeping", "main;get" ASLEEP, 10);
+    fixture_add(&after, "state=sleeping,reason=lock", "main;get" ASLEEP, 20);
+    SCOPED(profile_deinit) struct profile diff;
+    diff_init(&diff, &before, &after, (struct diff_options){0});
+    assert_has(&diff, "text", "", " +50.00%      10      20  sleeping   get\n\n");
+}
+
 /* Frames are as in fixture_add(), but one that starts with "*" is managed. */
 static void assert_caller(const char *stack, const char *expected)
 {
@@ -125,6 +140,7 @@ int main(void)
         cmocka_unit_test(waits_are_listed_by_reason_and_caller),
         cmocka_unit_test(without_a_reason_the_state_stands_in),
         cmocka_unit_test(every_output_gives_a_wait_to_the_schedulers_caller),
+        cmocka_unit_test(a_file_without_reasons_is_compared_by_state),
         cmocka_unit_test(the_caller_is_outside_libraries_and_runtimes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
