@@ -37,4 +37,7 @@ test("a stack 20,000 frames deep needs no recursion", async ({ page }) => {
     await expect
         .poll(() => viewer.hover(0.5, 3).then(() => viewer.tooltip.textContent()))
         .toContain("level19977");
+    await viewer.search.fill("^level5000$");
+    await viewer.press("Enter");
+    await expect(viewer.status).toContainText("level5000 Total 3 samples");
 });
