@@ -14,7 +14,7 @@
 /* A record is written in microseconds, unless its thread is preempted. */
 #define SHORTEST_PAUSE (50 * MICROSECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
-#define LONGEST_ROUND (2 * SECOND)
+#define LONGEST_ROUND (10 * SECOND)
 /*
  * The scheduler takes a new thread for a busy one until it has slept a while. At the highest priority, it
  * would draw nearly all of its group's share to its own CPU, and starve a target in that group on the others.

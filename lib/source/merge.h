@@ -34,12 +34,11 @@ int merge_fd(const struct merge *merge);
 /* Gives every record up to now to its handler. No handler may call it. */
 void merge_emit(struct merge *merge);
 
+/* Likewise, up to @horizon. Whatever led up to an earlier record is sure to be in its own ring by then. */
+void merge_emit_until(struct merge *merge, int64_t horizon);
+
 /*
  * For handlers: whether this round of emitting has taken seconds. The loader is then falling behind, and
  * would read processes ever longer after their samples, so it had better skip the rest.
  */
 bool merge_is_swamped(const struct merge *merge);
-
-/* As merge_emit(), up to @horizon. Whatever led up to an earlier record is sure to be in its own ring by
- * then. */
-void merge_emit_until(struct merge *merge, int64_t horizon);
