@@ -34,7 +34,10 @@ def test_every_dropped_packet_is_counted(workload, tmp_path):
 def test_every_hit_of_another_tracepoint_is_counted_or_reported_lost(count):
     recording = count("-e", "exceptions:page_fault_user", mode="faults", times=10_000)
     counted = recording.folded.count("_start", "main", "in_faults")
-    assert 0 < counted <= 10_010 and counted + recording.quality["lost"] >= 10_000
+    lost = recording.quality["lost"]
+    # A full ring may have dropped mappings too, and the program can exit before they are read again.
+    unwalked = recording.folded.count("[truncated]") if lost else 0
+    assert 0 < counted <= 10_010 and counted + unwalked + lost >= 10_000
 
 
 @pytest.mark.parametrize("event, mode", [(GETPPID, "calls"), ("page-faults", "faults")])
