@@ -14,7 +14,8 @@ from support.programs import wait_until
 MEGABYTE = 1 << 20
 ONLY_COUNTERS = ["--incident-cpu", "off", "--incident-pressure", "off"]
 # Takes that many megabytes for each line of its input, and answers.
-HOARDER = ["/usr/bin/python3", "-ISuc", "kept = []\nwhile True: kept += [b'x' * (int(input()) << 20)]; print()"]
+HOARDER = ["/usr/bin/python3", "-ISuc",
+           "kept = []\nwhile True: kept += [b'x' * (int(input()) << 20)]; print()"]
 
 
 @pytest.fixture

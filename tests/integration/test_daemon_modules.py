@@ -86,6 +86,8 @@ def test_a_stalled_file_system_costs_only_its_own_modules(tmp_path, spawn, workl
             daemon.wait_for_log(f"remote: {STALLED}")
             assert not modules_noted(daemon, "gone") | modules_noted(daemon, "could not be read")
             assert daemon.folded(f"only=pid={healthy.pid}").share("[truncated]") < 0.05
+            memory = json.loads(daemon.get("/v1/timeline?metric=rss&by=pid").body)["series"]
+            assert {int(each["name"]) for each in memory if each["values"][-1]} == {remote.pid, healthy.pid}
         wait_for_stack(daemon, remote, "_start", "main", "late")
 
 
