@@ -48,8 +48,7 @@ struct kind_setting {
 struct kind {
     const char *name; /* For ATTRIBUTE_KIND. */
     const struct sample_schema *schema;
-    size_t ring_bytes; /* Of its own rings, for the daemon's status. */
-    bool is_optional;  /* If it comes last and cannot start, the others go on without it. */
+    bool is_optional; /* If it comes last and cannot start, the others go on without it. */
 
     struct error *(*create)(const struct kind_setting *setting, void **state);
     void (*destroy)(void *state);

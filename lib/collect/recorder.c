@@ -383,8 +383,5 @@ const char *recorder_description(const struct recorder *recorder)
 
 size_t recorder_ring_bytes(const struct recorder *recorder)
 {
-    size_t bytes = perf_source_ring_bytes(recorder->source);
-    vector_for_each (each, &recorder->kinds)
-        bytes += each->kind->ring_bytes;
-    return bytes;
+    return perf_source_ring_bytes(recorder->source);
 }

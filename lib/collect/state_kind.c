@@ -142,7 +142,6 @@ static void describe(void *state, struct profile *profile)
 
 const struct kind state_kind = {.name = "off-cpu",
                                 .schema = &off_cpu_schema,
-                                .ring_bytes = STATES_RING_BYTES,
                                 .is_optional = true,
                                 .create = create,
                                 .destroy = destroy,
