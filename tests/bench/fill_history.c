@@ -70,7 +70,7 @@ static void deal_window(struct pool *pool, int cpus, struct profile *window)
 {
     profile_init(window);
     profile_merge_header(window, &pool->profile);
-    window->notes.count = 0;
+    window->notes.count = window->parts.count = 0;
     memset(window->quality, 0, sizeof(window->quality));
     window->quality[QUALITY_SAMPLES] = (uint64_t)cpus * SAMPLES_IN_A_WINDOW;
     profile_set_attribute(window, ATTRIBUTE_FREQUENCY, "99");

@@ -51,7 +51,7 @@ test("a name in the key narrows a filter, and keeps its colour", async ({ page }
     expect(await color()).toBe(before);
 });
 
-test("a filter takes a list of CPUs, and says when nothing matches", async ({ page }) => {
+test("a filter takes a list of CPUs, and says when nothing matches", { tag: "@long" }, async ({ page }) => {
     await open(page, "&by=cpu");
     await addFilter(page, "cpu = 0-1,3");
     await expect(page.locator(".layer")).toHaveText(["0", "1", "3"]);
@@ -76,7 +76,7 @@ test("all times are the host's, and name its zone", async ({ page }) => {
     await expect(page.locator("main .description")).toContainText("04:00:00");
 });
 
-test("a new selection drops the zoom, and Back restores both", async ({ page }) => {
+test("a new selection drops the zoom, and Back restores both", { tag: "@long" }, async ({ page }) => {
     await open(page, `&range=${host.start}-${host.start + 600}`);
     await page.locator("main .row", { hasText: "nginx" }).first().dblclick();
     const zoom = await linkValue(page, "zoom");
@@ -116,25 +116,29 @@ test("the keyboard selects, compares and downloads", { tag: "@firefox" }, async 
     await expect(page.getByLabel("Download")).toHaveValue("");
 });
 
-test("an incident appears while times are pinned, and opens without its profile", async ({ page }) => {
-    await page.clock.install();
-    await open(page);
-    await expect(page.getByLabel("Incidents (0)")).toBeDisabled();
-    const name = new Date(host.storm[0] * 1000).toISOString().replace(/[-:]|\.000/g, "");
-    mkdirSync(`${daemon.folder}/state/incidents`, { recursive: true });
-    writeFileSync(`${daemon.folder}/state/incidents/${name}.txt`, "A storm\n\nIts report.\n");
-    await page.clock.fastForward(6000);
-    await page.getByLabel("Incidents (1)").selectOption({ index: 1 });
-    await expect(page.getByLabel("Report")).toContainText("Its report.");
-    await expect(page.locator(".notice")).toContainText("has a report, but its profile was not kept");
-    await dragOver(page, 0.6, 0.9);
-    await settled(page);
-    await expect(page.locator("main")).toContainText("ksoftirqd");
-    await expect(page.locator(".notice")).toBeHidden();
-    expect(await (await daemon.get("v1/incident?name=20200101T000000Z&format=svg")).text()).toContain(
-        "no incident",
-    );
-});
+test(
+    "an incident appears while times are pinned, and opens without its profile",
+    { tag: "@long" },
+    async ({ page }) => {
+        await page.clock.install();
+        await open(page);
+        await expect(page.getByLabel("Incidents (0)")).toBeDisabled();
+        const name = new Date(host.storm[0] * 1000).toISOString().replace(/[-:]|\.000/g, "");
+        mkdirSync(`${daemon.folder}/state/incidents`, { recursive: true });
+        writeFileSync(`${daemon.folder}/state/incidents/${name}.txt`, "A storm\n\nIts report.\n");
+        await page.clock.fastForward(6000);
+        await page.getByLabel("Incidents (1)").selectOption({ index: 1 });
+        await expect(page.getByLabel("Report")).toContainText("Its report.");
+        await expect(page.locator(".notice")).toContainText("has a report, but its profile was not kept");
+        await dragOver(page, 0.6, 0.9);
+        await settled(page);
+        await expect(page.locator("main")).toContainText("ksoftirqd");
+        await expect(page.locator(".notice")).toBeHidden();
+        expect(await (await daemon.get("v1/incident?name=20200101T000000Z&format=svg")).text()).toContain(
+            "no incident",
+        );
+    },
+);
 
 test("a hung daemon is reported, its old graph goes, and the page recovers", async ({ page }) => {
     await page.clock.install();
@@ -159,7 +163,7 @@ test("a hung daemon is reported, its old graph goes, and the page recovers", asy
     expect(await shownSamples(page)).toBeGreaterThan(before);
 });
 
-test("no figure or control is cut off at any width", { tag: "@firefox" }, async ({ page }) => {
+test("no figure or control is cut off at any width", { tag: ["@long", "@firefox"] }, async ({ page }) => {
     await open(page, `&range=${host.storm.join("-")}&baseline=${host.start}-${host.start + 600}`);
     for (const width of WIDTHS) {
         await page.setViewportSize({ width, height: 900 });
@@ -175,20 +179,23 @@ test("no figure or control is cut off at any width", { tag: "@firefox" }, async 
                 all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.outerHTML),
             );
         expect(overflowing, `${width} px`).toEqual([]);
-        await page.screenshot({ path: test.info().outputPath(`${width}.png`), fullPage: true });
     }
 });
 
-test("history without waits or counters says so, and does not read as zero", async ({ page }) => {
-    await open(page);
-    await page.getByLabel("Metric").selectOption("throttled");
-    await expect(page.locator(".remark")).toContainText("History has no counters for these times");
-    await settled(page);
-    await page.getByLabel("Metric").selectOption("wait");
-    await expect(page.locator(".remark")).toContainText("History has no waits for these times");
-    await expect(page.locator(".notice")).toContainText("waits");
-    await expect(page.locator("main .smolder-viewer")).toHaveCount(0);
-    await page.getByRole("button", { name: "CPU", exact: true }).click();
-    await settled(page);
-    await expect(page.locator(".notice")).toBeHidden();
-});
+test(
+    "history without waits or counters says so, and does not read as zero",
+    { tag: "@long" },
+    async ({ page }) => {
+        await open(page);
+        await page.getByLabel("Metric").selectOption("throttled");
+        await expect(page.locator(".remark")).toContainText("History has no counters for these times");
+        await settled(page);
+        await page.getByLabel("Metric").selectOption("wait");
+        await expect(page.locator(".remark")).toContainText("History has no waits for these times");
+        await expect(page.locator(".notice")).toContainText("waits");
+        await expect(page.locator("main .smolder-viewer")).toHaveCount(0);
+        await page.getByRole("button", { name: "CPU", exact: true }).click();
+        await settled(page);
+        await expect(page.locator(".notice")).toBeHidden();
+    },
+);

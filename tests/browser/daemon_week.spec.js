@@ -1,6 +1,9 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, renameSync } from "node:fs";
+
 import { WIDTHS, clippedFigures } from "./clipping.js";
-import { Daemon, axisPoint, download, dragOver, settled, shownSamples } from "./daemon_support.js";
-import { expect, test } from "./support.js";
+import { Daemon, axisPoint, download, dragOver, linkValue, settled, shownSamples } from "./daemon_support.js";
+import { build, expect, test } from "./support.js";
 
 const daemon = new Daemon();
 let host;
@@ -22,7 +25,7 @@ test.describe("a week of 256 CPUs", { tag: "@long" }, () => {
 
     const shareOf = (time) => (time - host.start) / (host.end - host.start);
 
-    test("every sample is drawn, and a selection of compacted windows adds up", async ({ page }) => {
+    test("every sample is drawn, and a selection adds up", async ({ page }) => {
         await open(page);
         expect(await shownSamples(page)).toBe(host.samples);
         await expect(page.locator(".band.gap")).toHaveCount(1);
@@ -55,5 +58,41 @@ test.describe("a week of 256 CPUs", { tag: "@long" }, () => {
         await page.screenshot({ path: test.info().outputPath("hot-cpu.png") });
         await page.mouse.click(30, hotRow + 1);
         await expect(page.locator(".chip")).toHaveText([`cpu=${host.hotCpu} ×`]);
+    });
+});
+
+test.describe("a week that the store has compacted", { tag: "@long" }, () => {
+    const WEEK = 7 * 86_400;
+    const SAMPLES_A_SECOND = 2 * 99;
+    const start = Math.floor(Date.now() / 3_600_000 - 1) * 3600 - WEEK;
+
+    test.beforeAll(async () => {
+        await daemon.open();
+        daemon.workload.kill("SIGSTOP");
+        const { folder } = daemon;
+        daemon.makeUpHistory(4, 0.02);
+        renameSync(`${folder}/state`, `${folder}/pool`);
+        const pool = `${folder}/pool/${readdirSync(`${folder}/pool`)[0]}`;
+        const words = [pool, `${folder}/state`, "2", `@${start}`, String(WEEK), "5M"];
+        execFileSync(`${build}/tests/bench/fill_history`, words);
+        await daemon.start("--retain", "8d");
+    });
+
+    test.afterAll(() => daemon.close());
+
+    test("has no gaps, and an old selection grows to its five-minute window", async ({ page }) => {
+        await page.goto(`${daemon.url}#since=@${start}&until=@${start + WEEK}&by=unit`);
+        await settled(page);
+        await expect(page.locator(".band.gap")).toHaveCount(0);
+        await page.screenshot({ path: test.info().outputPath("compacted-week.png") });
+        const counts = String(await download(page, "folded")).match(/\d+$/gm);
+        expect(counts.reduce((sum, count) => sum + Number(count), 0)).toBe(WEEK * SAMPLES_A_SECOND);
+
+        await page.goto(`${daemon.url}#since=@${start + 400}&until=@${start + 1600}`);
+        await settled(page);
+        await dragOver(page, 0.2, 0.21);
+        await settled(page);
+        expect(await linkValue(page, "range")).toBe(`${start + 600}-${start + 900}`);
+        expect(await shownSamples(page)).toBe(300 * SAMPLES_A_SECOND);
     });
 });
