@@ -3,6 +3,7 @@ import { hottestEntries, keyEntries } from "./chart_key.js";
 import { actionList, choiceList, entryField, inertText, listOptions } from "./fields.js";
 import { stackLabel } from "./link.js";
 import { metricChoices, metricNamed } from "./metrics.js";
+import { DOWNLOAD_EXTENSIONS, copyLink, downloadGraph } from "./sharing.js";
 import { parseStretch } from "./times.js";
 
 /** @import { Page } from "./page.js" */
@@ -14,18 +15,6 @@ const KINDS = [
     ["off-cpu", "Waits", "Draw what waited"],
     ["wall", "Both", "Draw what ran and what waited"],
 ];
-
-/** @type {Record<string, string>} */
-export const DOWNLOAD_EXTENSIONS = {
-    html: "html",
-    svg: "svg",
-    pprof: "pb.gz",
-    folded: "folded",
-    text: "txt",
-    tree: "tree.txt",
-    json: "json",
-    smol: "smol",
-};
 
 /** The bars above and below the chart. */
 export class Controls {
@@ -65,7 +54,9 @@ export class Controls {
 
         this.selection = span("description");
         this.kinds = KINDS.map(([kind, label, hint]) => button(label, hint, () => page.change({ kind })));
-        this.why = button("What changed?", "Compare with the stretch before the change", () => page.findBaseline());
+        this.why = button("What changed?", "Compare with the stretch before the change", () =>
+            page.findBaseline(),
+        );
         this.compare = button("Compare with…", "Select a baseline. Shift-drag does the same.", () =>
             page.toggleCompare(),
         );
@@ -74,9 +65,9 @@ export class Controls {
             page.change({ range: "", baseline: "", incident: "" }),
         );
         const formats = Object.keys(DOWNLOAD_EXTENSIONS).map((format) => [format, format]);
-        this.download = actionList("Download", formats, (format) => page.download(format));
+        this.download = actionList("Download", formats, (format) => downloadGraph(page, format));
         /** @type {HTMLButtonElement} */
-        this.share = button("Copy link", "Copy a link to these very times", () => page.share(this.share));
+        this.share = button("Copy link", "Copy a link to these very times", () => copyLink(page, this.share));
 
         const times = block("times", this.since, span("muted", "to"), this.until, this.zone);
         this.above = element(

@@ -1,8 +1,8 @@
-import { block, element } from "../../render/web/dom.js";
+import { block } from "../../render/web/dom.js";
 import { causeView } from "./causes.js";
 import { Chart } from "./chart.js";
-import { ask, askJson, inFormat } from "./client.js";
-import { Controls, DOWNLOAD_EXTENSIONS } from "./controls.js";
+import { askJson } from "./client.js";
+import { Controls } from "./controls.js";
 import { Heartbeat } from "./heartbeat.js";
 import {
     narrowedFilters,
@@ -138,7 +138,9 @@ export class Page {
         this.render();
     }
 
+    /** Gives a new token its chance, with no word of the last one's failure. */
     reload() {
+        this.heartbeat.error = this.timelineLoader.error = this.selectionLoader.error = null;
         this.timelineLoader.isDue = this.selectionLoader.isDue = true;
         this.load();
     }
@@ -325,45 +327,6 @@ export class Page {
         const began = Date.parse(incident.began);
         const times = pinnedTimes({ start: began - INCIDENT_MARGIN, end: began + INCIDENT_MARGIN });
         this.change({ ...times, incident: name, range: "", baseline: "" });
-    }
-
-    /** What the graph shows, once it has loaded. */
-    async settled() {
-        while (this.selectionLoader.running) await this.selectionLoader.running;
-        return this.drawn;
-    }
-
-    /**
-     * Through a script, since a plain link could not carry the token.
-     * @param {string} format
-     */
-    async download(format) {
-        const drawn = await this.settled();
-        if (!drawn || drawn.isOpen) return;
-        const stamp = drawn.period
-            ? new Date(drawn.period.start).toISOString().replace(/[-:]|\.\d+/g, "")
-            : this.link.incident;
-        try {
-            const href = URL.createObjectURL(await ask(inFormat(drawn.query, format)));
-            element("a", { href, download: `smolder-${stamp}.${DOWNLOAD_EXTENSIONS[format]}` }).click();
-            setTimeout(() => URL.revokeObjectURL(href), 60_000);
-        } catch (error) {
-            this.complain(error);
-        }
-    }
-
-    /** @param {HTMLElement} trigger */
-    async share(trigger) {
-        const period = (await this.settled())?.period;
-        writeLink({ ...this.pin(), ...(period && { range: stretchText(period) }) });
-        try {
-            await navigator.clipboard.writeText(location.href);
-            trigger.textContent = "Copied";
-            setTimeout(() => (trigger.textContent = "Copy link"), 2000);
-        } catch {
-            // Browsers keep the clipboard from plain HTTP, except on localhost.
-            this.complain(new Error(`Copy this link: ${location.href}`));
-        }
     }
 }
 

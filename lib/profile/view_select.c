@@ -62,8 +62,7 @@ static bool keeps_labels(const struct view *view, const struct profile *profile,
         if (!filter->negated && text_equals(filter->key, passed_key))
             continue;
         const char *value = profile_label_text(profile, labels, filter->key);
-        if (filter->negated ? filter_matches(filter, value)
-                            : !passes_key(view, profile, labels, filter->key))
+        if (filter->negated ? filter_matches(filter, value) : !passes_key(view, profile, labels, filter->key))
             return false;
         if (!filter->negated)
             passed_key = filter->key;

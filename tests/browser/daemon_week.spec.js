@@ -80,7 +80,7 @@ test.describe("a week that the store has compacted", { tag: "@long" }, () => {
 
     test.afterAll(() => daemon.close());
 
-    test("has no gaps, and an old selection grows to its five-minute window", async ({ page }) => {
+    test("has no gaps, and an old selection grows to its compacted window", async ({ page }) => {
         await page.goto(`${daemon.url}#since=@${start}&until=@${start + WEEK}&by=unit`);
         await settled(page);
         await expect(page.locator(".band.gap")).toHaveCount(0);
@@ -92,7 +92,9 @@ test.describe("a week that the store has compacted", { tag: "@long" }, () => {
         await settled(page);
         await dragOver(page, 0.2, 0.21);
         await settled(page);
-        expect(await linkValue(page, "range")).toBe(`${start + 600}-${start + 900}`);
-        expect(await shownSamples(page)).toBe(300 * SAMPLES_A_SECOND);
+        // How far the store had to compact depends on how well the windows compress.
+        const [from, to] = (await linkValue(page, "range")).split("-").map((time) => time - start);
+        expect(["600-660", "600-900"]).toContain(`${from}-${to}`);
+        expect(await shownSamples(page)).toBe((to - from) * SAMPLES_A_SECOND);
     });
 });
