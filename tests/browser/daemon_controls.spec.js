@@ -140,28 +140,32 @@ test(
     },
 );
 
-test("a hung daemon is reported, its old graph goes, and the page recovers", async ({ page }) => {
-    await page.clock.install();
-    await open(page, `&range=${host.start}-${host.start + 600}`);
-    const before = await shownSamples(page);
-    daemon.process.kill("SIGSTOP");
-    try {
-        await dragOver(page, 0.69, 0.75);
-        await expect(page.locator("main .smolder-viewer")).toBeHidden();
-        // First it is late, and then the page gives the request up.
-        for (const wait of [5000, 20_000]) {
-            await page.clock.fastForward(wait);
-            await expect(page.locator(".notice")).toHaveText(/^smolderd does not answer/);
+test(
+    "a hung daemon is reported, its old graph goes, and the page recovers",
+    { tag: "@long" },
+    async ({ page }) => {
+        await page.clock.install();
+        await open(page, `&range=${host.start}-${host.start + 600}`);
+        const before = await shownSamples(page);
+        daemon.process.kill("SIGSTOP");
+        try {
+            await dragOver(page, 0.69, 0.75);
+            await expect(page.locator("main .smolder-viewer")).toBeHidden();
+            // First it is late, and then the page gives the request up.
+            for (const wait of [5000, 20_000]) {
+                await page.clock.fastForward(wait);
+                await expect(page.locator(".notice")).toHaveText(/^smolderd does not answer/);
+            }
+            await expect(page.locator("main .smolder-viewer")).toHaveCount(0);
+        } finally {
+            daemon.process.kill("SIGCONT");
         }
-        await expect(page.locator("main .smolder-viewer")).toHaveCount(0);
-    } finally {
-        daemon.process.kill("SIGCONT");
-    }
-    await page.clock.fastForward(6000);
-    await expect(page.locator(".notice")).toBeHidden();
-    await settled(page);
-    expect(await shownSamples(page)).toBeGreaterThan(before);
-});
+        await page.clock.fastForward(6000);
+        await expect(page.locator(".notice")).toBeHidden();
+        await settled(page);
+        expect(await shownSamples(page)).toBeGreaterThan(before);
+    },
+);
 
 test("no figure or control is cut off at any width", { tag: ["@long", "@firefox"] }, async ({ page }) => {
     await open(page, `&range=${host.storm.join("-")}&baseline=${host.start}-${host.start + 600}`);
