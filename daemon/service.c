@@ -67,8 +67,8 @@ struct error *service_start(struct service *service, struct settings *settings)
     apply(service, settings);
 
     writer_add_observer(service->pipeline.writer, pusher_observer(service->pusher));
-    writer_add_observer(service->pipeline.writer, incidents_observer(service->incidents));
-    writer_add_observer(service->pipeline.writer, incidents_counter_observer(service->incidents));
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        writer_add_observer(service->pipeline.writer, incidents_observer(service->incidents, stream));
     TRY(writer_start(service->pipeline.writer));
     struct writer_report past = writer_report(service->pipeline.writer);
     sampler_resume(service->pipeline.sampler, past.crashed_at, past.resumed_from);

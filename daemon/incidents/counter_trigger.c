@@ -2,10 +2,12 @@
 
 #include <math.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/collect/target.h"
 #include "lib/profile/counters.h"
+#include "lib/profile/waits.h"
 
 static const struct {
     enum counter counter;
@@ -134,15 +136,31 @@ static void judge_pressure(struct judgement *judgement, struct counter_trigger *
     const struct profile *window = judgement->window;
     bool is_whole_host = text_starts_with(profile_attribute(window, ATTRIBUTE_TARGET), TARGET_WHOLE_SYSTEM);
     for (size_t i = 0; i < PRESSURE_KINDS; i++) {
-        double stalled = total(window, pressures[i].counter);
+        double percent = percent_of(judgement, total(window, pressures[i].counter));
         /* A narrower target need not be among those who wait. */
-        if (pressures[i].counter == COUNTER_PRESSURE_CPU && !is_whole_host)
-            stalled = fmin(stalled, total(window, COUNTER_RUNQUEUE));
-        double percent = percent_of(judgement, stalled);
+        if (!is_whole_host)
+            percent = fmin(percent, pressures[i].counter == COUNTER_PRESSURE_CPU
+                                        ? percent_of(judgement, total(window, COUNTER_RUNQUEUE))
+                                        : 100 * trigger->held_up);
         if (judge(judgement, &trigger->pressure[i], percent, judgement->settings->pressure_percent))
             snprintf(judgement->incident.reason, sizeof(judgement->incident.reason),
                      "tasks were stalled on %s for %.0f%% of the time", pressures[i].resource, percent);
     }
+    trigger->held_up = 0;
+}
+
+/* A shortage of memory also shows as I/O, for the pages that have to be read again. */
+void counter_trigger_note_waits(struct counter_trigger *trigger, const struct profile *window)
+{
+    double microseconds = 0;
+    for (size_t row = 0; row < window->rows.count; row++) {
+        const char *reason = wait_reason(window, window->rows.items[row].labels);
+        if (text_equals(reason, "io") || text_equals(reason, "memory"))
+            microseconds += profile_row_values(window, row)[0];
+    }
+    struct span span = profile_extent(window);
+    trigger->held_up =
+        span.end > span.start ? microseconds * MICROSECOND / (double)(span.end - span.start) : 0;
 }
 
 void counter_trigger_mark_reported(struct counter_trigger *trigger)

@@ -139,14 +139,19 @@ int64_t incident_condition_began(const struct incident_condition *condition, str
     return condition->hot_since > earliest ? condition->hot_since : earliest;
 }
 
+static void mark_reported(struct incident_trigger *trigger, int64_t now)
+{
+    trigger->softirq.reported = trigger->softirq.hot_since;
+    trigger->cpu.reported = trigger->cpu.hot_since;
+    trigger->last_incident = now;
+}
+
 bool incident_trigger_admit(struct incident_trigger *trigger, const struct incident_settings *settings,
                             int64_t now)
 {
     if (llabs(now - trigger->last_incident) < settings->gap)
         return false;
-    trigger->softirq.reported = trigger->softirq.hot_since;
-    trigger->cpu.reported = trigger->cpu.hot_since;
-    trigger->last_incident = now;
+    mark_reported(trigger, now);
     return true;
 }
 
@@ -175,9 +180,11 @@ bool incident_trigger_update(struct incident_trigger *trigger, const struct inci
                                                 span, settings->hold);
     bool by_cpu =
         incident_condition_update(&trigger->cpu, load.total, settings->cpu_percent, span, settings->hold);
-    if ((!by_softirq && !by_cpu) || !incident_trigger_admit(trigger, settings, span.end))
+    if ((!by_softirq && !by_cpu) || llabs(span.end - trigger->last_for_load) < settings->gap)
         return false;
 
+    mark_reported(trigger, span.end);
+    trigger->last_for_load = span.end;
     incident->began =
         incident_condition_began(by_softirq ? &trigger->softirq : &trigger->cpu, span, settings->hold);
     if (by_softirq)

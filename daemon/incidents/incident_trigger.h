@@ -31,7 +31,8 @@ int64_t incident_condition_began(const struct incident_condition *condition, str
 struct incident_trigger {
     struct incident_condition cpu, softirq;
     int64_t last_incident;
-    bool was_mostly_lost; /* The previous window. */
+    int64_t last_for_load; /* A cgroup that is for ever throttled or killed must not hide a spike. */
+    bool was_mostly_lost;  /* The previous window. */
 };
 
 struct incident {
@@ -39,7 +40,7 @@ struct incident {
     char reason[192];
 };
 
-/* Returns whether an incident may be saved @now. If so, it shows whatever load is high. */
+/* Returns whether one that counters call for may be saved @now. If so, it shows whatever load is high. */
 bool incident_trigger_admit(struct incident_trigger *trigger, const struct incident_settings *settings,
                             int64_t now);
 

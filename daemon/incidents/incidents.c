@@ -33,6 +33,7 @@ struct incidents *incidents_create(const struct live_history *history)
     SCOPED(incident_list_deinit) struct incident_list list;
     incident_list_init(&list, history->directory);
     incidents->trigger.last_incident = list.count ? list.items[list.count - 1].began : 0;
+    incidents->trigger.last_for_load = incidents->trigger.last_incident;
     return incidents;
 }
 
@@ -135,6 +136,11 @@ static void observe_counters(void *context, const struct profile *window)
     incidents->called_for = counter_trigger_update(&incidents->counter_trigger, &settings, window);
 }
 
+static void observe_waits(void *context, const struct profile *window)
+{
+    counter_trigger_note_waits(&((struct incidents *)context)->counter_trigger, window);
+}
+
 static bool find_incident(struct incidents *incidents, const struct incident_settings *settings,
                           const struct profile *window, struct incident *incident)
 {
@@ -166,14 +172,11 @@ static void observe(void *context, const struct profile *window)
     save_and_trim(incidents, true);
 }
 
-struct window_observer incidents_observer(struct incidents *incidents)
+struct window_observer incidents_observer(struct incidents *incidents, enum history_stream stream)
 {
-    return (struct window_observer){observe, incidents, HISTORY_CPU};
-}
-
-struct window_observer incidents_counter_observer(struct incidents *incidents)
-{
-    return (struct window_observer){observe_counters, incidents, HISTORY_COUNTERS};
+    static void (*const observers[HISTORY_STREAMS])(void *, const struct profile *) = {
+        [HISTORY_CPU] = observe, [HISTORY_WAITS] = observe_waits, [HISTORY_COUNTERS] = observe_counters};
+    return (struct window_observer){observers[stream], incidents, stream};
 }
 
 void incidents_destroy(struct incidents *incidents)

@@ -19,6 +19,5 @@ void incidents_destroy(struct incidents *incidents);
 /* For any thread. */
 void incidents_configure(struct incidents *incidents, const struct incident_settings *settings);
 
-/* It needs both. */
-struct window_observer incidents_observer(struct incidents *incidents);
-struct window_observer incidents_counter_observer(struct incidents *incidents);
+/* It needs one for each stream. */
+struct window_observer incidents_observer(struct incidents *incidents, enum history_stream stream);

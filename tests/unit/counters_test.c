@@ -138,6 +138,60 @@ TEST(a_cgroup_that_is_always_throttled_hides_no_other)
                      "cgroup /b\xef\xbf\xbd was throttled by its quota for 60% of the time");
 }
 
+/* The host is stalled on I/O throughout, while one thread of the target waits for @reason. */
+static bool stall_is_incident_of_a_pid(const char *reason)
+{
+    SCOPED(counter_trigger_deinit) struct counter_trigger trigger = {0};
+    for (int i = 0; i < 6; i++) {
+        struct profile header;
+        open_window(&header);
+        counter_rows_add(
+            &header, (struct counter_owner){0},
+            (double[COUNTER_COUNT]){[COUNTER_PRESSURE_IO] = 9e9, [COUNTER_PRESSURE_MEMORY] = 9e9});
+        SCOPED(profile_deinit) struct profile counters;
+        seal(&header, START + i * WINDOW, &counters);
+        profile_set_attribute(&counters, ATTRIBUTE_TARGET, "pid 812 (server)");
+        if (counter_trigger_update(&trigger, &default_incident_settings, &counters).began)
+            return true;
+
+        SCOPED(profile_deinit) struct profile waits;
+        profile_init(&waits);
+        profile_add_value_type(&waits, "microseconds", "microseconds");
+        profile_add_span(&waits, counters.spans.items[0]);
+        struct label label = {profile_intern(&waits, "reason"), profile_intern(&waits, reason)};
+        profile_add_row(&waits, (struct row){.labels = profile_add_labels(&waits, &label, 1)},
+                        &(double){8e6});
+        counter_trigger_note_waits(&trigger, &waits);
+    }
+    return false;
+}
+
+TEST(the_hosts_stall_is_an_incident_of_a_pid_only_if_it_waits_too)
+{
+    assert_false(stall_is_incident_of_a_pid("poll"));
+    assert_true(stall_is_incident_of_a_pid("io"));
+    assert_true(stall_is_incident_of_a_pid("memory"));
+}
+
+TEST(an_incident_from_counters_hides_no_later_spike)
+{
+    struct incident_trigger trigger = {0};
+    assert_true(incident_trigger_admit(&trigger, &default_incident_settings, START));
+    int fired = 0;
+    for (int i = 6; i < 12; i++) {
+        SCOPED(profile_deinit) struct profile window;
+        profile_init(&window);
+        profile_add_value_type(&window, "samples", "count");
+        profile_add_value_type(&window, "cpu", "nanoseconds");
+        profile_add_span(&window, (struct span){START + i * WINDOW, START + (i + 1) * WINDOW});
+        profile_add_row(&window, (struct row){0}, (double[]){990, i == 8 ? 0 : WINDOW});
+        fired +=
+            incident_trigger_update(&trigger, &default_incident_settings, &window, 1, &(struct incident){0});
+    }
+    assert_int_equal(fired, 1);
+    assert_false(incident_trigger_admit(&trigger, &default_incident_settings, START + 91 * WINDOW));
+}
+
 TEST(a_controller_finds_its_path_in_either_version)
 {
     const char *membership = "5:cpuset:/wrong\n4:cpuacct,cpu:/one:two\n1:name=systemd:/named\n0::/unified\n";
@@ -157,6 +211,8 @@ int main(void)
         SYMBOL_TEST(compaction_averages_levels_and_adds_counts),
         cmocka_unit_test(only_what_lasts_is_an_incident_but_a_kill_is_one_at_once),
         cmocka_unit_test(a_cgroup_that_is_always_throttled_hides_no_other),
+        cmocka_unit_test(the_hosts_stall_is_an_incident_of_a_pid_only_if_it_waits_too),
+        cmocka_unit_test(an_incident_from_counters_hides_no_later_spike),
         cmocka_unit_test(a_controller_finds_its_path_in_either_version),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
