@@ -208,7 +208,8 @@ static void word_fall(struct lineup *lineup, struct cause *cause)
     sink_string(&words, is_explained ? "" : ", and nothing here explains it");
     cause->summary = wording_keep(lineup->report, &words);
     cause->advice =
-        is_explained ? "" : "It may have been asked to do less. Check its traffic, and its clients.";
+        is_explained ? ""
+                     : "It may have been asked to do less. Check its traffic, and 'smolder query --off-cpu'.";
 }
 
 static int compare_suspects(const void *left, const void *right)

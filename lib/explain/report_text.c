@@ -273,7 +273,7 @@ static void write_blind_spots(const struct report *report, struct sink *sink)
     if (report->name[AFTER] || (report->has_waits && report->has_counters) ||
         (report->causes.count && (first->kind != CAUSE_CPU || first->level[AFTER] > first->level[BEFORE])))
         return;
-    sink_printf(sink, "History has no %s for these times, so %s would not show.\n",
+    sink_printf(sink, "History has no %s for one or both of these times, so %s would not show.\n",
                 report->has_waits      ? "counters"
                 : report->has_counters ? "waits"
                                        : "waits or counters",

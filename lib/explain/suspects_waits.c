@@ -131,6 +131,24 @@ static bool sends_first(const struct signal_set *set, const struct signal *wait)
             !function_may_serve(profile_string(&set->tables, profile_leaf(&set->tables, caller)->name)));
 }
 
+/*
+ * A handler that reads its next request itself leaves the work to what it calls. So threads that went from
+ * that read to a new wait further in are held up. A sleep there may be no more than an idle loop's.
+ */
+static bool left_the_read_of_requests(const struct lineup *lineup, const struct signal *wait,
+                                      const struct signal *displaced)
+{
+    const struct profile *tables = &lineup->contrast->set->tables;
+    const double *level = lineup_level(lineup, wait);
+    if (!displaced || !text_equals(displaced->detail, "socket") || displaced->wait.role == ROLE_CALL ||
+        text_equals(wait->detail, "timer") || level[BEFORE] >= 0.1 * level[AFTER])
+        return false;
+    stack_id handler = displaced->wait.caller, caller = profile_caller(tables, wait->wait.caller);
+    while (caller > handler)
+        caller = profile_caller(tables, caller);
+    return caller == handler && stack_serves(tables, handler);
+}
+
 static bool holds_up_work(const struct lineup *lineup, const struct signal *wait,
                           const struct siblings *siblings)
 {
@@ -146,13 +164,16 @@ static bool holds_up_work(const struct lineup *lineup, const struct signal *wait
                                                                               : 1) *
                                             ACTIVE_CPUS)
         return false;
+    /* The head of a pipeline that has just started waits for room, too. */
+    if (wait->wait.is_for_room)
+        return displaced || cpu[AFTER] < cpu[BEFORE];
     if (role == ROLE_CALL)
         return place >= 0 || displaced->wait.role == ROLE_REST;
     if (place)
         return place > 0;
     return (displaced && displaced->wait.role == ROLE_REST && !text_equals(wait->detail, "timer") &&
             !text_equals(wait->detail, "lock")) ||
-           sends_first(set, wait);
+           sends_first(set, wait) || left_the_read_of_requests(lineup, wait, displaced);
 }
 
 static double weigh(const struct lineup *lineup, const struct signal *wait, const struct siblings *siblings,
@@ -206,6 +227,7 @@ static const char *advise(enum wait_role role, const char *reason)
     default:
         return text_equals(reason, "timer")
                    ? "It sleeps in the middle of its work. Look for a retry or a backoff."
+               : text_equals(reason, "child") ? "Look at the program that it starts."
                : text_equals(reason, "lock")
                    ? "It waits in the middle of its work. Look for an exhausted pool."
                    : "Look at whatever that call talks to.";
@@ -219,7 +241,8 @@ static void add_suspect(struct lineup *lineup, const struct signal *wait, const 
     struct cause cause = lineup_cause(lineup, wait, CAUSE_WAIT, MEASURE_THREADS);
     cause.path = call_path_of(&lineup->contrast->set->tables, wait->stack, wait->wait.caller, report);
     cause.reason = wait->wait.role == ROLE_LOCK ? "lock" : report_keep(report, wait->detail);
-    cause.advice = advise(wait->wait.role, wait->detail);
+    cause.advice = wait->wait.is_for_room ? "Whatever reads the other end has stopped, or is too slow."
+                                          : advise(wait->wait.role, wait->detail);
     struct span fall = lineup_time(lineup, lineup_owner(lineup, wait), -1);
     /* CPU time is sampled far more often, so it tells the time better. */
     if (!cause.time.start || (fall.start && llabs(fall.start - cause.time.start) < 5000000000))

@@ -35,6 +35,22 @@ static const struct {
     {"curl_easy_perform", ROLE_CALL, NULL},
 };
 
+/* These wait on a queue, as an idle worker does. They are urllib3's, SQLAlchemy's, redis-py's and Java's. */
+static const char *const connection_pools[] = {"ConnectionPool._get_conn", "QueuePool._do_get",
+                                               "ConnectionPool.get_connection", "HikariPool.getConnection",
+                                               "GenericObjectPool.borrowObject"};
+
+/* Where the kernel holds a writer back until the reader catches up. */
+static const struct {
+    const char *name, *object;
+} full_buffers[] = {
+    {"pipe_write", "room in a pipe"},
+    {"sk_stream_wait_memory", "room in a socket"},
+    {"sock_alloc_send_pskb", "room in a socket"},
+    {"unix_wait_for_peer", "room in a socket"},
+    {"n_tty_write", "room in a terminal"},
+};
+
 static const struct {
     const char *reason, *object;
 } objects[] = {
@@ -145,6 +161,25 @@ static bool find_known_call(const struct profile *profile, stack_id stack, stack
     return found;
 }
 
+static const char *find_full_buffer(const struct profile *profile, stack_id stack)
+{
+    for (; stack && profile_leaf(profile, stack)->kind == FRAME_KERNEL;
+         stack = profile_caller(profile, stack))
+        for (size_t i = 0; i < ARRAY_LENGTH(full_buffers); i++)
+            if (strstr(profile_string(profile, profile_leaf(profile, stack)->name), full_buffers[i].name))
+                return full_buffers[i].object;
+    return NULL;
+}
+
+static bool is_in_connection_pool(const struct profile *profile, stack_id stack, stack_id own_caller)
+{
+    for (; stack && stack >= own_caller; stack = profile_caller(profile, stack))
+        for (size_t i = 0; i < ARRAY_LENGTH(connection_pools); i++)
+            if (strstr(profile_string(profile, profile_leaf(profile, stack)->name), connection_pools[i]))
+                return true;
+    return false;
+}
+
 /* The outermost frame that says anything knows best: Java builds locks on conditions, and Python the reverse.
  */
 static enum wait_role read_names(const struct profile *profile, stack_id stack, stack_id own_caller,
@@ -191,14 +226,20 @@ struct wait_meaning wait_interpret(const struct profile *profile, stack_id stack
                                    const char *reason, const char *state)
 {
     struct wait_meaning meaning = {.caller = own_caller};
+    const char *room = find_full_buffer(profile, stack);
     if (text_equals(state, "stopped"))
-        meaning = (struct wait_meaning){ROLE_STOPPED, "SIGCONT or its debugger", true, own_caller};
+        meaning = (struct wait_meaning){ROLE_STOPPED, "SIGCONT or its debugger", true, .caller = own_caller};
     else if (text_equals(reason, "io") || text_equals(reason, "memory"))
         meaning.role = text_equals(reason, "io") ? ROLE_DISK : ROLE_MEMORY;
     else if (text_equals(reason, "lock") && text_equals(state, "disk"))
-        meaning = (struct wait_meaning){ROLE_LOCK, "a lock in the kernel", false, own_caller};
+        meaning = (struct wait_meaning){ROLE_LOCK, "a lock in the kernel", .caller = own_caller};
+    else if (room)
+        meaning = (struct wait_meaning){ROLE_CALL, room, .caller = own_caller, .is_for_room = true};
     else if (!find_known_call(profile, stack, own_caller, &meaning))
         meaning.role = read_names(profile, stack, own_caller, reason);
+    if (text_equals(reason, "lock") && (meaning.role == ROLE_REST || meaning.role == ROLE_UNCLEAR) &&
+        is_in_connection_pool(profile, stack, own_caller))
+        meaning = (struct wait_meaning){ROLE_CALL, "a connection from its pool", .caller = own_caller};
     meaning.caller = skip_launcher(profile, stack, meaning.caller);
     meaning.object = meaning.object ? meaning.object : object_of(meaning.role, reason);
     return meaning;

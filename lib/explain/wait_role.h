@@ -24,6 +24,7 @@ struct wait_meaning {
     const char *object; /* What it waits for, in words: "a lock". */
     bool is_specific;   /* The object is one thing, wherever it is waited for. */
     stack_id caller;    /* The part of the stack that ends in the call to name. */
+    bool is_for_room;   /* It has something to write, so it cannot be at rest. */
 };
 
 /* @own_caller is what profile_own_callers() gives for @stack. */

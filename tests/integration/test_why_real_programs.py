@@ -214,3 +214,15 @@ def test_a_leak(shop, causes_of, tmp_path):
 def test_fewer_requests(shop, causes_of, tmp_path):
     shop("/page")
     assert [cause for cause in causes_of(switch(tmp_path / "lull")) if cause["kind"] != "cpu"] == []
+
+
+@pytest.mark.parametrize("fault, function, words", [
+    ("log", "write_log", "room in a pipe"),
+    ("pool", "look_up", "a connection from its pool"),
+    ("child", "convert", "a child process"),
+])
+def test_a_handler_that_is_held_up(host, causes_of, spawn, tmp_path, fault, function, words):
+    spawn(*host.enter, "/usr/bin/python3", WORKLOADS / "python/held_up.py", fault)
+    time.sleep(2)
+    first = causes_of(switch(tmp_path / "hold"))[0]
+    assert first["kind"] == "wait" and words in first["summary"] and first["function"].startswith(function)

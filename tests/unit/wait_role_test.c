@@ -38,6 +38,12 @@ static const struct {
     {"<module> (/usr/bin/gunicorn:1);SyncWorker.accept" GUNICORN ";a" GUNICORN ";b" GUNICORN ";c" GUNICORN
      ";d" GUNICORN ";HTTPConnection.getresponse" HTTP ";begin" HTTP ";recv",
      "socket", "sleeping", ROLE_CALL, "begin"},
+    {"log;write;vfs_write [k];anon_pipe_write [k]", "pipe", "sleeping", ROLE_CALL, "log"},
+    {"log;read;vfs_read [k];anon_pipe_read [k]", "pipe", "sleeping", ROLE_UNCLEAR, "log"},
+    {"pay (/srv/a.py:1);Queue.get" THREADING ";Condition.wait" THREADING, "lock", "sleeping", ROLE_REST,
+     "pay"},
+    {"pay (/srv/a.py:1);QueuePool._do_get" THREADING ";Queue.get" THREADING ";Condition.wait" THREADING,
+     "lock", "sleeping", ROLE_CALL, "pay"},
     {"main;save;fsync", "io", "disk", ROLE_DISK, "save"},
     {"main;compute", "other", "stopped", ROLE_STOPPED, "compute"},
     {"main;;\xff(*;recv", "socket", "sleeping", ROLE_UNCLEAR, "\xff"},
@@ -48,9 +54,12 @@ static stack_id add_stack(struct profile *profile, const char *text)
     SCOPED_FREE char *names = string_copy(text);
     stack_id stack = STACK_EMPTY;
     for (char *rest = names, *name; (name = strsep(&rest, ";"));)
-        stack = stack_trie_push(
-            &profile->stacks, stack,
-            profile_add_named_frame(profile, strchr(name, '/') ? FRAME_JIT : FRAME_USER, name));
+        stack = stack_trie_push(&profile->stacks, stack,
+                                profile_add_named_frame(profile,
+                                                        strchr(name, '/')     ? FRAME_JIT
+                                                        : strstr(name, "[k]") ? FRAME_KERNEL
+                                                                              : FRAME_USER,
+                                                        name));
     return stack;
 }
 
