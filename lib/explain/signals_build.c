@@ -74,6 +74,12 @@ static double seconds_for(const struct builder *builder, size_t window, struct s
     return shared_seconds(own->span, span);
 }
 
+static enum shortfall shortfall_of(const struct profile *profile, struct span window)
+{
+    struct quality_part part = quality_in_range(profile, window);
+    return quality_shortfall(profile, &part);
+}
+
 static void builder_init(struct builder *builder, struct signal_set *set, enum signal_source source,
                          const struct profile *from, const struct view *view)
 {
@@ -83,6 +89,9 @@ static void builder_init(struct builder *builder, struct signal_set *set, enum s
     *builder = (struct builder){set, source, from, .kept = view_select_rows(&filters, from)};
     size_t first = 0;
     vector_for_each (span, &from->spans) {
+        /* Looks that were missed would pass for threads that did not wait. */
+        if (source == SOURCE_WAITS && shortfall_of(from, *span) == SHORTFALL_LOST)
+            continue;
         while (first < set->windows.count && set->windows.items[first].span.end <= span->start)
             first++;
         size_t end = first;
@@ -206,12 +215,6 @@ static double cpu_seconds(const struct builder *builder, size_t row)
         if (text_equals(profile_string(from, from->value_types[i].name), "cpu"))
             value = i;
     return profile_row_values(from, row)[value] / SECOND;
-}
-
-static enum shortfall shortfall_of(const struct profile *totals, struct span window)
-{
-    struct quality_part part = quality_in_range(totals, window);
-    return quality_shortfall(totals, &part);
 }
 
 /* Where some time always goes unseen, as it does without privilege, the windows are still alike. */

@@ -16,7 +16,7 @@ static const struct {
     {"UDP", "udp_ udp4_ udp6_ udpv6_"},
     {"traffic control", "qdisc_ sch_ htb_ fq_ tcf_ tc_run"},
     {"tunnels", "vxlan_ geneve_ wg_ xfrm_ ovs_ ipip_ gre_"},
-    {"IP", "ip_ ip6_ ipv6_ fib_ fib6_ icmp_ neigh_ arp_ raw_"},
+    {"IP", "ip_ ip6_ ipv6_ fib_ fib6_ icmp_ neigh_ arp_ raw_sendmsg raw_recvmsg raw_rcv raw_local_ raw_v4_"},
     {"network devices",
      "net_rx_ net_tx_ napi_ netif_ dev_queue_xmit dev_hard_ process_backlog veth_ virtnet_"},
     {"block", "blk_ bio_ submit_bio nvme_ scsi_ dm_ virtblk_ md_ raid"},

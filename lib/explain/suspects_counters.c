@@ -12,6 +12,7 @@
 #define IDLE_CPUS 0.02
 #define SMALLEST_CROWDING 0.3 /* Threads, where no one is known to have taken the CPU. */
 #define PLAIN_PRESSURE 0.2    /* A rise of this share needs no other sign. */
+#define STEAL_MARGIN 2.0      /* For sampling noise, and for work that waits on stolen time. */
 
 static void add(struct lineup *lineup, struct suspect suspect, struct sink *words)
 {
@@ -278,8 +279,10 @@ static void add_stall(struct lineup *lineup, const struct signal *stall, struct 
     bool left_a_mark = lineup_has(lineup, SOURCE_WAITS)
                            ? has_suspect(lineup, is_io ? SUSPECT_DISK : SUSPECT_PAGING)
                            : has_suspect(lineup, SUSPECT_CPU_FALL) || after < 0.7 * before;
+    /* No CPU lost a larger share of its time than all of them lost together. */
     if (is_steal)
-        left_a_mark = after < 0.85 * before || (contrast->set->is_whole_host && level[AFTER] >= 0.1 * after);
+        left_a_mark = (after < 0.85 * before && 1 - after / before < STEAL_MARGIN * level[AFTER]) ||
+                      (contrast->set->is_whole_host && level[AFTER] >= 0.1 * after);
     if (!is_plain && !left_a_mark)
         return;
     struct cause cause = lineup_cause(lineup, stall, CAUSE_STALL, is_steal ? MEASURE_CPUS : MEASURE_SHARE);

@@ -40,15 +40,18 @@ static const char *const connection_pools[] = {"ConnectionPool._get_conn", "Queu
                                                "ConnectionPool.get_connection", "HikariPool.getConnection",
                                                "GenericObjectPool.borrowObject"};
 
-/* Where the kernel holds a writer back until the reader catches up. */
+/* Places in the kernel where no thread is at rest. */
 static const struct {
-    const char *name, *object;
-} full_buffers[] = {
-    {"pipe_write", "room in a pipe"},
-    {"sk_stream_wait_memory", "room in a socket"},
-    {"sock_alloc_send_pskb", "room in a socket"},
-    {"unix_wait_for_peer", "room in a socket"},
-    {"n_tty_write", "room in a terminal"},
+    const char *name; /* Any part of a frame's name. */
+    struct wait_meaning meaning;
+} kernel_waits[] = {
+    {"pipe_write", {ROLE_CALL, "room in a pipe", .is_for_room = true}},
+    {"sk_stream_wait_memory", {ROLE_CALL, "room in a socket", .is_for_room = true}},
+    {"sock_alloc_send_pskb", {ROLE_CALL, "room in a socket", .is_for_room = true}},
+    {"unix_wait_for_peer", {ROLE_CALL, "room in a socket", .is_for_room = true}},
+    {"n_tty_write", {ROLE_CALL, "room in a terminal", .is_for_room = true}},
+    {"do_freezer_trap", {ROLE_STOPPED, "its frozen cgroup to thaw", .is_specific = true}},
+    {"__refrigerator", {ROLE_STOPPED, "its frozen cgroup to thaw", .is_specific = true}},
 };
 
 static const struct {
@@ -161,13 +164,13 @@ static bool find_known_call(const struct profile *profile, stack_id stack, stack
     return found;
 }
 
-static const char *find_full_buffer(const struct profile *profile, stack_id stack)
+static const struct wait_meaning *find_kernel_wait(const struct profile *profile, stack_id stack)
 {
     for (; stack && profile_leaf(profile, stack)->kind == FRAME_KERNEL;
          stack = profile_caller(profile, stack))
-        for (size_t i = 0; i < ARRAY_LENGTH(full_buffers); i++)
-            if (strstr(profile_string(profile, profile_leaf(profile, stack)->name), full_buffers[i].name))
-                return full_buffers[i].object;
+        for (size_t i = 0; i < ARRAY_LENGTH(kernel_waits); i++)
+            if (strstr(profile_string(profile, profile_leaf(profile, stack)->name), kernel_waits[i].name))
+                return &kernel_waits[i].meaning;
     return NULL;
 }
 
@@ -226,15 +229,16 @@ struct wait_meaning wait_interpret(const struct profile *profile, stack_id stack
                                    const char *reason, const char *state)
 {
     struct wait_meaning meaning = {.caller = own_caller};
-    const char *room = find_full_buffer(profile, stack);
+    const struct wait_meaning *known = find_kernel_wait(profile, stack);
     if (text_equals(state, "stopped"))
         meaning = (struct wait_meaning){ROLE_STOPPED, "SIGCONT or its debugger", true, .caller = own_caller};
     else if (text_equals(reason, "io") || text_equals(reason, "memory"))
         meaning.role = text_equals(reason, "io") ? ROLE_DISK : ROLE_MEMORY;
     else if (text_equals(reason, "lock") && text_equals(state, "disk"))
         meaning = (struct wait_meaning){ROLE_LOCK, "a lock in the kernel", .caller = own_caller};
-    else if (room)
-        meaning = (struct wait_meaning){ROLE_CALL, room, .caller = own_caller, .is_for_room = true};
+    else if (known)
+        meaning = (struct wait_meaning){known->role, known->object, known->is_specific, own_caller,
+                                        known->is_for_room};
     else if (!find_known_call(profile, stack, own_caller, &meaning))
         meaning.role = read_names(profile, stack, own_caller, reason);
     if (text_equals(reason, "lock") && (meaning.role == ROLE_REST || meaning.role == ROLE_UNCLEAR) &&

@@ -138,6 +138,23 @@ def test_looks_that_were_missed_are_reported(tmp_path):
 
 
 @pytest.mark.long
+def test_why_does_not_take_missed_looks_for_calm(tmp_path):
+    with idlers("reasons") as process, Daemon(tmp_path / "state", "-p", process.pid, *OFTEN) as daemon:
+        def has_waits(since, until):
+            times = f"since=@{since:.3f}&until=@{until:.3f}&baseline-since=@{began:.3f}"
+            return json.loads(daemon.get(f"/v1/why?format=json&{times}").body)["has_waits"]
+
+        wait_until(lambda: waits_of(daemon).total, "the first look")
+        began = time.time()
+        time.sleep(6)
+        daemon.process.send_signal(signal.SIGSTOP)
+        time.sleep(3)
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.wait_for_windows(2)
+        assert has_waits(began + 3, began + 5) and not has_waits(began + 7, began + 8.5)
+
+
+@pytest.mark.long
 def test_past_the_budget_of_copies_totals_hold(tmp_path):
     with idlers("pool", 1001, 1000) as process, \
             Daemon(tmp_path / "state", "-p", process.pid, "--waits", 10, "--window", "500ms") as daemon:

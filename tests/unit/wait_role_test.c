@@ -44,6 +44,7 @@ static const struct {
      "pay"},
     {"pay (/srv/a.py:1);QueuePool._do_get" THREADING ";Queue.get" THREADING ";Condition.wait" THREADING,
      "lock", "sleeping", ROLE_CALL, "pay"},
+    {"serve;accept4;get_signal [k];do_freezer_trap [k]", "other", "sleeping", ROLE_STOPPED, "serve"},
     {"main;save;fsync", "io", "disk", ROLE_DISK, "save"},
     {"main;compute", "other", "stopped", ROLE_STOPPED, "compute"},
     {"main;;\xff(*;recv", "socket", "sleeping", ROLE_UNCLEAR, "\xff"},

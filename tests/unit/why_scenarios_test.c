@@ -6,6 +6,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/time_range.h"
+#include "lib/profile/counters.h"
 #include "tests/unit/check.h"
 #include "tests/unit/service_model.h"
 
@@ -88,12 +89,39 @@ TEST(a_fall_in_traffic_is_not_waiting)
     assert_true(count_right(FAULT_LESS_TRAFFIC, seeds) * 100 >= seeds * 98);
 }
 
+/* Scales one of the values of each row from @since on. */
+static void scale_rows(struct profile *profile, int64_t since, size_t value, double factor)
+{
+    for (size_t row = 0; row < profile->rows.count; row++)
+        if (profile->rows.items[row].time >= since)
+            profile_row_values(profile, row)[value] *= factor;
+}
+
+TEST(a_little_steal_does_not_explain_a_target_that_stopped)
+{
+    for (unsigned seed = 0; seed < 10; seed++) {
+        SCOPED(modelled_host_deinit) struct modelled_host host;
+        modelled_host_init(&host, FAULT_STEAL, seed);
+        struct profile *cpu = &host.streams[HISTORY_CPU];
+        profile_set_attribute(cpu, ATTRIBUTE_TARGET, "pid 812");
+        for (size_t value = 0; value < cpu->value_count; value++)
+            scale_rows(cpu, host.fault.start - 10 * SECOND, value, 0);
+        scale_rows(&host.streams[HISTORY_COUNTERS], 0, COUNTER_STEAL, 0.3);
+        SCOPED(inquiry_deinit) struct inquiry inquiry;
+        assert_succeeds(inquiry_run(&inquiry, &(struct inquiry_options){0}, &(struct view){0},
+                                    modelled_host_reader(&host), host.now));
+        vector_for_each (cause, &inquiry.report.causes)
+            assert_int_not_equal(cause->kind, CAUSE_STALL);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_true_cause_ranks_first),
         cmocka_unit_test(an_unchanged_host_gives_no_cause),
         cmocka_unit_test(a_fall_in_traffic_is_not_waiting),
+        cmocka_unit_test(a_little_steal_does_not_explain_a_target_that_stopped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/explain/subsystem.h"
 #include "tests/unit/host_simulator.h"
 #include "tests/unit/symbol_fixture.h"
 
@@ -311,9 +312,17 @@ TEST(a_long_way_through_the_kernel_keeps_the_code_that_asked_for_it)
     assert_contains(text, " > walk_component > lookup_fast\n");
 }
 
+TEST(a_spin_lock_belongs_to_no_subsystem)
+{
+    assert_null(subsystem_of("_raw_spin_unlock_irq", "[kernel]"));
+    assert_null(subsystem_of("raw_spin_rq_lock_nested", "[kernel]"));
+    assert_string_equal(subsystem_of("raw_sendmsg", "[kernel]"), "IP");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_spin_lock_belongs_to_no_subsystem),
         SYMBOL_TEST(the_injected_cause_ranks_first),
         SYMBOL_TEST(an_unchanged_host_gives_no_finding),
         SYMBOL_TEST(one_cause_is_one_finding_with_its_path_and_beginning),
