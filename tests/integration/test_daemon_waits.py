@@ -158,6 +158,7 @@ def test_why_does_not_take_missed_looks_for_calm(tmp_path):
 def test_past_the_budget_of_copies_totals_hold(tmp_path):
     with idlers("pool", 1001, 1000) as process, \
             Daemon(tmp_path / "state", "-p", process.pid, "--waits", 10, "--window", "500ms") as daemon:
+        wait_until(lambda: waits_of(daemon).total, "the first look")
         wait_until(lambda: "a random share" in daemon.get("/v1/profile?format=json&kind=off-cpu").text,
                    "thinning")
         folded = waits_of(daemon, next_windows(daemon, 10))
