@@ -49,15 +49,30 @@ void quality_part_add(struct quality_part *sum, const struct quality_part *more)
     cpu_audit_add(&sum->audit, more->audit);
 }
 
-static void insert_part(struct profile *profile, struct quality_part part)
+static int compare_starts(const void *left_item, const void *right_item)
 {
-    if (!part.span.end)
-        return;
-    vector_push(&profile->parts, part);
-    struct quality_part *place = &profile->parts.items[profile->parts.count - 1];
-    for (; place > profile->parts.items && place[-1].span.start > part.span.start; place--)
-        *place = place[-1];
-    *place = part;
+    const struct quality_part *left = left_item, *right = right_item;
+    return COMPARE(left->span.start, right->span.start);
+}
+
+/* Merges from the end, so that each listed part moves at most once, however the two interleave. */
+static void insert_parts(struct profile *profile, const struct quality_part *parts, size_t count)
+{
+    VECTOR(struct quality_part) added = {0};
+    for (size_t i = 0; i < count; i++)
+        if (parts[i].span.end)
+            vector_push(&added, parts[i]);
+    vector_sort(&added, compare_starts);
+    size_t listed = profile->parts.count;
+    vector_for_each (part, &added)
+        vector_push(&profile->parts, *part);
+    struct quality_part *all = profile->parts.items;
+    for (size_t left = added.count; left;) {
+        size_t place = listed + left - 1;
+        bool is_later = listed && compare_starts(&all[listed - 1], &added.items[left - 1]) > 0;
+        all[place] = is_later ? all[--listed] : added.items[--left];
+    }
+    vector_deinit(&added);
 }
 
 void profile_add_quality(struct profile *profile, const struct quality_part *whole,
@@ -65,12 +80,13 @@ void profile_add_quality(struct profile *profile, const struct quality_part *who
 {
     /* A mere copy of a window lists no parts, so its counters and its span may still be changed. */
     bool is_copy = !profile->spans.count && !profile->parts.count;
-    if (!is_copy && !profile->parts.count)
-        insert_part(profile, quality_of_profile(profile));
+    if (!is_copy && !profile->parts.count) {
+        struct quality_part own = quality_of_profile(profile);
+        insert_parts(profile, &own, 1);
+    }
     if (!is_copy && !count)
-        insert_part(profile, *whole);
-    for (size_t i = 0; i < count; i++)
-        insert_part(profile, parts[i]);
+        insert_parts(profile, whole, 1);
+    insert_parts(profile, parts, count);
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         profile->quality[counter] += whole->counters[counter];
     cpu_audit_add(&profile->audit, whole->audit);

@@ -85,11 +85,30 @@ TEST(a_compacted_window_knows_when_time_went_unseen)
     assert_int_equal(part->span.end, START + 7 * WINDOW);
 }
 
+TEST(parts_that_interleave_end_in_the_order_of_time)
+{
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    static const int64_t batches[][4] = {{2, 4, 6, 8}, {9, 1, 5, 3}, {0, 7, 10, 11}};
+    for (size_t batch = 0; batch < ARRAY_LENGTH(batches); batch++) {
+        struct quality_part parts[ARRAY_LENGTH(batches[0])];
+        for (size_t i = 0; i < ARRAY_LENGTH(parts); i++) {
+            int64_t start = START + batches[batch][i] * WINDOW;
+            parts[i] = (struct quality_part){.span = {start, start + WINDOW}};
+        }
+        profile_add_quality(&profile, &(struct quality_part){0}, parts, ARRAY_LENGTH(parts));
+    }
+    assert_int_equal(profile.parts.count, 12);
+    for (int64_t i = 0; i < 12; i++)
+        assert_int_equal(profile.parts.items[i].span.start, START + i * WINDOW);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SYMBOL_TEST(compaction_leaves_a_loss_on_its_own_time),
         SYMBOL_TEST(a_compacted_window_knows_when_time_went_unseen),
+        cmocka_unit_test(parts_that_interleave_end_in_the_order_of_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
