@@ -66,7 +66,7 @@ char *short_name(const char *name)
         if (!closing)
             break;
         sink_write(&shortened, copied, (size_t)(at + 1 - copied));
-        sink_string(&shortened, closing > at + 1 ? "…" : "");
+        sink_string(&shortened, closing > at + 1 ? SHORT_NAME_GAP : "");
         copied = at = closing;
     }
     sink_string(&shortened, copied);

@@ -7,6 +7,7 @@
 #include "lib/base/id_list.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/profile/short_name.h"
 
 enum {
     MATCHES_FOCUS = 1 << 0,
@@ -70,10 +71,17 @@ static bool keeps_labels(const struct view *view, const struct profile *profile,
     return true;
 }
 
+/* A name may be pasted as a table shows it. */
+static bool is_in_short_name(const char *name, const char *text)
+{
+    SCOPED_FREE char *shortened = strstr(text, SHORT_NAME_GAP) ? short_name(name) : NULL;
+    return shortened && strstr(shortened, text);
+}
+
 static bool any_matches(const struct view_patterns *patterns, const char *name, pcre2_match_data *scratch)
 {
     vector_for_each (pattern, patterns)
-        if (strstr(name, pattern->text) ||
+        if (strstr(name, pattern->text) || is_in_short_name(name, pattern->text) ||
             pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0, scratch, NULL) >= 0)
             return true;
     return false;

@@ -213,3 +213,10 @@ def test_record_takes_the_drawing_flags(smolder, can_sample, tmp_path):
     smolder("record", "--title", "Mine", "--width", "700", "-o", "a.svg", "--", "true")
     graph = FlameGraph((tmp_path / "a.svg").read_text())
     assert (graph.text("title"), graph.root.get("width")) == ("Mine", "700")
+
+
+@pytest.mark.parametrize("flag, kept", [("--focus", "std::map<int, long>::find 3"), ("--ignore", "find 5")])
+def test_a_short_name_can_be_pasted_into_a_filter(smolder, flag, kept):
+    stacks = "main;std::map<int, long>::find 3\nmain;find 5\n"
+    result = smolder("render", flag, "std::map<…>::find", "--format=folded", input=stacks)
+    assert result.stdout == f"main;{kept}\n"
