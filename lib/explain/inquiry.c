@@ -7,6 +7,8 @@
 #include "lib/explain/causes.h"
 #include "lib/explain/evidence.h"
 #include "lib/explain/report_build.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
 
 #define DEFAULT_PERIOD (60 * SECOND)
 #define SHORTEST_TRIMMED (20 * SECOND)
@@ -86,6 +88,24 @@ static struct error *read_stacks(const struct investigation *investigation, stru
     return investigation->reader.read(investigation->reader.context, &selection, profile);
 }
 
+/* Notes have no times, so those of a longer reading are replaced with those of @period alone. */
+static struct error *narrow_notes(const struct investigation *investigation, struct span period,
+                                  struct profile *profile)
+{
+    SCOPED(profile_deinit) struct profile totals;
+    profile_init(&totals);
+    struct smol_selection selection = {.range = period, .totals_only = true};
+    TRY(investigation->reader.read(investigation->reader.context, &selection, &totals));
+    /* Damage to stacks does not show in totals. */
+    size_t kept = 0;
+    vector_for_each (note, &profile->notes)
+        if (quality_note_is_damage(profile, note))
+            profile->notes.items[kept++] = *note;
+    profile->notes.count = kept;
+    profile_merge_notes(profile, &totals);
+    return NULL;
+}
+
 static struct contrast contrast_of(const struct investigation *investigation, const struct span *spans)
 {
     return (struct contrast){
@@ -114,6 +134,8 @@ static struct error *compare(struct inquiry *inquiry, const struct investigation
         return not_covered("baseline", baseline);
     if (profile_extent(&inquiry->profile[AFTER]).end <= period.start)
         return not_covered("period", period);
+    if (later.start < period.start && inquiry->profile[AFTER].notes.count)
+        TRY(narrow_notes(investigation, period, &inquiry->profile[AFTER]));
     struct report *report = &inquiry->report;
     TRY(report_build(report, &(struct comparison){{&inquiry->profile[BEFORE], &inquiry->profile[AFTER]},
                                                   period,

@@ -67,16 +67,14 @@ static void add_side(struct profile *diff, size_t side, const struct profile *fr
         row.labels = wait_copy_labels(diff, from, from->rows.items[i].labels, detail);
         profile_add_row(diff, row, values);
     }
-    static const char *const shared[] = {ATTRIBUTE_KIND, ATTRIBUTE_FILTER, ATTRIBUTE_ESTIMATE};
+    static const char *const shared[] = {ATTRIBUTE_KIND, ATTRIBUTE_ESTIMATE};
     for (size_t i = 0; i < ARRAY_LENGTH(shared); i++)
         if (*profile_attribute(from, shared[i]))
             profile_merge_attribute(diff, shared[i], profile_attribute(from, shared[i]));
     for (size_t counter = 0; counter < QUALITY_COUNTERS; counter++)
         diff->quality[counter] += from->quality[counter];
     cpu_audit_add(&diff->audit, from->audit);
-    vector_for_each (note, &from->notes)
-        profile_add_note(diff, note->counter, profile_string(from, note->subject),
-                         profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
+    profile_merge_notes(diff, from);
 
     /* The sum of both sides would hide which one is short, or that either is. */
     SCOPED(caveats_deinit) struct caveats caveats;
@@ -137,6 +135,20 @@ static enum wait_detail shared_wait_detail(const struct profile *before, const s
     return both ? WAIT_DETAIL_REASON : WAIT_DETAIL_STATE;
 }
 
+/* A file may have been saved through a filter, which then holds for its own side only. */
+static void name_filters(struct profile *diff, const char *before, const char *after)
+{
+    if (text_equals(before, after)) {
+        if (*after)
+            profile_set_attribute(diff, ATTRIBUTE_FILTER, after);
+        return;
+    }
+    SCOPED_FREE char *words =
+        string_format("%s%s%s%s%s", before, *before ? " in \"before\"" : "", *before && *after ? " and " : "",
+                      after, *after ? " in \"after\"" : "");
+    profile_set_attribute(diff, ATTRIBUTE_FILTER, words);
+}
+
 void diff_init(struct profile *diff, const struct profile *before, const struct profile *after,
                struct diff_options options)
 {
@@ -152,6 +164,8 @@ void diff_init(struct profile *diff, const struct profile *before, const struct 
     SCOPED(function_map_deinit) struct function_map functions = {0};
     add_side(diff, DIFF_AFTER, after, &functions, &roots, detail, options.strip_addresses);
     add_side(diff, DIFF_BEFORE, before, &functions, &roots, detail, options.strip_addresses);
+    name_filters(diff, profile_attribute(before, ATTRIBUTE_FILTER),
+                 profile_attribute(after, ATTRIBUTE_FILTER));
     if (options.normalize)
         normalize(diff, options.whole_numbers);
 }

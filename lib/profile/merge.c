@@ -116,10 +116,15 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
         return;
     else if (text_equals(key, ATTRIBUTE_TARGET))
         profile_set_attribute(to, key, "several targets");
-    else if (text_equals(key, ATTRIBUTE_FILTER))
-        profile_set_attribute(to, key, "several selections");
     else if (text_equals(key, ATTRIBUTE_FREQUENCY))
         weigh_by_time(to);
+}
+
+void profile_merge_notes(struct profile *to, const struct profile *from)
+{
+    vector_for_each (note, &from->notes)
+        profile_add_note(to, note->counter, profile_string(from, note->subject),
+                         profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
 }
 
 void profile_merge_header(struct profile *to, const struct profile *from)
@@ -132,13 +137,15 @@ void profile_merge_header(struct profile *to, const struct profile *from)
     vector_for_each (attribute, &from->attributes)
         profile_merge_attribute(to, profile_string(from, attribute->key),
                                 profile_string(from, attribute->value));
-    vector_for_each (note, &from->notes)
-        profile_add_note(to, note->counter, profile_string(from, note->subject),
-                         profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
+    profile_merge_notes(to, from);
 }
 
 void profile_merge(struct profile *to, const struct profile *from, bool keep_times)
 {
+    /* Having no filter is a selection too, which is why the attribute alone cannot tell. */
+    const char *filter = profile_attribute(to, ATTRIBUTE_FILTER);
+    if ((*filter || to->rows.count) && !text_equals(filter, profile_attribute(from, ATTRIBUTE_FILTER)))
+        profile_set_attribute(to, ATTRIBUTE_FILTER, "several selections");
     profile_merge_header(to, from);
     size_t value_count = from->value_count;
     int positions[PROFILE_MAX_VALUES] = {0};

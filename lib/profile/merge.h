@@ -31,6 +31,8 @@ bool profile_merge_value_types(struct profile *to, const struct profile *from, i
  */
 void profile_merge_attribute(struct profile *to, const char *key, const char *value);
 
+void profile_merge_notes(struct profile *to, const struct profile *from);
+
 /*
  * Adds all but the rows: value types, spans, quality and attributes.
  * In a new profile, each value type keeps its position.

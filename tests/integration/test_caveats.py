@@ -118,6 +118,14 @@ def test_a_comparison_counts_nothing_between_its_ranges(smolder, history):
                             "In both: 3,500 samples, 0 lost, 0 throttled, 0 truncated, 0 nameless")
 
 
+def test_a_comparison_has_no_notes_from_between_its_ranges(smolder, history):
+    _, edges = history(CALM, CALM, STALL, UNSEEN, Window({"steady": 1500}, lost=7))
+    ranges = *times(*edges[4:6]), *times(*edges[0:3:2], "baseline-")
+    smolder("why", "--state-dir", "state", *ranges, "-o", "diff.smol")
+    notes = quality(smolder, "render", "diff.smol")["notes"]
+    assert [(note["cause"], note["count"]) for note in notes] == [(FULL_RING, 7)]
+
+
 def test_why_says_that_the_period_is_incomplete_and_blames_nothing(smolder, history):
     _, edges = history(*[CALM] * 12, STALL, CALM)
     text, report = why(smolder, *times(edges[11], edges[-1]))

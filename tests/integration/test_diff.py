@@ -112,3 +112,18 @@ def test_recordings_of_two_builds_are_compared_by_function(can_sample, smolder, 
 def test_it_takes_exactly_two_files(smolder):
     assert "two files" in smolder("diff", "one", status=2).stderr
     assert "two files" in smolder("diff", "a", "b", "c", status=2).stderr
+
+
+def test_a_filter_that_one_file_was_saved_through_is_not_said_of_the_other(smolder):
+    for name, flags in ("part.smol", ["--focus", "parse"]), ("whole.smol", []):
+        smolder("render", *flags, "-o", name, input="main;parse 3\nmain;send 5\n")
+
+    def said(*words):
+        return json.loads(smolder(*words, "--format", "json").stdout)["attributes"]["filter"]
+
+    assert said("diff", "part.smol", "part.smol") == "stacks with parse"
+    assert said("diff", "part.smol", "whole.smol") == 'stacks with parse in "before"'
+    assert said("diff", "whole.smol", "part.smol") == 'stacks with parse in "after"'
+    assert said("render", "part.smol", "part.smol") == "stacks with parse"
+    for pair in ("part.smol", "whole.smol"), ("whole.smol", "part.smol"):
+        assert said("render", *pair) == "several selections"
