@@ -37,16 +37,17 @@ function counterShare(quality, counter) {
 /**
  * The few words that stand in the header.
  * @param {Quality} quality
+ * @param {boolean} isOfBoth Whether it sums both sides of a comparison, whose caveats each name one side.
  */
-export function qualityVerdict(quality) {
+export function qualityVerdict(quality, isOfBoth) {
     const faults = COUNTERS.map(([counter]) => counter).filter((counter) => quality[counter] > 0);
     const words = faults.map((counter) => `${counterShare(quality, counter)} ${counter}`);
     const remarks = quality.notes.filter((note) => !note.counter).length;
-    if (quality.caveats.length && (quality.coverage ?? 1) < SHORT_COVERAGE)
+    if (!isOfBoth && quality.caveats.length && (quality.coverage ?? 1) < SHORT_COVERAGE)
         words.unshift(`${formatShare(quality.coverage ?? 1, 1)} coverage`);
     if (remarks) words.push(remarks === 1 ? "1 note" : `${remarks} notes`);
     return {
-        text: words.join(", ") || "Nothing lost",
+        text: words.length ? (isOfBoth ? "In both: " : "") + words.join(", ") : "Nothing lost",
         worrying:
             quality.caveats.length > 0 ||
             faults.some((counter) => quality[counter] >= WORRYING_SHARE * counterBase(quality, counter)),
@@ -74,8 +75,9 @@ function openDialog(host, title, ...content) {
 /**
  * @param {HTMLElement} host
  * @param {Quality} quality
+ * @param {boolean} isOfBoth
  */
-export function openQuality(host, quality) {
+export function openQuality(host, quality, isOfBoth) {
     const counters = COUNTERS.flatMap(([counter, meaning]) => [
         element("dt", {}, `${formatNumber(quality[counter])} ${counter} (${counterShare(quality, counter)})`),
         element("dd", { class: "muted" }, meaning),
@@ -86,7 +88,8 @@ export function openQuality(host, quality) {
             .join(" ");
         return block("note", element("strong", {}, subject), `: ${cause}`, block("muted", remedy ?? ""));
     });
-    const summary = `${formatNumber(quality.samples)} samples were kept in the whole recording, whatever the view.`;
+    const whole = isOfBoth ? "both sides together" : "the whole recording";
+    const summary = `${formatNumber(quality.samples)} samples were kept in ${whole}, whatever the view.`;
     const coverage =
         quality.coverage === null
             ? ""

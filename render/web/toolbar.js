@@ -103,14 +103,14 @@ export class Toolbar {
     }
 
     showQuality() {
-        const { quality } = this.viewer.shown.profile.data;
-        if (quality) openQuality(this.viewer.element, quality);
+        const { quality, differential } = this.viewer.shown.profile.data;
+        if (quality) openQuality(this.viewer.element, quality, differential);
     }
 
     /** @param {import("./data.js").Profile} profile */
     showProfile(profile) {
-        const { title, quality } = profile.data;
-        const verdict = quality && qualityVerdict(quality);
+        const { title, quality, differential } = profile.data;
+        const verdict = quality && qualityVerdict(quality, differential);
         this.title.textContent = title;
         this.quality.hidden = !verdict;
         this.quality.textContent = verdict?.text ?? "";

@@ -1,33 +1,23 @@
-import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 
-import { Daemon } from "./daemon_support.js";
+import { Daemon, settled } from "./daemon_support.js";
 import { expect, render, test } from "./support.js";
 
-// Its history is calm, but for a stall in window 9 and brief threads in windows 16 to 19.
 const daemon = new Daemon();
 let edges, segment;
 
 test.beforeAll(async () => {
-    await daemon.open();
+    edges = await daemon.startWithLosses();
     const state = `${daemon.folder}/state`;
-    const cwd = fileURLToPath(new URL("..", import.meta.url));
-    edges = JSON.parse(execFileSync("/usr/bin/python3", ["-Bm", "support.made_up_history", state], { cwd }));
-    segment = `${state}/${readdirSync(state)[0]}`;
-    await daemon.start();
-    daemon.workload.kill("SIGSTOP");
+    segment = `${state}/${readdirSync(state).find((name) => name.startsWith("00000001-"))}`;
 });
 
-test.afterAll(() => {
-    daemon.workload.kill("SIGCONT");
-    return daemon.close();
-});
+test.afterAll(() => daemon.close());
 
-async function open(page, first, end) {
-    await page.goto(`${daemon.url}#since=@${edges[0]}&until=@${edges.at(-1)}&range=${edges[first]}-${edges[end]}`);
-    await expect(page.locator("main .smolder-viewer")).toBeVisible();
-    await expect(page.locator("[aria-busy=true]")).toHaveCount(0);
+async function open(page, first, end, more = "") {
+    const times = `since=@${edges[0]}&until=@${edges.at(-1)}&range=${edges[first]}-${edges[end]}`;
+    await page.goto(`${daemon.url}#${times}${more}`);
+    await settled(page);
 }
 
 test("the timeline hatches incomplete stretches, and a selection has only its own caveat", async ({ page }) => {
@@ -45,6 +35,14 @@ test("the timeline hatches incomplete stretches, and a selection has only its ow
 
     await open(page, 0, 9);
     await expect(caveats).toBeHidden();
+});
+
+test("a comparison gives the coverage of the side that is short, and no other", async ({ page }) => {
+    await open(page, 16, 20, `&baseline=${edges[0]}-${edges[9]}`);
+    await expect(page.getByRole("list", { name: "Caveats" })).toContainText('in "after", coverage is only 40%');
+    await expect(page.locator(".quality")).toHaveText("In both: 2 notes");
+    await page.locator(".quality").click();
+    await expect(page.getByRole("dialog")).toContainText("13,000 samples were kept in both sides together");
 });
 
 test("the viewer and the SVG show a file's caveat without a click", async ({ page }) => {

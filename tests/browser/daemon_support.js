@@ -40,7 +40,23 @@ export class Daemon {
 
     /** Gives it a past. Returns what tests/support/made_up_week.py says of that. */
     makeUpHistory(...words) {
-        const command = ["-Bm", "support.made_up_week", `${this.folder}/state`, ...words.map(String)];
+        return this.writeHistory("made_up_week", ...words);
+    }
+
+    /**
+     * Starts it on a history that is calm, but for a stall in window 9 and brief threads in windows 16 to 19.
+     * Returns the edges of those windows.
+     */
+    async startWithLosses() {
+        await this.open();
+        const edges = this.writeHistory("made_up_history");
+        await this.start();
+        this.workload.kill("SIGSTOP");
+        return edges;
+    }
+
+    writeHistory(module, ...words) {
+        const command = ["-Bm", `support.${module}`, `${this.folder}/state`, ...words.map(String)];
         const cwd = fileURLToPath(new URL("..", import.meta.url));
         return JSON.parse(execFileSync("/usr/bin/python3", command, { cwd }));
     }

@@ -1,7 +1,4 @@
 /* What most users do, in each browser and at each width. */
-import { execFileSync } from "node:child_process";
-import { fileURLToPath } from "node:url";
-
 import { WIDTHS, clippedFigures } from "./clipping.js";
 import { Daemon, dragOver } from "./daemon_support.js";
 import { expect, render, scratch, test } from "./support.js";
@@ -66,18 +63,10 @@ test.describe("the daemon's page", EVERYWHERE, () => {
     let edges;
 
     test.beforeAll(async () => {
-        await daemon.open();
-        const command = ["-Bm", "support.made_up_history", `${daemon.folder}/state`];
-        const cwd = fileURLToPath(new URL("..", import.meta.url));
-        edges = JSON.parse(execFileSync("/usr/bin/python3", command, { cwd }));
-        await daemon.start();
-        daemon.workload.kill("SIGSTOP");
+        edges = await daemon.startWithLosses();
     });
 
-    test.afterAll(() => {
-        daemon.workload.kill("SIGCONT");
-        return daemon.close();
-    });
+    test.afterAll(() => daemon.close());
 
     async function drag(page, from, to) {
         await page.locator(".chart").scrollIntoViewIfNeeded();
