@@ -198,7 +198,8 @@ export class Controls {
         if (picksBaseline) return "Now select the baseline.";
         const period = drawn?.period ?? range;
         if (!period || !this.page.status) return "Drag over the timeline to see the flame graph of a range.";
-        const times = zone.describeStretch(period);
+        const cut = period.end === this.page.cutAt ? " (newer samples were still coming in)" : "";
+        const times = zone.describeStretch(period) + cut;
         if (drawn?.isOpen)
             return `${times}, still being sampled. Downloads and links wait for its window to end.`;
         if (!range) return `${times}. Drag over the timeline to select a range.`;

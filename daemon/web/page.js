@@ -57,6 +57,8 @@ export class Page {
         this.zone = new Zone();
         this.picksBaseline = false;
         this.loadedAt = 0;
+        /** Where a range was last stopped, to keep the open window out of it. */
+        this.cutAt = 0;
 
         /** @type {Controls} */
         this.controls = new Controls(this);
@@ -228,7 +230,14 @@ export class Page {
         if (link.incident) return null;
         const range = parseStretch(link.range);
         if (!range) await this.timelineLoader.finished();
-        return closedPart(range ?? /** @type {Usage} */ (this.usage).whole, this.closedUntil);
+        return this.withoutOpenWindow(range ?? /** @type {Usage} */ (this.usage).whole);
+    }
+
+    /** @param {Stretch} stretch */
+    withoutOpenWindow(stretch) {
+        const closed = closedPart(stretch, this.closedUntil);
+        if (closed.end < stretch.end) this.cutAt = closed.end;
+        return closed;
     }
 
     /** @param {?Stretch} period */
@@ -275,7 +284,7 @@ export class Page {
      * @param {boolean} isBaseline
      */
     select(stretch, isBaseline) {
-        const text = stretchText(closedPart(stretch, this.closedUntil));
+        const text = stretchText(this.withoutOpenWindow(stretch));
         this.change({
             ...this.pin(),
             incident: "",

@@ -46,6 +46,7 @@ test(
         await page.getByRole("button", { name: "5m", exact: true }).click();
         await settled(page);
         await dragOver(page, 0.2, 1);
+        await expect(page.locator(".selection .description")).toContainText(/still coming in\)\. Shift-drag/);
         await expectSameEverywhere(page);
     },
 );
