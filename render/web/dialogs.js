@@ -42,12 +42,13 @@ function counterShare(quality, counter) {
 export function qualityVerdict(quality, isOfBoth) {
     const faults = COUNTERS.map(([counter]) => counter).filter((counter) => quality[counter] > 0);
     const words = faults.map((counter) => `${counterShare(quality, counter)} ${counter}`);
+    if (isOfBoth && words.length) words[words.length - 1] += " overall";
     const remarks = quality.notes.filter((note) => !note.counter).length;
     if (!isOfBoth && quality.caveats.length && (quality.coverage ?? 1) < SHORT_COVERAGE)
         words.unshift(`${formatShare(quality.coverage ?? 1, 1)} coverage`);
     if (remarks) words.push(remarks === 1 ? "1 note" : `${remarks} notes`);
     return {
-        text: words.length ? (isOfBoth ? "In both: " : "") + words.join(", ") : "Nothing lost",
+        text: words.join(", ") || "Nothing lost",
         worrying:
             quality.caveats.length > 0 ||
             faults.some((counter) => quality[counter] >= WORRYING_SHARE * counterBase(quality, counter)),
