@@ -225,7 +225,26 @@ export class Chart {
         add("baseline", "baseline", byPointer?.isBaseline ? this.dragged() : marks.baseline);
         add("range", "selected", byPointer?.isBaseline === false ? this.dragged() : marks.range);
         if (drag?.byKeys) add("cursor", "", this.dragged());
-        const cramped = [...overlay.children].filter((band) => band.scrollWidth > band.clientWidth);
-        for (const band of cramped) band.classList.add("cramped");
+        hideCrampedLabels([...overlay.children]);
     }
+}
+
+/**
+ * A label goes if it is wider than its band, or would be written over an earlier one.
+ * @param {Element[]} bands
+ */
+function hideCrampedLabels(bands) {
+    /** @type {DOMRect[]} */
+    const taken = [];
+    const cramped = bands.filter((band) => {
+        if (band.matches(".incident")) return false;
+        const label = document.createRange();
+        label.selectNodeContents(band);
+        const box = label.getBoundingClientRect();
+        const collides = taken.some((other) => other.left < box.right && box.left < other.right);
+        if (collides || band.scrollWidth > band.clientWidth) return true;
+        taken.push(box);
+        return false;
+    });
+    for (const band of cramped) band.classList.add("cramped");
 }

@@ -28,6 +28,9 @@ test("the timeline hatches incomplete stretches, and a selection has only its ow
     const [band, range] = [await bands.first().boundingBox(), await page.locator(".band.range").boundingBox()];
     expect(band.x).toBeCloseTo(range.x, 0);
     expect(band.width).toBeCloseTo(range.width, 0);
+    // Both labels would stand in one place, and the warning matters more.
+    await expect(bands.first()).toHaveCSS("font-size", "11px");
+    await expect(page.locator(".band.range")).toHaveCSS("font-size", "0px");
     await page.mouse.move(band.x + band.width / 2, band.y + 60);
     await expect(page.locator(".chart-tip")).toContainText(/Samples were lost.*coverage1%/);
     const caveats = page.getByRole("list", { name: "Caveats" });
@@ -35,14 +38,18 @@ test("the timeline hatches incomplete stretches, and a selection has only its ow
 
     await open(page, 0, 9);
     await expect(caveats).toBeHidden();
+    await expect(page.locator(".band.range")).toHaveCSS("font-size", "11px");
 });
 
 test("a comparison gives the coverage of the side that is short, and no other", async ({ page }) => {
     await open(page, 16, 20, `&baseline=${edges[0]}-${edges[9]}`);
     await expect(page.getByRole("list", { name: "Caveats" })).toContainText('in "after", coverage is only 40%');
-    await expect(page.locator(".quality")).toHaveText("In both: 2 notes");
+    await expect(page.locator(".quality")).toHaveText("2 notes");
     await page.locator(".quality").click();
     await expect(page.getByRole("dialog")).toContainText("13,000 samples were kept in both sides together");
+    await page.keyboard.press("Escape");
+    await open(page, 9, 10, `&baseline=${edges[0]}-${edges[9]}`);
+    await expect(page.locator(".quality")).toHaveText("39.57% lost overall, 1 note");
 });
 
 test("the viewer and the SVG show a file's caveat without a click", async ({ page }) => {
