@@ -14,7 +14,7 @@ enum {
 };
 
 /* These labels keep most rows apart, and few views need them. */
-static const char *const keys_not_summed[] = {"pid", "tid", "thread", "cpu"};
+static const char *const keys_not_summed[] = {"pid", "tid", "thread", "cpu", "ancestors"};
 
 struct draft {
     struct sink parts[PART_COUNT];

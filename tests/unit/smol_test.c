@@ -89,6 +89,24 @@ TEST(totals_come_by_window_and_label)
     assert_int_equal(labels, 1);
 }
 
+/* On a host that runs scripts or builds, nearly every process has a parent of its own. */
+TEST(a_sum_does_not_keep_processes_apart)
+{
+    SCOPED(profile_deinit) struct profile window;
+    fixture_profile_init(&window);
+    for (int pid = 100; pid < 200; pid++) {
+        SCOPED_FREE char *labels = string_format("comm=cc,pid=%d,ancestors=%d", pid, pid - 1);
+        fixture_add(&window, labels, "main;parse", 1);
+    }
+    SCOPED(sink_deinit) struct sink file;
+    sink_init_memory(&file);
+    SCOPED(smol_writer_deinit) struct smol_writer writer;
+    smol_writer_init(&writer);
+    writer.for_history = true;
+    smol_writer_add(&writer, &window, &file);
+    assert_int_equal(writer.tables.rows.count, 1);
+}
+
 TEST(the_memory_limit_holds)
 {
     SCOPED(sink_deinit) struct sink file;
@@ -291,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_range_takes_whole_windows),
         cmocka_unit_test(totals_come_by_window_and_label),
+        cmocka_unit_test(a_sum_does_not_keep_processes_apart),
         cmocka_unit_test(the_memory_limit_holds),
         cmocka_unit_test(a_later_version_is_refused),
         cmocka_unit_test(any_damaged_byte_is_reported_and_costs_at_most_one_window),
