@@ -1,17 +1,17 @@
 // usage: node split.js MILLISECONDS
 // Spends three quarters of them in heavy() and one quarter in light(), which the optimizer inlines.
 function heavy(x) {
-    for (let i = 0; i < 30000; i++) x = (x * 31 + i) % 1000003;
+    for (let i = 0; i < 3 * rounds; i++) x = (x * 31 + i) % 1000003;
     return x;
 }
 
 function light(x) {
-    for (let i = 0; i < 10000; i++) x = (x * 31 + i) % 1000003;
+    for (let i = 0; i < rounds; i++) x = (x * 31 + i) % 1000003;
     return x;
 }
 
 function middle() {
-    const first = heavy(1);
+    const first = heavy(rounds = 5000 + rounds * 7 % 10007);
     return first + light(2);
 }
 
@@ -21,4 +21,6 @@ function outer() {
     while (process.cpuUsage().user < end) JSON.stringify(calledBack);
 }
 
+// It varies, since a fixed cycle can fall into step with the sampling clock.
+let rounds = 10000;
 outer();
