@@ -97,10 +97,11 @@ def test_no_method_gets_more_than_the_jit_would_record(record, spawn, jdk, progr
     if (jdk, program) == (25, "tree"):
         # Its own records put an inlined merge's String.compareTo outside it. See java25-hot-loop.stack.
         del shares["java.util.TreeMap.merge"]
-    [(method, excess)] = shares.most_common(1)
     if program == "streams":
-        # The filter takes 3% when it is timed alone. The JIT's records can give it 25%, from the rest.
-        excess -= max(exact.share("java.lang.String.endsWith") - 0.03, 0)
+        # The filter takes 3% when it is timed alone. The JIT's records can give it 25%, from later stages.
+        misplaced = max(exact.share("java.lang.String.endsWith") - 0.03, 0)
+        shares.subtract({method: misplaced for method in shares if method.startswith("java.util.stream.")})
+    [(method, excess)] = shares.most_common(1)
     print(f"{ours.share(*ROOT):.1%} are whole, and {method} has the most in excess: {excess:.1%}")
     assert min(ours.share(*ROOT), exact.share(*ROOT)) > 0.98
     assert excess < bound
