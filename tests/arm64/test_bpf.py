@@ -9,13 +9,13 @@ from support.waits import measured
 
 @pytest.mark.parametrize("shape, frames", [
     (["padded", 1000, 300], [*ROOT, "padded", "leaf"]),
-    (["padded_thread", 1000, 300], ["start_thread", "leaf"]),
+    (["padded_thread", 1000, 300], ["run_padded", "padded", "leaf"]),
     (["untouched", 1000], [*ROOT, "untouched", "spin_above_nothing"]),
     (["in_kernel", 1000], [*ROOT, "in_kernel", "vfs_read_[k]"]),
 ], ids=["deep", "thread", "untouched", "kernel"])
 def test_captured_stacks_are_whole(record, workload, shape, frames):
     folded = record("--capture", "bpf", workload("stacks.c", SIGNED), *shape).folded.through(frames[-1])
-    assert folded.total > 30 and folded.share(*frames) == 1
+    assert folded.total > 30 and folded.share(*frames) == 1 and "[truncated]" not in folded.frames
 
 
 def test_perf_still_copies(record, workload):
