@@ -56,7 +56,8 @@ def test_keeps_more_than_a_thousand_frames(record, workload):
 
 @pytest.mark.parametrize("flags, root", [("", "[truncated]"), (f"{FRAME_POINTERS} {SIGNED}", "_start")])
 def test_only_frame_pointers_carry_on_past_a_huge_frame(record, workload, flags, root):
-    folded = record(workload("stacks.c", *flags.split()), "huge", 500).folded.through("leaf")
+    program = workload("stacks.c", *flags.split())
+    folded = record("--capture", "perf", program, "huge", 500).folded.through("leaf")
     assert folded.total > 20
     assert folded.under("stacks", root).count("huge", "leaf") == folded.total
 
