@@ -164,7 +164,7 @@ def test_running_out_of_files_is_given_as_the_cause(tmp_path, host):
 def test_one_loss_does_not_cause_the_next(tmp_path, host, spawn, workload):
     burner = spawn(workload("phases.c"))
     with Daemon(tmp_path / "state", "-p", f"{host.process.pid},{burner.pid}", "-F", 999) as daemon:
-        host.load(300)
+        host.load(1000)
         host.tell(*["fork"] * 500)
         daemon.wait_for_samples(1000)
         daemon.process.send_signal(signal.SIGSTOP)
@@ -177,4 +177,4 @@ def test_one_loss_does_not_cause_the_next(tmp_path, host, spawn, workload):
             before, after = daemon.status()["quality"], daemon.wait_for_samples(1000)["quality"]
             return after["lost"] == before["lost"] and after["truncated"] - before["truncated"] < 10
 
-        wait_until(is_calm, "whole stacks, and no more loss", timeout=240)
+        wait_until(is_calm, "whole stacks, and no more loss", timeout=120)
