@@ -5,6 +5,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "symbolize/code_extent.h"
+#include "symbolize/mini_debug.h"
 
 enum {
     MAX_SEARCHED_BYTES = 64 << 20
@@ -107,7 +108,7 @@ bool binary_find_debug_files(struct binary *binary, struct debug_search *search)
 static bool add_mini_symbols(struct binary *binary)
 {
     SCOPED(elf_sections_deinit) struct elf_sections mini = {0};
-    binary->mini_fd = debug_unpack_mini(&binary->file);
+    binary->mini_fd = mini_debug_unpack(&binary->file);
     return binary->mini_fd >= 0 && elf_sections_init(&mini, binary->mini_fd) &&
            symbol_table_add(&binary->symbols, &mini, SHT_SYMTAB);
 }

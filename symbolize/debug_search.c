@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
-#include <lzma.h>
 #include <stdarg.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -19,16 +17,13 @@
 #include "symbolize/handle.h"
 #include "symbolize/kallsyms.h"
 
-#define SYSTEM_DIRECTORY "/usr/lib/debug"
 #define SERVERS_RESOURCE hash_pair('d', 0)
 #define MAX_CHECKSUMMED_BYTES (UINT64_C(4) << 30)
 #define MAX_HURRIED_BYTES (UINT64_C(64) << 20)
 
 enum {
     MAX_MODULE_DEPTH = 12,
-    MAX_SPLIT_DEPTH = 12,
-    MAX_LINK_BYTES = 8192,
-    MAX_MINI_BYTES = 64 << 20
+    MAX_LINK_BYTES = 8192
 };
 
 /* One search: what the file must be, and the best candidate so far. */
@@ -173,7 +168,7 @@ static void reject(struct debug_search *search, const char *path, const char *fa
         search->rejection = string_format("%s is %s, so it was not used", path, fault);
 }
 
-static char *folder_of(const char *path)
+char *debug_folder_of(const char *path)
 {
     size_t length = (size_t)(path_basename(path) - path);
     return length ? memory_copy(path, length - 1) : string_copy(".");
@@ -197,9 +192,9 @@ static const char *chosen_directory(const struct debug_search *search, int root_
 static bool enter_place(struct debug_search *search, int root_fd, const char *path)
 {
     const char *place = chosen_directory(search, root_fd, path);
-    SCOPED_FREE char *folder = folder_of(search->path);
+    SCOPED_FREE char *folder = debug_folder_of(search->path);
     if (!place)
-        place = is_below(path, SYSTEM_DIRECTORY) ? SYSTEM_DIRECTORY : folder;
+        place = is_below(path, DEBUG_SYSTEM_FOLDER) ? DEBUG_SYSTEM_FOLDER : folder;
     struct file_version root = file_version_of(root_fd);
     if (deadline_step(hash_pair(hash_pair(root.device, root.inode), hash_bytes(place, strlen(place)))))
         return true;
@@ -210,7 +205,7 @@ static bool enter_place(struct debug_search *search, int root_fd, const char *pa
 /* Anyone can link or mount another's program into a folder of their own, and put a false debug file there. */
 static bool is_trusted(const struct debug_search *search, int root_fd, const char *path, int fd)
 {
-    SCOPED_FREE char *folder = folder_of(search->path);
+    SCOPED_FREE char *folder = debug_folder_of(search->path);
     if (!search->checks_owner || chosen_directory(search, root_fd, path) ||
         (root_fd < 0 && !is_below(path, folder)))
         return true;
@@ -219,7 +214,7 @@ static bool is_trusted(const struct debug_search *search, int root_fd, const cha
            (!status.st_uid || status.st_uid == search->owner || status.st_uid == geteuid());
 }
 
-static int open_candidate(struct debug_search *search, int root_fd, const char *path)
+int debug_search_open(struct debug_search *search, int root_fd, const char *path)
 {
     if (!enter_place(search, root_fd, path))
         return -1;
@@ -269,9 +264,9 @@ PRINTF_LIKE(3) static void try_path(struct hunt *hunt, int root_fd, const char *
     if (length < 0 || length >= (int)sizeof(path))
         return;
     if (!hunt->is_done && root_fd >= 0)
-        consider(hunt, open_candidate(hunt->search, root_fd, path), path);
+        consider(hunt, debug_search_open(hunt->search, root_fd, path), path);
     if (!hunt->is_done)
-        consider(hunt, open_candidate(hunt->search, -1, path), path);
+        consider(hunt, debug_search_open(hunt->search, -1, path), path);
     deadline_step(hunt->search->resource);
 }
 
@@ -283,20 +278,20 @@ static void try_build_id(struct hunt *hunt)
         return;
     vector_for_each (directory, &search->places->directories)
         try_path(hunt, -1, "%s/.build-id/%.2s/%s.debug", *directory, id.text, id.text + 2);
-    try_path(hunt, search->root_fd, SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", id.text, id.text + 2);
+    try_path(hunt, search->root_fd, DEBUG_SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", id.text, id.text + 2);
 }
 
 static void try_name(struct hunt *hunt, const char *name)
 {
     const struct debug_search *search = hunt->search;
-    SCOPED_FREE char *folder = folder_of(search->path);
+    SCOPED_FREE char *folder = debug_folder_of(search->path);
     vector_for_each (directory, &search->places->directories) {
         try_path(hunt, -1, "%s/%s", *directory, name);
         try_path(hunt, -1, "%s/%s/%s", *directory, folder, name);
     }
     try_path(hunt, search->root_fd, "%s/%s", folder, name);
     try_path(hunt, search->root_fd, "%s/.debug/%s", folder, name);
-    try_path(hunt, search->root_fd, SYSTEM_DIRECTORY "/%s/%s", folder, name);
+    try_path(hunt, search->root_fd, DEBUG_SYSTEM_FOLDER "/%s/%s", folder, name);
 }
 
 static void try_debug_link(struct hunt *hunt, const struct elf_sections *binary)
@@ -344,16 +339,16 @@ static void try_kernel(struct hunt *hunt)
         SCOPED_FREE char *tree = string_format("lib/modules/%s", system.release);
         vector_for_each (directory, &hunt->search->places->directories)
             try_module_tree(hunt, *directory, tree, 0);
-        try_module_tree(hunt, SYSTEM_DIRECTORY, tree, 0);
-        try_module_tree(hunt, SYSTEM_DIRECTORY "/usr", tree, 0);
+        try_module_tree(hunt, DEBUG_SYSTEM_FOLDER, tree, 0);
+        try_module_tree(hunt, DEBUG_SYSTEM_FOLDER "/usr", tree, 0);
         return;
     }
     vector_for_each (directory, &hunt->search->places->directories) {
         try_path(hunt, -1, "%s/vmlinux", *directory);
         try_path(hunt, -1, "%s/boot/vmlinux-%s", *directory, system.release);
     }
-    try_path(hunt, -1, SYSTEM_DIRECTORY "/boot/vmlinux-%s", system.release);
-    try_path(hunt, -1, SYSTEM_DIRECTORY "/lib/modules/%s/vmlinux", system.release);
+    try_path(hunt, -1, DEBUG_SYSTEM_FOLDER "/boot/vmlinux-%s", system.release);
+    try_path(hunt, -1, DEBUG_SYSTEM_FOLDER "/lib/modules/%s/vmlinux", system.release);
     try_path(hunt, -1, "/lib/modules/%s/build/vmlinux", system.release);
     try_path(hunt, -1, "/boot/vmlinux-%s", system.release);
 }
@@ -397,104 +392,16 @@ int debug_search_shared(struct debug_search *search, const struct elf_sections *
         return -1;
     struct hunt hunt = {.search = search, .id = link.id, .is_shared = true, .fd = -1};
 
-    SCOPED_FREE char *folder = folder_of(search->found ? search->found : search->path);
+    SCOPED_FREE char *folder = debug_folder_of(search->found ? search->found : search->path);
     if (name[0] == '/')
         try_path(&hunt, search->root_fd, "%s", name);
     else
         try_path(&hunt, search->root_fd, "%s/%s", folder, name);
     try_build_id(&hunt);
-    if (text_starts_with(name, SYSTEM_DIRECTORY "/"))
+    if (text_starts_with(name, DEBUG_SYSTEM_FOLDER "/"))
         vector_for_each (directory, &search->places->directories)
-            try_path(&hunt, -1, "%s%s", *directory, name + strlen(SYSTEM_DIRECTORY));
+            try_path(&hunt, -1, "%s%s", *directory, name + strlen(DEBUG_SYSTEM_FOLDER));
     try_name(&hunt, path_basename(name));
     try_servers(&hunt);
     return hunt.fd;
-}
-
-struct split_hunt {
-    struct debug_search *search;
-    unsigned to_skip;
-    int fd;
-};
-
-static void try_split(struct split_hunt *hunt, int root_fd, const char *folder, const char *name)
-{
-    if (hunt->fd >= 0)
-        return;
-    SCOPED_FREE char *path = string_format("%s/%s", folder, name);
-    SCOPED_FD int fd = open_candidate(hunt->search, root_fd, path);
-    SCOPED(elf_sections_deinit) struct elf_sections file = {0};
-    bool is_split =
-        fd >= 0 && elf_sections_init(&file, fd) &&
-        (elf_sections_find(&file, ".debug_info.dwo") || elf_sections_find(&file, ".zdebug_info.dwo"));
-    if (is_split && hunt->to_skip)
-        hunt->to_skip--;
-    else if (is_split)
-        hunt->fd = take_fd(&fd);
-}
-
-/* The build tree may have been moved or copied, so ever longer ends of @path are tried below @folder. */
-static void try_split_below(struct split_hunt *hunt, int root_fd, const char *folder, const char *path)
-{
-    size_t start = strlen(path);
-    for (unsigned depth = 0; start && depth < MAX_SPLIT_DEPTH; depth++) {
-        const char *slash = memrchr(path, '/', start);
-        try_split(hunt, root_fd, folder, slash ? slash + 1 : path);
-        start = slash ? (size_t)(slash - path) : 0;
-    }
-}
-
-static void try_everywhere(struct split_hunt *hunt, const char *path)
-{
-    const struct debug_search *search = hunt->search;
-    SCOPED_FREE char *folder = folder_of(search->path);
-    try_split(hunt, search->root_fd, path[0] == '/' ? "" : ".", path);
-    try_split_below(hunt, search->root_fd, folder, path);
-    vector_for_each (directory, &search->places->directories)
-        try_split_below(hunt, -1, *directory, path);
-}
-
-static void try_packages(struct split_hunt *hunt)
-{
-    const struct debug_search *search = hunt->search;
-    SCOPED_FREE char *path = string_format("%s.dwp", search->path);
-    try_split(hunt, search->root_fd, path[0] == '/' ? "" : ".", path);
-    vector_for_each (directory, &search->places->directories)
-        try_split_below(hunt, -1, *directory, path);
-    try_split(hunt, search->root_fd, SYSTEM_DIRECTORY, path);
-    SCOPED_FREE char *beside_debug_file = search->found ? string_format("%s.dwp", search->found) : NULL;
-    if (beside_debug_file)
-        try_split(hunt, search->root_fd, beside_debug_file[0] == '/' ? "" : ".", beside_debug_file);
-}
-
-int debug_search_split(struct debug_search *search, const char *path, unsigned skipped)
-{
-    struct split_hunt hunt = {.search = search, .to_skip = skipped, .fd = -1};
-    if (*path)
-        try_everywhere(&hunt, path);
-    else
-        try_packages(&hunt);
-    return hunt.fd;
-}
-
-int debug_unpack_mini(const struct elf_sections *binary)
-{
-    const Elf64_Shdr *section = elf_sections_find(binary, ".gnu_debugdata");
-    SCOPED_FREE uint8_t *packed = elf_section_read(binary, section, MAX_MINI_BYTES);
-    SCOPED(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-    if (!packed || lzma_stream_decoder(&stream, 2 * (uint64_t)MAX_MINI_BYTES, 0) != LZMA_OK)
-        return -1;
-    SCOPED_FD int fd = memfd_create("minidebuginfo", MFD_CLOEXEC);
-    stream.next_in = packed;
-    stream.avail_in = section->sh_size;
-    lzma_ret status = LZMA_OK;
-    while (fd >= 0 && status == LZMA_OK && stream.total_out < MAX_MINI_BYTES) {
-        uint8_t chunk[1 << 16];
-        stream.next_out = chunk;
-        stream.avail_out = sizeof(chunk);
-        status = lzma_code(&stream, LZMA_FINISH);
-        if (file_write_all(fd, chunk, sizeof(chunk) - stream.avail_out))
-            return -1;
-    }
-    return status == LZMA_STREAM_END ? take_fd(&fd) : -1;
 }

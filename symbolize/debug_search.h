@@ -11,6 +11,7 @@
 #include "lib/elf/sections.h"
 #include "symbolize/problem.h"
 
+#define DEBUG_SYSTEM_FOLDER "/usr/lib/debug"
 #define DEBUG_REJECTION_REMEDY "Install the debug file of this very build."
 
 /* Where to look, whatever the binary. */
@@ -53,12 +54,11 @@ int debug_search_separate(struct debug_search *search, const struct build_id *id
 /* The file in which dwz put what @debug shares with others. Sets @wanted if there should be one. */
 int debug_search_shared(struct debug_search *search, const struct elf_sections *debug, bool *wanted);
 
-/* A .dwo file that the binary's DWARF names, or for "" its .dwp package. Its reader checks the id, and has
- * @skipped that many so far. */
-int debug_search_split(struct debug_search *search, const char *path, unsigned skipped);
+/* One candidate, inside @root_fd if there is one. A stalled place or an untrusted owner gives -1. */
+int debug_search_open(struct debug_search *search, int root_fd, const char *path);
 
-/* The symbols in .gnu_debugdata (MiniDebugInfo), unpacked into a file in memory. */
-int debug_unpack_mini(const struct elf_sections *binary);
+/* The caller frees it. */
+char *debug_folder_of(const char *path);
 
 /* Opens only a regular file, so that a device or a pipe under that name has no effect. */
 int open_regular_file(const char *path);

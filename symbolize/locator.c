@@ -4,12 +4,13 @@
 
 #include "lib/base/scope.h"
 #include "symbolize/demangle.h"
+#include "symbolize/split_search.h"
 
 static int open_split(void *context, const char *path, unsigned skipped)
 {
     struct locator *locator = context;
     pthread_mutex_lock(&locator->search_lock);
-    int fd = debug_search_split(&locator->search, path, skipped);
+    int fd = split_search_open(&locator->search, path, skipped);
     pthread_mutex_unlock(&locator->search_lock);
     return fd;
 }

@@ -14,6 +14,7 @@
 #include "lib/base/text.h"
 #include "symbolize/handle.h"
 #include "symbolize/helper/server.h"
+#include "symbolize/split_search.h"
 
 enum {
     MAX_VARIABLES = 8
@@ -146,7 +147,7 @@ struct split_search {
 static void run_split_search(void *context)
 {
     struct split_search *split = context;
-    split->fd = debug_search_split(split->search, split->path, split->skipped);
+    split->fd = split_search_open(split->search, split->path, split->skipped);
 }
 
 static void discard_split_search(void *context)
