@@ -268,8 +268,7 @@ static void handle(void *context, const struct event *event)
         vector_for_each (stream, &collector->streams)
             profile_add_note(
                 collector_header(*stream), QUALITY_SAMPLES, NULL,
-                "up to a second went unsampled after a CPU came online or the target changed its cgroup",
-                NULL, 0);
+                "a moment went unsampled after a CPU came online or the target changed its cgroup", NULL, 0);
         break;
     case EVENT_KERNEL_SYMBOL:
         add_kernel_symbol(collector, event);

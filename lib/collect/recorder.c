@@ -228,7 +228,8 @@ static void take_in_events(struct recorder *recorder)
         kind_set_settle(&recorder->kinds);
         reach_widen(&recorder->reach, recorder->source, table);
     }
-    if (now - recorder->upkeep_at >= UPKEEP_INTERVAL)
+    /* On a starved host the round itself takes seconds, and a new CPU must not wait for another. */
+    if (clock_monotonic() - recorder->upkeep_at >= UPKEEP_INTERVAL)
         keep_up(recorder, now);
     kind_set_tend(&recorder->kinds, now);
 }

@@ -429,10 +429,15 @@ static struct error *reopen_cpu(struct perf_source *source, struct cpu *cpu)
         TRY(open_ring(source, cpu, &(bool){false}));
     TRY(replace_wide_event(source, cpu));
     ioctl(cpu->wide_fd, PERF_EVENT_IOC_ENABLE, 0);
-    merge_emit(source->options.merge);
-    struct event gap = {.type = EVENT_GAP, .cpu = cpu->number, .time = clock_monotonic()};
-    perf_tally_take(&source->tally, &gap, 0);
     return NULL;
+}
+
+/* Emitting may take seconds, so it waits until every CPU is sampled again. */
+static void announce_gap(struct perf_source *source)
+{
+    merge_emit(source->options.merge);
+    struct event gap = {.type = EVENT_GAP, .time = clock_monotonic()};
+    perf_tally_take(&source->tally, &gap, 0);
 }
 
 struct error *perf_source_repair(struct perf_source *source)
@@ -442,6 +447,7 @@ struct error *perf_source_repair(struct perf_source *source)
     SCOPED(id_list_deinit) struct id_list online = {0};
     TRY(id_list_read_cpus(&online, "online"));
     struct error *first = NULL;
+    bool has_reopened = false;
     vector_for_each (number, &online) {
         if (!find_cpu(source, *number))
             add_cpu(source, *number);
@@ -450,11 +456,14 @@ struct error *perf_source_repair(struct perf_source *source)
         if (cpu->wide_fd >= 0 && cpu->incarnation == read_incarnation(cpu->number))
             continue;
         struct error *error = reopen_cpu(source, cpu);
+        has_reopened |= !error;
         if (first)
             error_destroy(error);
         else
             first = error;
     }
+    if (has_reopened)
+        announce_gap(source);
     return first;
 }
 
