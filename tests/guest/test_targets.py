@@ -126,17 +126,24 @@ def test_names_bpf_programs(record, script):
 
 @pytest.mark.parametrize("target", ["-a", ""])
 def test_cpus_that_go_offline_and_come_online(record, target):
+    """A CPU's own event has to be opened anew, which shows among the descriptors. A thread's lives on."""
     recording = record(f"""
         export cpus=/sys/devices/system/cpu
         trap 'echo 1 | tee $cpus/cpu[123]/online' EXIT
         echo 0 >$cpus/cpu2/online
         $record {target} -- sh -ec '
+            events() {{ find /proc/$PPID/fd -lname "*perf_event*" 2>/dev/null || true; }}
+            bring_online() {{
+                before=$(events)
+                echo 1 >$cpus/cpu$1/online
+                while [ -n "{target}" ] && [ "$(events)" = "$before" ]; do sleep 0.2; done
+            }}
             taskset -c 3 lives renames 300 lives
             echo 0 >$cpus/cpu3/online
-            echo 1 >$cpus/cpu2/online
-            taskset -c 2 split 2000
-            echo 1 >$cpus/cpu3/online
-            taskset -c 3 stacks deep 2000'
+            bring_online 2
+            taskset -c 2 split 1000
+            bring_online 3
+            taskset -c 3 stacks deep 1000'
     """)
     folded = recording.folded
     assert ("came online" in recording.stderr) == (target == "-a")
