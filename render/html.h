@@ -1,6 +1,6 @@
 /*
  * The parts of the HTML viewer, for a page that mounts it and fetches profiles itself.
- * render_html() joins them into one file. docs/viewer.md describes the component.
+ * render_html() joins them into one file. web/viewer.js says how to mount it.
  */
 #pragma once
 

@@ -18,6 +18,7 @@ enum {
     MAX_OPEN_BYTES = 64 << 20,
     MAX_UNSAVED_BYTES = 16 << 20,
     MAX_OTHER_UNSAVED_BYTES = 4 << 20, /* Of each stream but that of CPU time. */
+    /* Beyond so many lost windows, neighbours are joined, which makes their times less exact. */
     MAX_WRITE_OFFS = 256,
     BUSY_SHARE_DIVISOR = 100, /* A target is busy from a hundredth of a CPU. */
     MAX_REMEMBERED_WARNINGS = 256,

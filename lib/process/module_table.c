@@ -16,7 +16,7 @@ enum {
     MAX_IDLE_MODULES = 256,
     CHECKS_A_SECOND = 64,
     MAX_COPIED_BYTES = 256 << 20,
-    ARCHIVE_BYTES_A_SWEEP = 4 << 20,
+    ARCHIVE_BYTES_A_SWEEP = 4 << 20, /* The pace of copying, once the first MAX_COPIED_BYTES are spent. */
     CHEAPEST_ARCHIVE_SEARCH = 64 << 10,
 };
 

@@ -248,7 +248,12 @@ export class Viewer {
 }
 
 /**
- * Fills `container`, which needs a height, with a viewer.
+ * Fills `container`, which needs a height, with a viewer. render/html.h writes this module, its style sheet
+ * and `data`. Serve all three from the same build, because the JSON is internal and may change.
+ *
+ * setData() keeps the search, the zoom and the other choices. setState() takes the fragment's keys, with
+ * strings as values. The viewer leaves the page's styles and fragment keys alone, adds only `visited` to
+ * `history.state`, and takes only key presses made inside it or with nothing in focus.
  * @param {HTMLElement} container
  * @param {ViewerData} data
  * @param {ViewerOptions} options

@@ -251,6 +251,7 @@ const CASES = Object.keys(KINDS).flatMap((name) => [false, true].map((isComparis
 test("text, JSON, SVG and the viewer agree on a comparison of filtered waits", ({ page }) =>
     checkOutputs(page, WAITS, true, 1));
 
+/** SMOLDER_SEED varies the long tests. */
 const FIRST_SEED = Number(process.env.SMOLDER_SEED ?? 100);
 
 // Seeds in a row take the views and the terms in turn, so each kind meets them all.

@@ -1,4 +1,8 @@
-"""Each BPF program on Debian's kernels. An older verifier may load one and still drop some branches."""
+"""Each BPF program on Debian's kernels. An older verifier may load one and still drop some branches.
+
+`-k each_runtime` checks only the runtimes' readers. The verifier of 6.1 rounds each function's stack up to
+32 bytes, of the 512 that a chain of calls may take.
+"""
 import contextlib
 import re
 

@@ -1,4 +1,7 @@
-"""Through any mix of faults, what history kept and what it says it lost add up to what the target used."""
+"""Through any mix of faults, what history kept and what it says it lost add up to what the target used.
+
+SMOLDER_SEED varies the long test, and SMOLDER_FAULT_SECONDS sets its length.
+"""
 import bisect
 import contextlib
 import json

@@ -46,7 +46,10 @@ static int open_session(struct session_request request)
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request));
 }
 
-/* A kernel that has them gets as far as seeing that a folder cannot be probed. */
+/*
+ * Without sessions every return is trapped too, as it is for an allocator inside the program. A kernel that
+ * has them gets as far as seeing that a folder cannot be probed.
+ */
 static bool has_sessions(void)
 {
     const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}};

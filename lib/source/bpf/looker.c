@@ -26,7 +26,7 @@ void look_scope_deinit(struct look_scope *scope)
 #define SHORTEST_SLICE (100 * MICROSECOND)
 
 enum {
-    MAX_WEIGHT = 3, /* A late look stands for up to this many periods. */
+    MAX_WEIGHT = 3, /* A late look stands for up to this many periods. Any more count as lost. */
     COPIES_PER_LOOK = 256,
     MAX_SAVED_COPIES = 16384,
     IDS_PER_READ = 1024,

@@ -112,6 +112,7 @@ static __always_inline void spend_allowance(__u64 *whole_at, __u64 now)
     *whole_at = (*whole_at > now ? *whole_at : now) + ALLOWANCE_GAP;
 }
 
+/* A block of d bytes, below the interval I, is kept with the chance d/I, and weighs I. */
 static __always_inline bool is_drawn(__u64 size, __u64 mean_gap)
 {
     return (bpf_get_prandom_u32() * mean_gap) >> 32 < size;

@@ -30,7 +30,10 @@ const volatile __u64 shortest_wait;
 __u64 is_scouting, flushed_at, lost_waits, lost_time;
 __u64 threshold, reviewed_at, spent;
 
-/* Moves the threshold so as to keep to the budget. CPUs may race here, and any outcome is unbiased. */
+/*
+ * A wait d below the threshold T is kept with the chance d/T, and weighs T. This moves the threshold so as
+ * to keep to the budget. CPUs may race here, and any outcome is unbiased.
+ */
 static __always_inline void spend(const struct capture_record *record)
 {
     __u64 elapsed = record->time - reviewed_at;

@@ -12,6 +12,10 @@ enum {
     HAS_LINE_TABLE = 1,
 };
 
+/*
+ * Under -XX:-UsePerfData there is no count, and a JVM's first samples come before it has been read. Then only
+ * the reuse of a method that is in the cache is noticed.
+ */
 static void check_unloading(struct method_cache *cache, struct vm *vm)
 {
     int64_t now = target_memory_now(vm->memory);

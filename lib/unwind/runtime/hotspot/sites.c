@@ -3,6 +3,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
+/*
+ * A compiled caller is checked again after this long, or after any unloading. The second time applies while
+ * its own caller is a known one. Other code that calls from the very same address meanwhile is misnamed.
+ */
 #define CALL_TRUST_TIME (2 * SECOND)
 #define KNOWN_CALLER_TRUST_TIME (60 * SECOND)
 
