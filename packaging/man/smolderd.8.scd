@@ -20,10 +20,15 @@ Profiles reveal what every user is running. The socket and the history admit roo
 
 # OPTIONS
 
-Each long option is also a key of the config file, as in *retain = 3d*. Flags win.
+Each long option is also a key of the config file, as in *retain = 3d*. A *#* or *;* begins a comment
+at the start of a line or after a space. A value may be quoted, and an unknown key is an error. Flags
+win, and a target among them replaces the file's.
 
 ## Target
 ; options smolderd: Target
+
+*--unit* and *--comm* follow restarts, and *--pid* does not. When its processes have exited, their
+history is still served.
 
 ## Sampling
 ; options smolderd: Sampling
@@ -32,11 +37,26 @@ Each long option is also a key of the config file, as in *retain = 3d*. Flags wi
 ## History
 ; options smolderd: History
 
+*--window* is from 100ms to 10m, and windows end on round times. *--waits* is from 0.1 to 100.
+
+The unit can write only to its default folders. To move *--state-dir* or *--socket*, add
+*ReadWritePaths=* with *systemctl edit smolder*.
+
 ## Incidents
 ; options smolderd: Incidents
 
+Every window must stay above a threshold for *--incident-hold*, and fall below it before it counts
+again. An OOM kill needs no hold, but within *--incident-gap* it is only counted. High load keeps the
+gap only from other incidents of load.
+
+With a target narrower than the host, pressure counts only as far as the target waits too. For I/O and
+memory, that needs *--waits*. Where samples were lost, load is the kernel's count. A window that lost
+most of its samples fires only if the one before did too.
+
 ## Serving
 ; options smolderd: Serving
+
+*--listen* also takes *[::1]:4747*, and port 0 for a free one.
 
 ## Pushing
 ; options smolderd: Pushing
@@ -47,7 +67,9 @@ Each long option is also a key of the config file, as in *retain = 3d*. Flags wi
 # SIGNALS
 
 *SIGHUP*
-	Reads the config and token files again. If they are bad, it logs why and changes nothing.
+	Reads the config and token files again, as *systemctl reload smolder* does. If they are bad, it logs
+	why and changes nothing. The same holds if they change *state-dir*, *socket*, *listen*, *debug-dir*
+	or *vmlinux*, which take a restart.
 
 *SIGTERM*, *SIGINT*
 	Saves the open window and exits.
@@ -73,7 +95,8 @@ _/run/smolder/smolder.sock.bookmark_
 
 # EXIT STATUS
 
-0 after a signal, 1 for failure and 2 for bad settings.
+0 after a signal. 1 for failure, as when another daemon has the folder or the socket. 2 for bad
+settings, which systemd does not retry.
 
 # EXAMPLES
 
