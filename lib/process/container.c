@@ -14,12 +14,16 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
 #define CONTAINERD_TASKS "containerd/io.containerd.runtime.v2.task/"
+#define USER_SLICE "/user.slice/user-"
 #define LONGEST_PAUSE (300 * SECOND)
 
 enum {
-    LARGEST_FILE = 2 << 20,
+    /* For all matches of one pattern. Parsing can take a hundred times the memory, so users get less. */
+    MOST_BYTES = 2 << 20,
+    MOST_BYTES_AT_HOME = 256 << 10,
     MOST_ENTRIES = 4096, /* Of one folder. */
     MOST_MATCHES = 16,   /* Of one pattern. */
+    MOST_NESTED = 3,
     MOST_REMEMBERED = 2048
 };
 
@@ -42,6 +46,7 @@ struct search {
     int root_fd;
     char id[FULL_CONTAINER_ID_LENGTH + 1];
     int matches_left;
+    size_t bytes_left;
     struct container_names names;
 };
 
@@ -57,12 +62,12 @@ static void set_name(char *name, const char *text)
         snprintf(name, CONTAINER_NAME_SIZE, "%s", text);
 }
 
-static char *read_text(int root_fd, const char *path, size_t *length)
+static char *read_text(int root_fd, const char *path, size_t limit, size_t *length)
 {
     SCOPED_FD int handle = root_file_find(root_fd, path);
     struct stat status;
     if (handle < 0 || fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size > LARGEST_FILE)
+        (size_t)status.st_size > limit)
         return NULL;
     SCOPED_FD int fd = root_file_reopen(handle);
     *length = (size_t)status.st_size;
@@ -70,38 +75,48 @@ static char *read_text(int root_fd, const char *path, size_t *length)
     return file_read_at(fd, text, *length, 0) ? TAKE(text) : NULL;
 }
 
-static struct json_t *read_json(const struct search *search, const char *path)
+static struct json_t *read_json(struct search *search, const char *path)
 {
-    size_t length;
-    SCOPED_FREE char *text = read_text(search->root_fd, path, &length);
+    size_t length = 0;
+    SCOPED_FREE char *text = read_text(search->root_fd, path, search->bytes_left, &length);
+    search->bytes_left -= length;
     return text ? json_tree_parse(text, length) : NULL;
 }
 
-/* The kubelet's labels, which CRI-O and Docker keep, then containerd's own words for them, and nerdctl's. */
-static void read_labels(struct container_names *names, const struct json_t *labels)
+/* A pod's or an image's author can set any key that the runtime does not, so each has only its own read. */
+static void read_containerd(struct search *search, const char *path)
+{
+    SCOPED(json_tree_release) struct json_t *config = read_json(search, path);
+    const struct json_t *annotations = json_tree_member(config, "annotations");
+    struct container_names *names = &search->names;
+    set_name(names->namespace, json_tree_text_at(annotations, "io.kubernetes.cri.sandbox-namespace"));
+    set_name(names->pod, json_tree_text_at(annotations, "io.kubernetes.cri.sandbox-name"));
+    set_name(names->container, json_tree_text_at(annotations, "io.kubernetes.cri.container-name"));
+    if (!has_names(names))
+        set_name(names->container, json_tree_text_at(annotations, "nerdctl/name"));
+}
+
+static void read_kubelet_labels(struct container_names *names, const struct json_t *labels)
 {
     set_name(names->namespace, json_tree_text_at(labels, "io.kubernetes.pod.namespace"));
     set_name(names->pod, json_tree_text_at(labels, "io.kubernetes.pod.name"));
     set_name(names->container, json_tree_text_at(labels, "io.kubernetes.container.name"));
-    set_name(names->namespace, json_tree_text_at(labels, "io.kubernetes.cri.sandbox-namespace"));
-    set_name(names->pod, json_tree_text_at(labels, "io.kubernetes.cri.sandbox-name"));
-    set_name(names->container, json_tree_text_at(labels, "io.kubernetes.cri.container-name"));
-    if (!has_names(names))
-        set_name(names->container, json_tree_text_at(labels, "nerdctl/name"));
 }
 
-static void read_bundle(struct search *search, const char *path)
+static void read_crio(struct search *search, const char *path)
 {
     SCOPED(json_tree_release) struct json_t *config = read_json(search, path);
-    read_labels(&search->names, json_tree_member(config, "annotations"));
+    read_kubelet_labels(&search->names, json_tree_member(config, "annotations"));
 }
 
+/* A container inherits its image's labels, so they count only under a name of the kubelet's making. */
 static void read_docker(struct search *search, const char *path)
 {
     SCOPED(json_tree_release) struct json_t *config = read_json(search, path);
     const char *name = json_tree_text_at(config, "Name");
     set_name(search->names.container, name ? path_basename(name) : NULL);
-    read_labels(&search->names, json_tree_member(json_tree_member(config, "Config"), "Labels"));
+    if (name && text_starts_with(name, "/k8s_"))
+        read_kubelet_labels(&search->names, json_tree_member(json_tree_member(config, "Config"), "Labels"));
 }
 
 static void read_podman(struct search *search, const char *path)
@@ -134,9 +149,9 @@ struct place {
 };
 
 static const struct place host_places[] = {
-    {"run/" CONTAINERD_TASKS "*/@/config.json", read_bundle},
-    {"run/k3s/" CONTAINERD_TASKS "*/@/config.json", read_bundle},
-    {"run/containers/storage/*-containers/@/userdata/config.json", read_bundle},
+    {"run/" CONTAINERD_TASKS "*/@/config.json", read_containerd},
+    {"run/k3s/" CONTAINERD_TASKS "*/@/config.json", read_containerd},
+    {"run/containers/storage/*-containers/@/userdata/config.json", read_crio},
     {"var/lib/docker/containers/@/config.v2.json", read_docker},
     /* It serves any runtime, but the kubelet makes it only once the container has started. */
     {"var/log/containers/*_*_*-@.log", read_log_name},
@@ -189,23 +204,23 @@ static void read_places(struct search *search, const char *folder, const struct 
                                                          place->pattern, search->id, mark + 1)
                                          : string_copy(place->pattern);
         search->matches_left = MOST_MATCHES;
+        search->bytes_left = places == home_places ? MOST_BYTES_AT_HOME : MOST_BYTES;
         /* A stall in one place must not hide the others. */
         if (deadline_step(hash_pair(hash_bytes(folder, strlen(folder)), (uintptr_t)place)))
             read_matches(search, place, folder, pattern);
     }
 }
 
-/* The home of the user whose slice holds @path, or NULL. So a user's files name only their own containers. */
+/* The home of the user whose slice holds @path, or NULL. */
 static char *find_home(int root_fd, const char *path)
 {
-    static const char slice[] = "/user.slice/user-";
     size_t length;
     SCOPED_FREE char *text =
-        text_starts_with(path, slice) ? read_text(root_fd, "/etc/passwd", &length) : NULL;
+        text_starts_with(path, USER_SLICE) ? read_text(root_fd, "/etc/passwd", MOST_BYTES, &length) : NULL;
     SCOPED_FILE FILE *users = text ? fmemopen(text, length, "r") : NULL;
     char buffer[4096];
     for (struct passwd user, *found; users && fgetpwent_r(users, &user, buffer, sizeof(buffer), &found) == 0;)
-        if (user.pw_uid == strtoul(path + strlen(slice), NULL, 10))
+        if (user.pw_uid == strtoul(path + strlen(USER_SLICE), NULL, 10))
             return string_copy(user.pw_dir);
     return NULL;
 }
@@ -228,19 +243,40 @@ static void read_chosen_id(struct search *search, const char *path)
         set_name(search->names.container, path_basename(bundle));
 }
 
+/* A user can make a cgroup of any name below their own systemd, so the host's files do not speak for it. */
+static bool is_made_by_a_user(const char *path)
+{
+    return fnmatch(USER_SLICE "[1-9]*.slice/user@*", path, 0) == 0;
+}
+
+/* A user's files name only their own containers, and put none in a pod. */
+static void read_id(struct search *search, const char *path, const char *id)
+{
+    memcpy(search->id, id, FULL_CONTAINER_ID_LENGTH);
+    if (!is_made_by_a_user(path))
+        read_places(search, "", host_places);
+    SCOPED_FREE char *home = has_names(&search->names) ? NULL : find_home(search->root_fd, path);
+    if (!home)
+        return;
+    read_places(search, home, home_places);
+    *search->names.namespace = *search->names.pod = '\0';
+}
+
+/* The outermost container that has names gives them, since it can call the cgroups inside it anything. */
 struct container_names container_names_read(int root_fd, const char *path)
 {
     struct search search = {.root_fd = root_fd};
-    const char *id = container_id_in(path);
-    if (!id) {
-        read_chosen_id(&search, path);
-        return search.names;
+    SCOPED_FREE char *folders = string_copy(path);
+    int ids_left = MOST_NESTED;
+    for (char *rest = folders, *name; ids_left && !has_names(&search.names) && (name = strsep(&rest, "/"));) {
+        const char *id = container_id_in(name);
+        if (!id)
+            continue;
+        read_id(&search, path, id);
+        ids_left--;
     }
-    memcpy(search.id, id, FULL_CONTAINER_ID_LENGTH);
-    read_places(&search, "", host_places);
-    SCOPED_FREE char *home = has_names(&search.names) ? NULL : find_home(root_fd, path);
-    if (home)
-        read_places(&search, home, home_places);
+    if (!container_id_in(path))
+        read_chosen_id(&search, path);
     return search.names;
 }
 

@@ -20,7 +20,7 @@ struct container_names {
 const char *container_id_in(const char *path);
 
 /*
- * Names the container that holds the cgroup at @path, which may be NULL. Any thread may call.
+ * Names the outermost container that holds the cgroup at @path, which may be NULL. Any thread may call.
  * The files are read in a deadline call. Names are remembered for the whole process, and a search that
  * fails is repeated ever more rarely.
  */

@@ -8,9 +8,11 @@
 #include "tests/unit/symbol_fixture.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define OTHER_ID "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
 #define SCOPE "/system.slice/runtime-" ID ".scope"
 #define TASKS "run/containerd/io.containerd.runtime.v2.task/"
 #define DOCKER "var/lib/docker/containers/" ID "/config.v2.json"
+#define HOME_DOCKER "home/a/.local/share/docker/containers/" ID "/config.v2.json"
 #define STORAGE "containers/storage/overlay-containers/"
 #define LIST "[{\"id\":\"1\",\"names\":[\"other\"]},7,{\"id\":\"" ID "\",\"names\":[\"web\"]}]"
 #define LABELS                                                                         \
@@ -63,6 +65,40 @@ TEST(a_user_names_only_their_own)
     assert_names("/user.slice/user-1000.slice/libpod-" ID ".scope", "//web");
     assert_names("/user.slice/user-1001.slice/libpod-" ID ".scope", "//");
     assert_names(SCOPE, "//");
+}
+
+TEST(a_user_cannot_pass_for_the_hosts_containers)
+{
+    static const char *const own = "/user.slice/user-1000.slice/user@1000.service/docker-" ID ".scope";
+    lay_out(DOCKER, "{\"Name\":\"/web\"}");
+    fixture_run("mkdir -p etc; echo a:x:1000:1::/home/a: >etc/passwd");
+    assert_names(own, "//");
+    assert_names("/user.slice/user-1000.slice/session-1.scope/libpod-payload-" ID, "//web");
+    assert_names("/user.slice/user-0.slice/user@0.service/docker-" ID ".scope", "//web");
+
+    lay_out(HOME_DOCKER, "{\"Name\":\"/k8s_app\",\"Config\":{\"Labels\":" LABELS "}}");
+    assert_names(own, "//app");
+    fixture_run("head -c 300000 /dev/zero | tr '\\0' ' ' >>" HOME_DOCKER);
+    assert_names(own, "//");
+}
+
+TEST(a_pod_or_an_image_cannot_choose_its_names)
+{
+    lay_out("run/" STORAGE ID "/userdata/config.json",
+            "{\"annotations\":{\"io.kubernetes.cri.sandbox-namespace\":\"kube-system\","
+            "\"io.kubernetes.pod.namespace\":\"shop\",\"io.kubernetes.pod.name\":\"till-0\"}}");
+    assert_names(SCOPE, "shop/till-0/");
+    lay_out(DOCKER, "{\"Name\":\"/web\",\"Config\":{\"Labels\":" LABELS "}}");
+    assert_names(SCOPE, "//web");
+}
+
+TEST(what_is_inside_a_container_has_its_names)
+{
+    lay_out(DOCKER, "{\"Name\":\"/web\"}");
+    assert_names(SCOPE "/docker/" OTHER_ID, "//web");
+    assert_names("/docker/" OTHER_ID SCOPE, "//web");
+    fixture_run("mkdir -p var/log/containers; touch var/log/containers/a_b_c-" OTHER_ID ".log");
+    assert_names(SCOPE "/docker/" OTHER_ID, "//web");
 }
 
 TEST(odd_files_name_nothing)
@@ -143,6 +179,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SYMBOL_TEST(each_runtime_has_its_place),
         SYMBOL_TEST(a_user_names_only_their_own),
+        SYMBOL_TEST(a_user_cannot_pass_for_the_hosts_containers),
+        SYMBOL_TEST(a_pod_or_an_image_cannot_choose_its_names),
+        SYMBOL_TEST(what_is_inside_a_container_has_its_names),
         SYMBOL_TEST(odd_files_name_nothing),
         SYMBOL_TEST(paths_in_a_namespace_become_the_hosts),
         SYMBOL_TEST(a_name_wins_over_the_start_of_an_id),
