@@ -6,7 +6,6 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/time_range.h"
-#include "lib/profile/timing.h"
 #include "lib/store/coverage.h"
 #include "lib/store/wall.h"
 
@@ -33,21 +32,12 @@ struct error *fetch_kind_check(struct fetch_kind kind)
 
 static void write_labels(const struct view *view, struct sink *target)
 {
-    SCOPED(string_table_deinit) struct string_table keys;
-    string_table_init(&keys);
-    vector_for_each (filter, &view->filters)
-        string_table_intern(&keys, filter->key, strlen(filter->key));
-    if (view_needs_label(view, "container_name"))
-        string_table_intern(&keys, "container_name", strlen("container_name"));
-    vector_for_each (root, &view->roots)
-        string_table_intern(&keys, *root, strlen(*root));
-    for (const char *const *key = thread_label_keys; view->sample_times && *key; key++)
-        string_table_intern(&keys, *key, strlen(*key));
-    sink_string(target, view->roots_given ? "&labels=context" : "&labels=comm");
-    for (string_id key = 1; key < keys.entries.count; key++) {
-        sink_byte(target, ',');
-        http_write_escaped(target, keys.entries.items[key].text);
-    }
+    const char *lead = "&labels=";
+    for (const char *const *key = view_recorded_keys; *key; key++)
+        if (view_needs_label(view, *key)) {
+            sink_printf(target, "%s%s", lead, *key);
+            lead = ",";
+        }
 }
 
 static char *build_target(const struct smol_selection *selection, bool is_wall, bool is_for_older_daemon)

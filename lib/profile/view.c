@@ -8,14 +8,14 @@
 #include "lib/base/text.h"
 #include "lib/profile/timing.h"
 
-static const char *const recorded_keys[] = {
+const char *const view_recorded_keys[] = {
     "comm",      "pid",      "thread",         "tid",     "cpu",     "cgroup", "unit",   "container", "pod",
-    "namespace", "pod_name", "container_name", "context", "softirq", "state",  "reason", "ancestors"};
+    "namespace", "pod_name", "container_name", "context", "softirq", "state",  "reason", "ancestors", NULL};
 
 static bool is_recorded_key(const char *key)
 {
-    for (size_t i = 0; i < ARRAY_LENGTH(recorded_keys); i++)
-        if (text_equals(key, recorded_keys[i]))
+    for (size_t i = 0; view_recorded_keys[i]; i++)
+        if (text_equals(key, view_recorded_keys[i]))
             return true;
     return false;
 }
@@ -33,8 +33,8 @@ static struct error *unknown_key(const char *key)
 {
     struct sink keys;
     sink_init_memory(&keys);
-    for (size_t i = 0; i < ARRAY_LENGTH(recorded_keys); i++)
-        sink_printf(&keys, "%s%s", i ? ", " : "", recorded_keys[i]);
+    for (size_t i = 0; view_recorded_keys[i]; i++)
+        sink_printf(&keys, "%s%s", i ? ", " : "", view_recorded_keys[i]);
     SCOPED_FREE char *list = sink_take(&keys, NULL);
     return error_remedy(error_usage("there is no label '%s'", key), "Smolder records these: %s.", list);
 }

@@ -60,6 +60,7 @@ struct view {
 };
 
 extern const struct option_spec view_option_specs[];
+extern const char *const view_recorded_keys[]; /* Ends with NULL. */
 
 void view_deinit(struct view *view);
 void view_add_filter(struct view *view, const char *key, const char *glob, bool negated);
