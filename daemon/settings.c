@@ -304,6 +304,7 @@ static struct error *load(struct settings *settings, struct settings *flags, int
     TRY(read_config(settings, flags->config_path,
                     target_is_given(&flags->target) ? &flags->target : &settings->target));
     TRY(parse_flags(settings, argc, argv));
+    TRY(pyroscope_check_labels(&settings->labels, settings->push_service));
     return check_access(settings);
 }
 

@@ -9,6 +9,7 @@
 
 #define FIRST_BACKOFF SECOND
 #define LONGEST_BACKOFF (60 * SECOND)
+#define WARNING_INTERVAL (60 * SECOND)
 #define SEND_TIMEOUT (20 * SECOND)
 #define FAREWELL_TIMEOUT (3 * SECOND)
 /* The server refuses what is an hour old. */
@@ -38,8 +39,8 @@ struct pusher {
     char *ingest_url, *labels, *tenant, *service_key; /* NULL when off. */
     struct upload_list queue;                         /* Oldest first. */
     size_t queued_bytes;
-    int64_t backoff, retry_at;
-    bool closing, finished;
+    int64_t backoff, retry_at, quiet_until;
+    bool has_warned, closing, finished;
     struct pusher_report report;
 };
 
@@ -52,14 +53,30 @@ static struct upload take(struct pusher *pusher, size_t position)
     return taken;
 }
 
-static struct upload take_next(struct pusher *pusher)
+static size_t find_next(const struct pusher *pusher)
 {
     const struct upload *uploads = pusher->queue.items;
     size_t next = 0;
     for (size_t i = 1; i < pusher->queue.count && uploads[next].rebuffs >= PATIENCE; i++)
         if (uploads[i].rebuffs / PATIENCE < uploads[next].rebuffs / PATIENCE)
             next = i;
-    return take(pusher, next);
+    return next;
+}
+
+/*
+ * Pyroscope 2 answers only once an upload is stored, which takes about half a second. So a window's
+ * services go together, unless the server is failing. They share no series, so their order is free.
+ */
+static size_t take_batch(struct pusher *pusher, struct upload *batch)
+{
+    size_t count = 0, most = pusher->backoff ? 1 : HTTP_MOST_EXCHANGES;
+    while (count < most && pusher->queue.count) {
+        size_t next = find_next(pusher);
+        if (count && pusher->queue.items[next].span.start != batch->span.start)
+            break;
+        batch[count++] = take(pusher, next);
+    }
+    return count;
 }
 
 static void enqueue(struct pusher *pusher, struct upload upload)
@@ -113,30 +130,80 @@ static void add_window(void *context, const struct profile *window)
     pthread_cond_broadcast(&pusher->changed);
 }
 
-static enum outcome send_upload(struct pusher *pusher, const char *url, const char *tenant_header,
-                                const struct upload *upload, struct error **problem)
+/* Called with the lock held, which it lets go of meanwhile. */
+static void send_batch(struct pusher *pusher, const struct upload *batch, struct http_exchange *exchanges,
+                       size_t count)
 {
-    const char *headers[] = {"Content-Type: application/octet-stream", "Expect:", tenant_header};
-    struct http_call call = {.url = url,
-                             .body = upload->body,
-                             .body_size = upload->size,
-                             .headers = {.items = headers, .count = ARRAY_LENGTH(headers) - !tenant_header},
-                             .timeout = SEND_TIMEOUT,
-                             .max_reply = MAX_COMPLAINT,
-                             .cancelled = &pusher->cancelled,
-                             .session = &pusher->session};
-    SCOPED(http_reply_deinit) struct http_reply reply = {0};
-    *problem = http_call_send(&call, &reply);
-    if (*problem)
+    SCOPED_FREE char *tenant = pusher->tenant ? string_format("X-Scope-OrgID: %s", pusher->tenant) : NULL;
+    const char *headers[] = {"Content-Type: application/octet-stream", "Expect:", tenant};
+    char *urls[HTTP_MOST_EXCHANGES];
+    for (size_t i = 0; i < count; i++) {
+        urls[i] = pyroscope_url(pusher->ingest_url, pusher->labels, &batch[i]);
+        exchanges[i].call =
+            (struct http_call){.url = urls[i],
+                               .body = batch[i].body,
+                               .body_size = batch[i].size,
+                               .headers = {.items = headers, .count = ARRAY_LENGTH(headers) - !tenant},
+                               .timeout = SEND_TIMEOUT,
+                               .max_reply = MAX_COMPLAINT,
+                               .cancelled = &pusher->cancelled};
+    }
+    pthread_mutex_unlock(&pusher->lock);
+    http_session_send(&pusher->session, exchanges, count);
+    pthread_mutex_lock(&pusher->lock);
+    for (size_t i = 0; i < count; i++)
+        free(urls[i]);
+}
+
+/* Leaves the reason for any outcome but the first in @exchange's failure. */
+static enum outcome judge(struct http_exchange *exchange)
+{
+    const struct http_reply *reply = &exchange->reply;
+    if (exchange->failure)
         return UPLOAD_POSTPONED;
-    if (reply.status / 100 == 2)
+    if (reply->status / 100 == 2)
         return UPLOAD_ACCEPTED;
-    *problem = error_create("the server answered %d %.*s", reply.status, (int)strcspn(reply.body, "\r\n"),
-                            reply.body);
-    if (pyroscope_refuses_for_good(&reply))
+    exchange->failure = error_create("the server answered %d %.*s", reply->status,
+                                     (int)strcspn(reply->body, "\r\n"), reply->body);
+    if (pyroscope_refuses_for_good(reply))
         return UPLOAD_REFUSED;
     /* Any other answer is about the server or our settings, which may yet be mended. */
-    return reply.status == 422 || reply.status == 429 ? UPLOAD_REBUFFED : UPLOAD_POSTPONED;
+    return reply->status == 422 || reply->status == 429 ? UPLOAD_REBUFFED : UPLOAD_POSTPONED;
+}
+
+/* Returns false if @upload has to wait. */
+static bool settle(struct pusher *pusher, struct upload upload, enum outcome outcome)
+{
+    pusher->report.sent += outcome == UPLOAD_ACCEPTED;
+    pusher->report.failures += outcome != UPLOAD_ACCEPTED;
+    pusher->report.dropped += outcome == UPLOAD_REFUSED;
+    upload.rebuffs += outcome == UPLOAD_REBUFFED;
+    if (outcome == UPLOAD_REBUFFED || outcome == UPLOAD_POSTPONED) {
+        enqueue(pusher, upload);
+        return false;
+    }
+    upload_deinit(&upload);
+    return true;
+}
+
+/* A server that takes some services and refuses others must not fill the log. Lets go of the lock to write.
+ */
+static void log_change(struct pusher *pusher)
+{
+    struct pusher_report report = pusher->report;
+    bool is_failing = *report.problem;
+    if (is_failing == pusher->has_warned || (is_failing && clock_monotonic() < pusher->quiet_until))
+        return;
+    pusher->has_warned = is_failing;
+    if (is_failing)
+        pusher->quiet_until = clock_monotonic() + WARNING_INTERVAL;
+    pthread_mutex_unlock(&pusher->lock);
+    if (is_failing)
+        log_warning(error_remedy(error_create("cannot push to %s: %s", report.server, report.problem),
+                                 "Check --push and the server. History on this host is not affected."));
+    else
+        log_info("pushing to %s again", report.server);
+    pthread_mutex_lock(&pusher->lock);
 }
 
 /* Hosts that lost their server together must not all come back together. */
@@ -147,37 +214,29 @@ static void back_off(struct pusher *pusher)
     pusher->retry_at = now + pusher->backoff - (int64_t)(hash_integer(now) % (uint64_t)(pusher->backoff / 2));
 }
 
-/* Called with the lock held, which it lets go of meanwhile. Returns false if the upload has to wait. */
+/* Called with the lock held, which it lets go of meanwhile. Returns false if an upload has to wait. */
 static bool push_next(struct pusher *pusher)
 {
-    struct upload upload = take_next(pusher);
-    struct pusher_report *report = &pusher->report, before = *report;
-    SCOPED_FREE char *url = pyroscope_url(pusher->ingest_url, pusher->labels, &upload);
-    SCOPED_FREE char *tenant = pusher->tenant ? string_format("X-Scope-OrgID: %s", pusher->tenant) : NULL;
-    pthread_mutex_unlock(&pusher->lock);
-    struct error *problem;
-    enum outcome outcome = send_upload(pusher, url, tenant, &upload, &problem);
-    if (problem && !*before.problem)
-        log_warning(error_remedy(error_create("cannot push to %s: %s", before.server, problem->message),
-                                 "Check --push and the server. History on this host is not affected."));
-    else if (!problem && *before.problem)
-        log_info("pushing to %s again", before.server);
-    pthread_mutex_lock(&pusher->lock);
-
-    snprintf(report->problem, sizeof(report->problem), "%s", problem ? problem->message : "");
-    error_destroy(problem);
-    report->sent += outcome == UPLOAD_ACCEPTED;
-    report->failures += outcome != UPLOAD_ACCEPTED;
-    report->dropped += outcome == UPLOAD_REFUSED;
-    upload.rebuffs += outcome == UPLOAD_REBUFFED;
-    if (outcome == UPLOAD_REBUFFED || outcome == UPLOAD_POSTPONED) {
-        enqueue(pusher, upload);
-        back_off(pusher);
-        return false;
+    struct upload batch[HTTP_MOST_EXCHANGES];
+    struct http_exchange exchanges[HTTP_MOST_EXCHANGES] = {0};
+    size_t count = take_batch(pusher, batch);
+    send_batch(pusher, batch, exchanges, count);
+    struct pusher_report *report = &pusher->report;
+    *report->problem = '\0';
+    bool is_done = true;
+    for (size_t i = 0; i < count; i++) {
+        is_done &= settle(pusher, batch[i], judge(&exchanges[i]));
+        if (exchanges[i].failure)
+            snprintf(report->problem, sizeof(report->problem), "%s", exchanges[i].failure->message);
+        error_destroy(exchanges[i].failure);
+        http_reply_deinit(&exchanges[i].reply);
     }
-    upload_deinit(&upload);
-    pusher->backoff = 0;
-    return true;
+    if (is_done)
+        pusher->backoff = 0;
+    else
+        back_off(pusher);
+    log_change(pusher);
+    return is_done;
 }
 
 static void *push(void *context)
@@ -253,7 +312,8 @@ void pusher_configure(struct pusher *pusher, const struct settings *settings)
     SCOPED_LOCK(&pusher->lock);
     forget_settings(pusher);
     *pusher->report.server = *pusher->report.problem = '\0';
-    pusher->backoff = pusher->retry_at = 0;
+    pusher->backoff = pusher->retry_at = pusher->quiet_until = 0;
+    pusher->has_warned = false;
     if (settings->push_url) {
         pusher->ingest_url = pyroscope_ingest_url(settings->push_url);
         pusher->labels = pyroscope_labels(system.nodename, &settings->labels);

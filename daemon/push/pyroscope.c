@@ -47,6 +47,21 @@ struct error *pyroscope_check_service_key(const char *key)
                         (int)keys.length, keys.bytes);
 }
 
+struct error *pyroscope_check_labels(const struct string_list *labels, const char *service_key)
+{
+    vector_for_each (label, labels) {
+        SCOPED_FREE char *key = memory_copy(*label, strcspn(*label, "="));
+        bool is_taken = text_equals(key, "service_name");
+        for (size_t i = 0; i < ARRAY_LENGTH(series_keys); i++)
+            is_taken |= text_equals(key, series_keys[i]);
+        if (service_key && is_taken)
+            return error_remedy(
+                error_usage("the label '%s' would replace the %s that push-service sends", *label, key),
+                "Give that label another key, or leave push-service out.");
+    }
+    return NULL;
+}
+
 /* Returns the service of a row with @labels, as an id in @services. */
 static string_id add_service(struct string_table *services, const struct profile *profile, labels_id labels,
                              const char *key)

@@ -31,6 +31,9 @@ void upload_deinit(struct upload *upload);
 /* Fails unless @key is a value for --push-service. */
 struct error *pyroscope_check_service_key(const char *key);
 
+/* The server lets an upload's labels win. So with a @service_key, none may be one that samples bring. */
+struct error *pyroscope_check_labels(const struct string_list *labels, const char *service_key);
+
 /*
  * Adds the uploads for @window: one for each service, or several if it is too big, and none if it was idle.
  * A NULL @service_key makes it all one service. Returns false if a stack was left out for being too big

@@ -10,19 +10,29 @@
 #include "lib/base/scope.h"
 
 struct library {
+    typeof(curl_global_init) *set_up;
     typeof(curl_easy_init) *create;
     typeof(curl_easy_setopt) *set;
-    typeof(curl_easy_perform) *perform;
     typeof(curl_easy_getinfo) *get;
     typeof(curl_easy_strerror) *describe;
-    typeof(curl_easy_reset) *reset;
     typeof(curl_easy_cleanup) *destroy;
     typeof(curl_slist_append) *append;
     typeof(curl_slist_free_all) *free_list;
+    typeof(curl_multi_init) *create_group;
+    typeof(curl_multi_setopt) *set_group;
+    typeof(curl_multi_add_handle) *add;
+    typeof(curl_multi_perform) *advance;
+    typeof(curl_multi_poll) *wait;
+    typeof(curl_multi_info_read) *next_result;
+    typeof(curl_multi_remove_handle) *remove;
+    typeof(curl_multi_cleanup) *destroy_group;
 };
 
 struct transfer {
     const struct http_call *call;
+    CURL *handle;
+    struct curl_slist *headers;
+    CURLcode result;
     struct sink body;
     char failure[CURL_ERROR_SIZE];
 };
@@ -33,15 +43,22 @@ static bool load(struct library *curl)
     void *handle = dlopen("libcurl.so.4", RTLD_LAZY | RTLD_LOCAL);
     if (!handle)
         handle = dlopen("libcurl-gnutls.so.4", RTLD_LAZY | RTLD_LOCAL);
-    return handle && (curl->create = dlsym(handle, "curl_easy_init")) &&
+    return handle && (curl->set_up = dlsym(handle, "curl_global_init")) &&
+           (curl->create = dlsym(handle, "curl_easy_init")) &&
            (curl->set = dlsym(handle, "curl_easy_setopt")) &&
-           (curl->perform = dlsym(handle, "curl_easy_perform")) &&
            (curl->get = dlsym(handle, "curl_easy_getinfo")) &&
            (curl->describe = dlsym(handle, "curl_easy_strerror")) &&
-           (curl->reset = dlsym(handle, "curl_easy_reset")) &&
            (curl->destroy = dlsym(handle, "curl_easy_cleanup")) &&
            (curl->append = dlsym(handle, "curl_slist_append")) &&
-           (curl->free_list = dlsym(handle, "curl_slist_free_all"));
+           (curl->free_list = dlsym(handle, "curl_slist_free_all")) &&
+           (curl->create_group = dlsym(handle, "curl_multi_init")) &&
+           (curl->set_group = dlsym(handle, "curl_multi_setopt")) &&
+           (curl->add = dlsym(handle, "curl_multi_add_handle")) &&
+           (curl->advance = dlsym(handle, "curl_multi_perform")) &&
+           (curl->wait = dlsym(handle, "curl_multi_poll")) &&
+           (curl->next_result = dlsym(handle, "curl_multi_info_read")) &&
+           (curl->remove = dlsym(handle, "curl_multi_remove_handle")) &&
+           (curl->destroy_group = dlsym(handle, "curl_multi_cleanup"));
 }
 
 static size_t receive(const char *bytes, size_t one, size_t size, void *context)
@@ -60,12 +77,17 @@ static int is_cancelled(void *context, curl_off_t to_receive, curl_off_t receive
     return transfer->call->cancelled && *transfer->call->cancelled;
 }
 
-static void configure(const struct library *curl, CURL *handle, struct transfer *transfer)
+static void configure(const struct library *curl, struct transfer *transfer)
 {
     const struct http_call *call = transfer->call;
+    CURL *handle = transfer->handle;
+    vector_for_each (header, &call->headers)
+        transfer->headers = curl->append(transfer->headers, *header);
+    curl->set(handle, CURLOPT_HTTPHEADER, transfer->headers);
     curl->set(handle, CURLOPT_URL, call->url);
     curl->set(handle, CURLOPT_USERAGENT, "smolder/" SMOLDER_VERSION);
     curl->set(handle, CURLOPT_NOSIGNAL, 1L);
+    curl->set(handle, CURLOPT_PIPEWAIT, 1L); /* Under HTTP/2, one connection serves all. */
     curl->set(handle, CURLOPT_TIMEOUT_MS, (long)(call->timeout / MILLISECOND));
     curl->set(handle, CURLOPT_ERRORBUFFER, transfer->failure);
     curl->set(handle, CURLOPT_WRITEFUNCTION, receive);
@@ -83,39 +105,83 @@ static void configure(const struct library *curl, CURL *handle, struct transfer 
     }
 }
 
-struct error *http_call_send(const struct http_call *call, struct http_reply *reply)
+static void start(const struct library *curl, CURLM *group, const struct http_call *call,
+                  struct transfer *transfer)
 {
-    *reply = (struct http_reply){0};
-    struct library curl;
-    SCOPED(http_session_deinit) struct http_session single = {0};
-    struct http_session *session = call->session ? call->session : &single;
-    if (!load(&curl) || (!session->handle && !(session->handle = curl.create())))
-        return error_remedy(error_create("cannot load libcurl"), "Install it: sudo apt install libcurl4");
-    CURL *handle = session->handle;
-    struct transfer transfer = {.call = call};
-    sink_init_memory(&transfer.body);
-    configure(&curl, handle, &transfer);
-    struct curl_slist *headers = NULL;
-    vector_for_each (header, &call->headers)
-        headers = curl.append(headers, *header);
-    curl.set(handle, CURLOPT_HTTPHEADER, headers);
+    *transfer = (struct transfer){.call = call, .handle = curl->create(), .result = CURLE_FAILED_INIT};
+    sink_init_memory(&transfer->body);
+    configure(curl, transfer);
+    curl->add(group, transfer->handle);
+}
 
-    CURLcode result = curl.perform(handle);
+static void perform(const struct library *curl, CURLM *group, struct transfer *transfers, size_t count)
+{
+    int left;
+    while (curl->advance(group, &left) == CURLM_OK && left)
+        if (curl->wait(group, NULL, 0, SECOND / MILLISECOND, NULL) != CURLM_OK)
+            break;
+    for (const CURLMsg *message; (message = curl->next_result(group, &left));)
+        for (size_t i = 0; i < count; i++)
+            if (transfers[i].handle == message->easy_handle)
+                transfers[i].result = message->data.result;
+}
+
+static struct error *finish(const struct library *curl, CURLM *group, struct transfer *transfer,
+                            struct http_reply *reply)
+{
     long status = 0, code = 0;
-    curl.get(handle, CURLINFO_RESPONSE_CODE, &status);
-    curl.get(handle, CURLINFO_OS_ERRNO, &code);
-    curl.reset(handle);
-    curl.free_list(headers);
-    if (result != CURLE_OK) {
-        sink_deinit(&transfer.body);
+    curl->get(transfer->handle, CURLINFO_RESPONSE_CODE, &status);
+    curl->get(transfer->handle, CURLINFO_OS_ERRNO, &code);
+    curl->remove(group, transfer->handle);
+    curl->destroy(transfer->handle);
+    curl->free_list(transfer->headers);
+    if (transfer->result != CURLE_OK) {
+        sink_deinit(&transfer->body);
         struct error *error =
-            error_create("%s", *transfer.failure ? transfer.failure : curl.describe(result));
-        error->code = result == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : (int)code;
+            error_create("%s", *transfer->failure ? transfer->failure : curl->describe(transfer->result));
+        error->code = transfer->result == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : (int)code;
         return error;
     }
     reply->status = (int)status;
-    reply->body = sink_take(&transfer.body, &reply->size);
+    reply->body = sink_take(&transfer->body, &reply->size);
     return NULL;
+}
+
+static bool open_session(struct library *curl, struct http_session *session)
+{
+    if (!load(curl))
+        return false;
+    if (!session->handle && curl->set_up(CURL_GLOBAL_DEFAULT) == CURLE_OK) {
+        session->handle = curl->create_group();
+        curl->set_group(session->handle, CURLMOPT_MAXCONNECTS, (long)HTTP_MOST_EXCHANGES);
+    }
+    return session->handle;
+}
+
+void http_session_send(struct http_session *session, struct http_exchange *exchanges, size_t count)
+{
+    struct library curl;
+    if (!open_session(&curl, session)) {
+        for (size_t i = 0; i < count; i++)
+            exchanges[i].failure = error_remedy(error_create("cannot load libcurl 7.66 or later"),
+                                                "Install it: sudo apt install libcurl4");
+        return;
+    }
+    SCOPED_FREE struct transfer *transfers = memory_allocate(count, sizeof(*transfers));
+    for (size_t i = 0; i < count; i++)
+        start(&curl, session->handle, &exchanges[i].call, &transfers[i]);
+    perform(&curl, session->handle, transfers, count);
+    for (size_t i = 0; i < count; i++)
+        exchanges[i].failure = finish(&curl, session->handle, &transfers[i], &exchanges[i].reply);
+}
+
+struct error *http_call_send(const struct http_call *call, struct http_reply *reply)
+{
+    SCOPED(http_session_deinit) struct http_session session = {0};
+    struct http_exchange exchange = {.call = *call};
+    http_session_send(&session, &exchange, 1);
+    *reply = exchange.reply;
+    return exchange.failure;
 }
 
 void http_reply_deinit(struct http_reply *reply)
@@ -127,7 +193,7 @@ void http_session_deinit(struct http_session *session)
 {
     struct library curl;
     if (session->handle && load(&curl))
-        curl.destroy(TAKE(session->handle));
+        curl.destroy_group(TAKE(session->handle));
 }
 
 void http_write_escaped(struct sink *sink, const char *text)

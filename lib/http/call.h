@@ -1,5 +1,5 @@
 /*
- * One HTTP exchange, made with libcurl. libcurl and the thirty libraries behind it take milliseconds
+ * HTTP exchanges, made with libcurl. libcurl and the thirty libraries behind it take milliseconds
  * and megabytes to load, so that happens on the first call and not when the program starts.
  */
 #pragma once
@@ -9,7 +9,7 @@
 
 #include "lib/base/options.h"
 
-/* Keeps a connection open from one call to the next, which saves a TLS handshake. Zero it first. */
+/* Keeps connections open from one call to the next, which saves TLS handshakes. Zero it first. */
 struct http_session {
     void *handle;
 };
@@ -23,7 +23,6 @@ struct http_call {
     int64_t timeout;              /* For the whole exchange. */
     size_t max_reply;             /* Bytes past this are dropped. 0 keeps them all. */
     const atomic_bool *cancelled; /* Another thread may set it. May be NULL. */
-    struct http_session *session; /* May be NULL. */
 };
 
 struct http_reply {
@@ -35,6 +34,19 @@ struct http_reply {
 /* Any status counts as success. When a connection fails, the error's code is its errno. */
 struct error *http_call_send(const struct http_call *call, struct http_reply *reply);
 void http_reply_deinit(struct http_reply *reply);
+
+enum {
+    HTTP_MOST_EXCHANGES = 16
+};
+
+struct http_exchange {
+    struct http_call call;
+    struct http_reply reply;
+    struct error *failure;
+};
+
+/* As http_call_send() for each, side by side. Returns when all have ended. */
+void http_session_send(struct http_session *session, struct http_exchange *exchanges, size_t count);
 void http_session_deinit(struct http_session *session);
 
 /* Percent-encodes all but letters, digits and "-._~". */

@@ -4,6 +4,7 @@ import gzip
 import re
 import shutil
 import socket
+import threading
 
 import pytest
 
@@ -54,6 +55,49 @@ def test_a_label_names_the_service(tmp_path, busy_pid, spawn, workload, server, 
         ("split", "split"), ("a_b_c_", "a b{c}")}
     folded = smolder("render", *daemon.state.glob("*.smol"), "--format", "folded").stdout
     assert sum(upload.samples for upload in server.uploads) == Folded.parse(folded).total
+
+
+@pytest.fixture
+def three_services(tmp_path, spawn, workload, server):
+    pids = [spawn(shutil.copy(workload("split.c"), tmp_path / name), 10**7).pid for name in "abc"]
+    return Daemon(tmp_path / "state", "-p", ",".join(map(str, pids)), "--window", "300ms",
+                  "--push-service", "comm", "--push", f"http://{server.address}")
+
+
+def test_the_services_of_a_window_do_not_wait_for_each_other(three_services, server):
+    """Pyroscope 2 holds each answer until it next writes to storage."""
+    waiting, met = set(), threading.Event()
+
+    def hold(upload):
+        waiting.add(upload.service)
+        if len(waiting) == 3:
+            met.set()
+        met.wait(0.5)
+        waiting.discard(upload.service)
+
+    server.refuse = hold
+    with three_services:
+        wait_until(met.is_set, "three uploads at once")
+
+
+@pytest.mark.long
+def test_a_service_that_is_refused_costs_no_other_and_one_warning(three_services, server, smolder):
+    server.refuse = lambda upload: upload.service == "a" and pyroscope.SERIES_LIMITED
+    with three_services as daemon:
+        daemon.wait_for_status(lambda status: status["push"]["dropped"] >= 4, "drops")
+        assert daemon.log.count("cannot push") == 1
+    folded = smolder("render", *daemon.state.glob("*.smol"), "--only", "comm!=a", "--format", "folded").stdout
+    assert sum(upload.samples for upload in server.uploads) == Folded.parse(folded).total
+
+
+@pytest.mark.parametrize("label", ["service_name=shop", "namespace=prod"])
+def test_a_label_may_not_replace_what_names_the_services(tmp_path, busy_pid, label):
+    (tmp_path / "config").write_text(f"label = {label}\n")
+    refusal = run(SMOLDERD, "--config", tmp_path / "config", "--push-service", "auto", "-p", busy_pid,
+                  "--state-dir", tmp_path, "--socket", tmp_path / "socket", status=2).stderr
+    assert f"'{label}' would replace" in refusal
+    with Daemon(tmp_path / "state", "-p", busy_pid, "--label", label):
+        pass
 
 
 def test_a_label_that_is_not_pushed_names_no_service():

@@ -128,18 +128,25 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class Pyroscope(http.server.ThreadingHTTPServer):
     """A context manager. `refuse(upload)` may return a Refusal. Clear `responsive` to have it hang."""
 
+    request_queue_size = 64
+
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), Handler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.refuse = lambda upload: None
         self.uploads, self.attempts, self.violations, self.series, self.clients = [], [], [], set(), set()
         self.allowance, self.allowed_at = BURST, time.monotonic()
+        self.lock = threading.Lock()
         self.responsive = threading.Event()
         self.responsive.set()
 
     def ingest(self, upload):
         if refusal := self.refuse(upload):
             return refusal
+        with self.lock:
+            return self.store(upload)
+
+    def store(self, upload):
         now = time.monotonic()
         self.allowance = min(self.allowance + (now - self.allowed_at) * BYTES_A_SECOND, BURST)
         self.allowed_at = now
