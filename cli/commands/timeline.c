@@ -88,6 +88,19 @@ static struct error *explain_emptiness(struct chart *chart, struct span range)
     return error_remedy(error_create("history has nothing in that range yet"), "Try again in a moment.");
 }
 
+/* A counter that the host lacks must not pass for zero. */
+static void warn_if_not_counted(const struct chart *chart)
+{
+    const struct profile *header = &chart->header;
+    const struct timeline_metric *metric = &chart->timeline.metric;
+    if (metric->stream != HISTORY_COUNTERS || timeline_metric_source(metric, header).position >= 0)
+        return;
+    vector_for_each (note, &header->notes)
+        if (!quality_note_is_damage(header, note))
+            warning_print(error_remedy(error_create("%s", profile_string(header, note->cause)), "%s",
+                                       profile_string(header, note->remedy)));
+}
+
 static struct error *read_history(struct chart *chart)
 {
     struct span range = {chart->origin.range.start, chart->origin.range.end};
@@ -103,6 +116,7 @@ static struct error *read_history(struct chart *chart)
         TRY(read_stored(chart, stored));
     }
     fetch_print_warnings(&chart->header, range, chart->origin.now);
+    warn_if_not_counted(chart);
     return chart->timeline.buckets.count ? NULL : explain_emptiness(chart, range);
 }
 

@@ -28,7 +28,7 @@ struct counting {
     struct throttling throttling;
     struct oom_kills kills;
     struct host_counters host;
-    bool has_run_queues, is_stopped;
+    bool has_run_queues, has_quotas, has_memory_cgroups, is_stopped;
     int64_t described_at, rests_until; /* Monotonic. */
 };
 
@@ -41,6 +41,7 @@ static struct error *create(const struct kind_setting *setting, void **state)
     if (counting->samples.is_version1)
         cgroup_controller_init(&counting->units, CGROUP_UNITS);
     throttling_init(&counting->throttling);
+    counting->has_quotas = cgroup_controller_is_present(&counting->throttling.controller);
     counting->processes = (struct process_counters){.samples = &counting->samples,
                                                     .units = &counting->units,
                                                     .cpu = &counting->throttling.controller,
@@ -153,6 +154,7 @@ static struct error *start(void *state)
     struct counting *counting = state;
     SCOPED_FREE char *scope = find_scope(counting);
     oom_kills_init(&counting->kills, scope);
+    counting->has_memory_cgroups = cgroup_controller_is_present(&counting->kills.controller);
     /* The first reading only finds where each count stands. */
     SCOPED(profile_deinit) struct profile unused;
     profile_init(&unused);
@@ -167,13 +169,26 @@ static void flush(void *state, bool is_last)
     counting->is_stopped = is_last;
 }
 
+static bool is_counted(const struct counting *counting, enum counter counter)
+{
+    if (counter == COUNTER_RUNQUEUE)
+        return counting->has_run_queues;
+    if (counter >= COUNTER_THROTTLED && counter <= COUNTER_QUOTA)
+        return counting->has_quotas;
+    return counter < COUNTER_PRESSURE_CPU || counting->host.is_counted[counter];
+}
+
 static void add_value_types(const struct counting *counting, struct profile *header)
 {
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
-        if (counter == COUNTER_RUNQUEUE
-                ? counting->has_run_queues
-                : counter < COUNTER_PRESSURE_CPU || counting->host.is_counted[counter])
+        if (is_counted(counting, counter))
             counter_add_value_type(header, counter);
+    if (!counting->has_quotas)
+        kind_remark(counting->setting, "throttling is not counted without the cgroup controller cpu",
+                    "Mount it below /sys/fs/cgroup.");
+    if (!counting->has_memory_cgroups)
+        kind_remark(counting->setting, "OOM kills have no owner without the cgroup controller memory",
+                    "Mount it below /sys/fs/cgroup, or boot with cgroup_enable=memory.");
     if (!counting->host.is_counted[COUNTER_PRESSURE_CPU])
         kind_remark(counting->setting, "this kernel does not count pressure", "Boot it with psi=1.");
     if (!counting->has_run_queues)

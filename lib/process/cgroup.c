@@ -159,6 +159,17 @@ void cgroup_controller_deinit(struct cgroup_controller *controller)
     free(controller->namespace_root);
 }
 
+bool cgroup_controller_is_present(const struct cgroup_controller *controller)
+{
+    if (!controller->mount || controller->is_version1)
+        return controller->mount;
+    SCOPED_FREE char *names = cgroup_controller_read(controller, "", "cgroup.controllers");
+    for (char *rest = names, *name; (name = strsep(&rest, " \n"));)
+        if (text_equals(name, controller->name))
+            return true;
+    return false;
+}
+
 char *cgroup_controller_path(const struct cgroup_controller *controller, const char *membership)
 {
     SCOPED_FREE char *relative = find_relative_path(controller, membership);

@@ -47,6 +47,9 @@ void cgroup_controller_init(struct cgroup_controller *controller, const char *na
 void cgroup_controller_find(struct cgroup_controller *controller, const char *name);
 void cgroup_controller_deinit(struct cgroup_controller *controller);
 
+/* False if it is in no hierarchy that we can see. */
+bool cgroup_controller_is_present(const struct cgroup_controller *controller);
+
 /* Finds a path for @controller in @membership, which is a /proc/PID/cgroup. The caller frees it, or NULL. */
 char *cgroup_controller_path(const struct cgroup_controller *controller, const char *membership);
 

@@ -141,6 +141,22 @@ def test_an_oom_kill_is_counted_and_is_an_incident(group, spawn, tmp_path, setti
     assert all("the OOM killer ended 1 process in " in each and group.name in each for each in summaries)
 
 
+def test_what_the_host_cannot_count_is_reported(as_root, busy_pid, tmp_path, smolder):
+    hide = """umount -a -l -t cgroup,cgroup2
+              [ ! -d /proc/pressure ] || mount -t tmpfs none /proc/pressure
+              exec "$@" """
+    with Daemon(tmp_path / "state", "-p", busy_pid, "--window", "200ms",
+                wrapper=["unshare", "--mount", "sh", "-ec", hide, "sh"]) as daemon:
+        daemon.wait_for_windows(3)
+
+        def warnings(metric):
+            return smolder("timeline", "--socket", daemon.socket, "--metric", metric).stderr
+
+        assert "controller cpu" in warnings("throttled") and "psi=1" in warnings("pressure-io")
+        assert "controller" not in warnings("rss")
+        assert [daemon.log.count(each) for each in ("controller cpu", "controller memory", "psi=1")] == [1] * 3
+
+
 def test_pressure_that_lasts_is_an_incident(can_sample, spawn, workload, tmp_path):
     script = f"for i in 1 2 3; do {workload('split.c')} 10000000 & done; wait"
     crowd = spawn("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", script)
