@@ -9,6 +9,7 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/profile/merge.h"
+#include "lib/profile/quality.h"
 #include "lib/store/coverage.h"
 #include "lib/timeline/output.h"
 #include "lib/timeline/query.h"

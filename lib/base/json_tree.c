@@ -3,13 +3,14 @@
 #include "lib/base/jansson.h"
 
 enum {
-    DECODE_INT_AS_REAL = 0x8 /* Or a number above 2^63 would be an error. */
+    DECODE_INT_AS_REAL = 0x8, /* Or a number above 2^63 would be an error. */
+    ALLOW_NUL = 0x10          /* A text then ends there, and does not spoil the whole file. */
 };
 
 struct json_t *json_tree_parse(const char *text, size_t length)
 {
     const struct jansson *jansson = jansson_load();
-    return jansson ? jansson->parse(text, length, DECODE_INT_AS_REAL, NULL) : NULL;
+    return jansson ? jansson->parse(text, length, DECODE_INT_AS_REAL | ALLOW_NUL, NULL) : NULL;
 }
 
 void json_tree_release(struct json_t **root)

@@ -45,7 +45,7 @@ struct http_exchange {
     struct error *failure;
 };
 
-/* As http_call_send() for each, side by side. Returns when all have ended. */
+/* As http_call_send() for each, side by side. Only their calls may be set. Returns when all have ended. */
 void http_session_send(struct http_session *session, struct http_exchange *exchanges, size_t count);
 void http_session_deinit(struct http_session *session);
 

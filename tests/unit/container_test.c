@@ -43,6 +43,7 @@ TEST(each_runtime_has_its_place)
         {TASKS "default/" ID "/config.json", "{\"annotations\":{\"nerdctl/name\":\"web\"}}", "//web"},
         {"run/" STORAGE ID "/userdata/config.json", "{\"annotations\":" LABELS "}", "shop/till-0/app"},
         {DOCKER, "{\"Name\":\"/web\",\"Config\":{\"Labels\":null}}", "//web"},
+        {DOCKER, "{\"Name\":\"/web\",\"Config\":{\"Labels\":{\"a\":\"\\u0000\"}}}", "//web"},
         {DOCKER, "{\"Name\":\"/k8s_app\",\"Config\":{\"Labels\":" LABELS "}}", "shop/till-0/app"},
         {"var/lib/" STORAGE "containers.json", LIST, "//web"},
         {"var/lib/" STORAGE "volatile-containers.json", LIST, "//web"},
