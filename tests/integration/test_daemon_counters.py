@@ -154,7 +154,8 @@ def test_what_the_host_cannot_count_is_reported(as_root, busy_pid, tmp_path, smo
 
         assert "controller cpu" in warnings("throttled") and "psi=1" in warnings("pressure-io")
         assert "controller" not in warnings("rss")
-        assert [daemon.log.count(each) for each in ("controller cpu", "controller memory", "psi=1")] == [1] * 3
+        for cause in "controller cpu", "controller memory", "psi=1":
+            assert daemon.log.count(cause) == 1
 
 
 def test_pressure_that_lasts_is_an_incident(can_sample, spawn, workload, tmp_path):
