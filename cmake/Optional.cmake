@@ -38,7 +38,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     file(STRINGS ${ZYDIS_HEADER} zydis_found REGEX "define ZYDIS_VERSION .*0x0004")
   endif()
   smolder_optional(ZYDIS zydis_found "Zydis 4"
-    "machine code is not read, so no annotate --asm, --heap or Ruby frames, and more stacks end early in assembly and JIT code")
+    "no annotate --asm, --heap or Ruby frames, and stacks in assembly, Java and Node may end early or lack a frame at the top")
 else()
   add_library(smolder_with_ZYDIS INTERFACE)
   target_compile_definitions(smolder_with_ZYDIS INTERFACE HAVE_ZYDIS=0)

@@ -33,10 +33,11 @@ bool code_ends_before(const struct elf_image *image, uint64_t start, uint64_t li
 
 #else
 
+/* No name is better than that of the function before. */
 bool code_ends_before(const struct elf_image *image, uint64_t start, uint64_t limit, uint64_t address)
 {
-    (void)image, (void)start, (void)limit, (void)address;
-    return false;
+    (void)limit;
+    return image->header.e_machine == EM_X86_64 && address > start;
 }
 
 #endif

@@ -164,6 +164,9 @@ static int frameless_depth(struct walk *walk)
     /* So does V8 to most of its builtins, which generated code calls, or other builtins jump to. */
     if (calls_here || rule_cache_seems_frameless(walk->rules, walk->mapping->module, address))
         return sizeof(top);
+    if (!HAVE_ZYDIS)
+        walk_note(walk, "in code without unwind tables, the innermost function's caller may be missing",
+                  "This copy of Smolder was built without Zydis. Install Zydis 4, and build again.");
     return -1;
 }
 
