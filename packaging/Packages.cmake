@@ -23,6 +23,7 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_VERBATIM_VARIABLES ON)
 
 set(CPACK_PACKAGE_CONTACT ${SMOLDER_MAINTAINER})
+set(CPACK_PACKAGE_VENDOR "The Smolder authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "always-on sampling profiler with flame graphs")
 set(CPACK_PACKAGE_DESCRIPTION "Smolder shows which code is using the CPU, now or at any time in the last week.
 It walks whole stacks without frame pointers, and writes flame graphs, folded
@@ -51,6 +52,7 @@ set(CPACK_PACKAGE_RELOCATABLE OFF)
 if(SMOLDER_BUNDLE)
   # Its libraries are private, and must not stand in for the system's.
   set(CPACK_RPM_PACKAGE_AUTOREQPROV no)
+  set(CPACK_RPM_PACKAGE_LICENSE "MIT, with libraries under the LGPL and others: see /usr/share/doc/smolder/licenses")
   set(CPACK_RPM_PACKAGE_REQUIRES "glibc >= 2.31, systemd")
 else()
   set(CPACK_RPM_PACKAGE_REQUIRES "libcurl, jansson, systemd")
