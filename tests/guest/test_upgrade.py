@@ -43,10 +43,13 @@ def test_history_and_config_survive_and_queries_span_the_upgrade(package, worklo
         assert "waits" not in old_status and earlier.count("main", "work") > 50
 
         # The example config has changed, so dpkg would ask. This is its default answer.
-        guest.run(f"{DPKG} --force-confold -i smolder.deb", timeout=600)
+        # Like apt, it is to take only a newer version.
+        guest.run(f"{DPKG} --force-confold --skip-same-version --refuse-downgrade -i smolder.deb",
+                  timeout=600)
         work_and_save(guest, "later")
         status, both = status_of(guest), query(guest)
         assert guest.run(f"cat {CONFIG}").stdout == config
+        assert status["version"] != old_status["version"]
         assert status["pid"] != old_status["pid"] and status["waits"]["frequency"] == 1
         assert status["history"]["retain_seconds"] == 3 * 86400 and not status["history"]["damaged_segments"]
         assert both.under("earlier").total == earlier.total
