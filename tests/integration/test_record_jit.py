@@ -4,11 +4,10 @@ import os
 import pytest
 
 from support.conda import conda_prefix
+from support.node import IN_FRAMELESS_BUILTINS, NAME_INTERPRETED
 from support.paths import WORKLOADS
 from support.programs import wait_until
 from support.recording import cpu_seconds
-
-NAME_INTERPRETED = "--interpreted-frames-native-stack"
 
 
 def assert_named_by_time(folded):
@@ -57,12 +56,7 @@ def test_node(record, flag):
 
 
 def test_node_s_frameless_builtins_keep_their_caller(record):
-    script = """function label(n) { for (var i = 0; i < n; i++) globalThis.last = "k" + i % 2000; }
-        function outer() { while (process.cpuUsage().user < 6e5) label(1e5); }
-        outer();
-        require("fs").rmSync(`/tmp/perf-${process.pid}.map`);"""
-    flags = ["--perf-basic-prof", NAME_INTERPRETED, "--no-turbo-inlining"]
-    folded = record("node", *flags, "-e", script).folded
+    folded = record(*IN_FRAMELESS_BUILTINS).folded
     # Debian's Node has no names for them.
     builtins = folded.where(lambda stack: holds(stack, "outer ") and
                             stack[-1].startswith(("Builtins_", "libnode.so")))

@@ -1,18 +1,26 @@
 """The source and what scripts/release makes, in bare Debian roots. Takes root, and minutes of CPU time."""
 import re
+import shlex
 import shutil
 import tarfile
+import tempfile
 
 import pytest
 
+from support.folded import Folded
+from support.guest import Guest
+from support.java import java_command
+from support.node import IN_FRAMELESS_BUILTINS
+from support.package import DPKG, guest_for_package
 from support.paths import ROOT
 from support.programs import cached_folder, run
-from support.recording import OUTPUTS, Recording
+from support.recording import ENDLESS, OUTPUTS, Recording
 
 pytestmark = [pytest.mark.timeout(3600), pytest.mark.usefixtures("as_root")]
 V8_PROFILE = ROOT / "tests/fixtures/import/json-v8.cpuprofile"
 RECORD = " ".join(["-F 499", *OUTPUTS])
 SUITES = {11: "bullseye", 12: "bookworm", 13: "trixie"}
+OPTIONAL = ["BPF", "Zydis", "Jansson", "libunwind"]
 each_debian = pytest.mark.parametrize("root", SUITES, indirect=True, ids="debian{}".format)
 
 # The mounts end with their namespace.
@@ -24,8 +32,11 @@ class Root:
     def __init__(self, folder):
         self.folder, self.home = folder, folder / "root"
 
+    def command(self, script):
+        return ["unshare", "--mount", "sh", "-c", ENTER, str(self.folder), script]
+
     def run(self, script, **options):
-        return run("unshare", "--mount", "sh", "-c", ENTER, self.folder, script, timeout=3000, **options)
+        return run(*self.command(script), timeout=3000, **options)
 
 
 def bootstrap(folder, suite):
@@ -64,32 +75,80 @@ def check_recording(root, workload):
     return check
 
 
+@pytest.fixture(scope="module")
+def least():
+    """`smolder`, built without any optional library."""
+    build = ROOT / "build-least"
+    run("bash", "-c", 'set -eo pipefail; . scripts/common.sh; configure "$@"; compile "$1"', "-", build,
+        "-DSMOLDER_TESTS=OFF", *(f"-DSMOLDER_{name.upper()}=OFF" for name in OPTIONAL),
+        cwd=ROOT, timeout=3000)
+    return build / "bin/smolder"
+
+
+@pytest.fixture
+def record_with_least(least, tmp_path):
+    def record(*command):
+        said = run(least, "record", *RECORD.split(), "--", *command, cwd=tmp_path).stderr
+        return Recording(tmp_path, said)
+    return record
+
+
+def quickstart_in_a_guest(root, shared):
+    """With no arguments it watches every CPU. Returns the graph. Emulation is too slow to build in."""
+    with Guest(shared) as guest:
+        return guest.run(f"""
+            {root.home}/split {ENDLESS} &
+            {shlex.join(root.command("rm flamegraph.svg; smolder/scripts/quickstart"))} >&2
+            cat {root.home}/flamegraph.svg""", timeout=1500).stdout
+
+
 @each_debian
-def test_quickstart(root, check_recording):
+def test_quickstart(root, check_recording, tmp_path_factory):
     names = run("git", "ls-files", "-z", cwd=ROOT).stdout
     (root.home / "smolder").mkdir()
     run("xargs", "-0", "cp", "-d", "--parents", "-t", root.home / "smolder", input=names, cwd=ROOT)
-    root.run("head -c 30M /dev/urandom >large; smolder/scripts/quickstart -- gzip -k large")
+    first = root.run("head -c 30M /dev/urandom >large; smolder/scripts/quickstart -- gzip -k large")
     graph = (root.home / "flamegraph.svg").read_text()
     assert "gzip" in graph and "__libc_start_main" in graph
     check_recording("smolder/build/bin/smolder")
 
     is_old = (root.folder / "etc/debian_version").read_text().startswith("11")
-    for said in root.run("smolder/build/bin/smolder doctor").stdout, root.run("cat */build/*.log").stdout:
+    for said in root.run("smolder/build/bin/smolder doctor").stdout, first.stderr:
         assert re.findall(r"(?:build:|Building) without (\w+)", said) == (["BPF", "Zydis"] if is_old else [])
 
+    graph = quickstart_in_a_guest(root, tmp_path_factory.mktemp("guest"))
+    assert "heavy" in graph and "__libc_start_main" in graph
 
-def test_a_build_without_any_optional_library_names_each_loss(tmp_path):
-    build = ROOT / "build-least"
-    names = ["BPF", "Zydis", "Jansson", "libunwind"]
-    run("bash", "-c", 'set -eo pipefail; . scripts/common.sh; configure "$@"; compile "$1"', "-", build,
-        "-DSMOLDER_TESTS=OFF", *(f"-DSMOLDER_{name.upper()}=OFF" for name in names), cwd=ROOT, timeout=3000)
-    smolder = build / "bin/smolder"
-    assert re.findall(r"build: without (\w+)", run(smolder, "doctor").stdout) == names
+
+def test_a_build_without_any_optional_library_names_each_loss(least, tmp_path):
+    assert re.findall(r"build: without (\w+)", run(least, "doctor").stdout) == OPTIONAL
     for arguments, cause in [(["record", "--off-cpu", "true"], "built without it"),
                              (["record", "--call-graph", "libunwind", "true"], "built without libunwind"),
                              (["render", V8_PROFILE], "built without Jansson")]:
-        assert cause in run(smolder, *arguments, status=1, cwd=tmp_path).stderr
+        assert cause in run(least, *arguments, status=1, cwd=tmp_path).stderr
+
+
+def test_without_zydis_each_skipped_caller_in_node_is_reported(record_with_least):
+    recording = record_with_least(*IN_FRAMELESS_BUILTINS)
+    skipped = recording.folded.where(lambda stack: len(stack) > 2 and "outer " in stack[-2] and
+                                     stack[-1].startswith(("Builtins_", "libnode.so")))
+    note, = (note for note in recording.quality["notes"] if "caller may be missing" in note["cause"])
+    assert note["count"] >= skipped.total > 10 and "without Zydis" in recording.stderr
+
+
+def test_without_zydis_java_is_whole_and_says_how_to_see_inlined_methods(record_with_least):
+    plain = record_with_least(*java_command(17, "Split", 1500))
+    assert plain.complete > 0.95 and "time may count for its caller" in plain.stderr
+    flags = re.findall(r"-XX:\+\w+", plain.stderr)
+    folded = record_with_least(*java_command(17, "Split", 1500, flags=flags)).folded
+    heavy, light = (folded.where(lambda stack: stack[-1].startswith(f"demo.Split.{name}")).total
+                    for name in ["heavy", "light"])
+    assert heavy + light > 0.7 * folded.total and heavy > 2 * light, folded
+
+
+def test_without_zydis_no_function_takes_the_name_of_assembly_before_it(record_with_least, workload):
+    folded = record_with_least(workload("in_libc.c", compiler="musl-gcc")).folded
+    assert folded.total > 50 and folded.count("memset", "in_thread") == folded.count("setjmp") == 0
 
 
 @each_debian
@@ -133,6 +192,26 @@ def test_the_deb_installs(root, released, check_recording):
     assert " T main" in run("nm", root.folder / "usr/bin/smolderd").stdout
 
 
+def test_the_debs_service_runs_on_its_own_libraries(released, workload, tmp_path):
+    with guest_for_package(released("*.deb"), tmp_path) as guest:
+        program = guest.install(workload("split.c"))
+        guest.run(f"{DPKG} -i smolder.deb; {program} 1500", timeout=600)
+        stacks = Folded.parse(guest.run(f"smolder query --comm {program} --format folded").stdout)
+        assert stacks.total > 50 and stacks.share("_start", "main", "work") > 0.9, stacks
+        maps = guest.run("cat /proc/$(systemctl show smolder --value -p MainPID)/maps").stdout
+        assert "/usr/lib/smolder/libmicrohttpd" in maps
+
+
+def test_the_rpm_asks_only_for_what_every_host_has_and_offers_no_library(released):
+    def query(*options):
+        return run("rpm", "--query", "--package", *options, released("*.rpm")).stdout
+
+    assert {line for line in query("--requires").splitlines() if not line.startswith("rpmlib")} == {
+        "/bin/sh", "glibc >= 2.31", "systemd"}
+    assert ".so" not in query("--provides") and "LGPL" in query("--queryformat", "%{LICENSE}")
+    assert "/etc/smolder/smolder.conf cn\n" in query("--queryformat", "[%{FILENAMES} %{FILEFLAGS:fflags}\n]")
+
+
 @pytest.mark.parametrize("root", [12], indirect=True)
 def test_the_rpm_installs_and_keeps_a_changed_config(root, released, check_recording):
     root.run("apt-get -qq update; apt-get -qq -y install --no-install-recommends systemd")
@@ -148,3 +227,25 @@ def test_the_rpm_installs_and_keeps_a_changed_config(root, released, check_recor
     root.run("systemctl is-enabled smolder")
     run(*rpm, "--erase", "smolder")
     assert not list(root.folder.glob("usr/*/smolder*")) + list(root.folder.glob("etc/systemd/*/*/smolder*"))
+
+
+@pytest.fixture
+def podman(tmp_path):
+    """The start of a command for a Podman with its own images and mounts. Its sockets need a short path."""
+    with tempfile.TemporaryDirectory() as short:
+        yield ["unshare", "--mount", "podman", "--root", tmp_path / "images", "--runroot", short,
+               "--tmpdir", short, "--storage-driver=vfs", "--events-backend=none",
+               "--cgroup-manager=cgroupfs"]
+
+
+@pytest.mark.parametrize("root", [12], indirect=True)
+def test_the_containerfile_builds(root, podman, check_recording, tmp_path):
+    """The bare root stands in for the base image, and is then replaced by the image's files."""
+    run("tar", "-cf", tmp_path / "base.tar", "-C", root.folder, ".", timeout=600)
+    run(*podman, "import", tmp_path / "base.tar", "docker.io/library/debian:12-slim", timeout=600)
+    root.folder.rename(tmp_path / "base")
+    run(*podman, "build", "--pull=never", "--isolation=chroot", "--network=host", "--layers=false",
+        "--output", root.folder, "-f", "packaging/container/Containerfile", ".", cwd=ROOT, timeout=3000)
+    assert "this build: every feature" in root.run("smolder doctor").stdout
+    assert root.run("smolderd --version").stdout.startswith("smolderd ")
+    check_recording("smolder")
