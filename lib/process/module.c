@@ -5,56 +5,20 @@
 #include "lib/base/hash.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
+#include "lib/process/read_cache.h"
 
 enum {
-    FINGERPRINT_BYTES = 8192,
-    BLOCK_BYTES = 1024,
+    FINGERPRINT_BYTES = 8192
 };
-
-/* One unwind entry takes four small reads in two places, and each would be a trip to the worker. */
-struct read_cache {
-    struct block {
-        uint64_t offset, used_at;
-        size_t size;
-        char bytes[BLOCK_BYTES];
-    } blocks[4];
-    uint64_t clock;
-};
-
-static int read_through_cache(struct module *module, void *bytes, size_t size, uint64_t offset)
-{
-    if (!module->cache)
-        module->cache = memory_allocate(1, sizeof(*module->cache));
-    struct read_cache *cache = module->cache;
-    struct block *found = NULL, *oldest = cache->blocks;
-    for (struct block *block = cache->blocks; block < cache->blocks + ARRAY_LENGTH(cache->blocks); block++) {
-        if (offset >= block->offset && size <= block->size && offset - block->offset <= block->size - size)
-            found = block;
-        if (block->used_at < oldest->used_at)
-            oldest = block;
-    }
-    if (!found) {
-        found = oldest;
-        size_t count = BLOCK_BYTES;
-        int error = held_file_read_some(&module->file, DEADLINE_BRIEF, found->bytes, &count, offset);
-        found->offset = offset;
-        found->size = error ? 0 : count;
-        if (error || count < size)
-            return error ? error : ENODATA;
-    }
-    found->used_at = ++cache->clock;
-    memcpy(bytes, found->bytes + (offset - found->offset), size);
-    return 0;
-}
 
 static bool read_image(void *context, void *bytes, size_t size, uint64_t offset)
 {
     struct module *module = context;
     if (!size)
         return true;
-    int error = held_file_is_open(&module->file) || size > BLOCK_BYTES
-                    ? held_file_read(&module->file, DEADLINE_BRIEF, bytes, size, offset)
-                    : read_through_cache(module, bytes, size, offset);
+    int error = module->cache
+                    ? read_cache_read(module->cache, &module->file, module->serial, bytes, size, offset)
+                    : held_file_read(&module->file, DEADLINE_BRIEF, bytes, size, offset);
     if (error && error != ENODATA) {
         module->failed_reads++;
         module->read_trouble = module_trouble_from(error);
@@ -119,7 +83,6 @@ void module_release(struct module *module)
     elf_image_deinit(&module->image);
     held_file_close(&module->file);
     deadline_close(module->root_resource, module->root_fd);
-    free(module->cache);
     free(module->path);
     free(module);
 }

@@ -44,9 +44,9 @@ struct module {
     unsigned references;
 
     /* The rest is for the thread that owns the module table. */
-    struct elf_image image; /* Empty without a file. Its reads never hang. */
-    struct read_cache *cache;
-    uint64_t failed_reads; /* Of @image, for a cause that may pass. Remember nothing that came of one. */
+    struct elf_image image;   /* Empty without a file. Its reads never hang. */
+    struct read_cache *cache; /* The table's, while it is in one. */
+    uint64_t failed_reads;    /* Of @image, for a cause that may pass. Remember nothing that came of one. */
     enum module_trouble read_trouble;
     bool is_deleted, is_overwritten;
 };

@@ -39,6 +39,7 @@ static bool is_idle(const struct module *module)
 static struct module *add_module(struct module_table *table, struct module *module, int64_t checked_at)
 {
     module->serial = ++table->last_serial;
+    module->cache = &table->cache;
     table->open_files += files_of(module);
     table->copied_bytes += copied_bytes_of(module);
     *module_map_put(&table->modules, module->serial) = (struct module_slot){
@@ -52,6 +53,7 @@ static void remove_module(struct module_table *table, uint64_t serial)
     table->open_files -= files_of(module);
     table->copied_bytes -= copied_bytes_of(module);
     module_map_remove(&table->modules, serial);
+    module->cache = NULL;
     module_release(module);
 }
 
@@ -350,13 +352,20 @@ void module_table_sweep(struct module_table *table, int64_t now)
     table->repairs += needs_repair;
     table->archive_debt -=
         table->archive_debt < ARCHIVE_BYTES_A_SWEEP ? table->archive_debt : ARCHIVE_BYTES_A_SWEEP;
+    if (now - table->trimmed_at > IDLE_LIFETIME) {
+        read_cache_trim(&table->cache);
+        table->trimmed_at = now;
+    }
     table->now = now;
 }
 
 void module_table_deinit(struct module_table *table)
 {
-    hash_map_for_each (entry, &table->modules)
+    hash_map_for_each (entry, &table->modules) {
+        entry->value.module->cache = NULL;
         module_release(entry->value.module);
+    }
+    read_cache_deinit(&table->cache);
     module_map_deinit(&table->modules);
     module_key_map_deinit(&table->keys);
 }

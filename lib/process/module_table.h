@@ -8,6 +8,7 @@
 
 #include "lib/base/hash_map.h"
 #include "lib/process/module_search.h"
+#include "lib/process/read_cache.h"
 
 struct module_slot {
     struct module *module;
@@ -33,7 +34,8 @@ struct module_table {
     size_t open_files;
     uint64_t copied_bytes; /* Of libraries inside archives. */
     uint64_t archive_debt; /* Bytes that were lately read in search of those, or copied. */
-    int64_t now, evicted_at;
+    struct read_cache cache;
+    int64_t now, evicted_at, trimmed_at;
     uint64_t deletions; /* Grows when a file that is in use turns out to be deleted. */
     uint64_t repairs;   /* Grows at each sweep while some module in use needs repair. */
 };
