@@ -116,6 +116,8 @@ def check_named(name, stacks, function):
     """Under emulation much of a brief process is its exec and its loader, so `main` is no measure."""
     broken = stacks.where(lambda stack: any(BROKEN_FRAME.match(frame) for frame in stack))
     print(f"{name}: {stacks.total:,.0f} samples, {stacks.count('main', 'work', function):,.0f} in {function}")
+    if broken.total:
+        print("Broken:", broken)
     return [check("  Truncated or nameless, %", 100 * broken.total / stacks.total, 5),
             check("  Never seen at work", not stacks.count("main", "work", function), 0)]
 
