@@ -11,6 +11,8 @@
 
 #define UPKEEP_INTERVAL SECOND
 #define CALM_TIME (30 * SECOND)
+#define ALERT_TIME (120 * SECOND)
+#define ALERT_TIMEOUT (80 * MILLISECOND)
 #define FIRST_TIMEOUT (10 * MILLISECOND)
 
 struct watched_task {
@@ -234,16 +236,24 @@ static void take_in_events(struct recorder *recorder)
     kind_set_tend(&recorder->kinds, now);
 }
 
-/* Returns whether @wake_fd is readable. */
-static bool wait_for_events(const struct recorder *recorder, int wake_fd, int64_t due)
+/* Files are best opened while their process still runs, as a command's at the start, or a brief container's.
+ */
+static int64_t longest_wait(const struct recorder *recorder, int64_t now)
 {
-    int64_t now = clock_monotonic();
     bool is_calm = now - recorder->started_at > CALM_TIME &&
                    now - collector_perishable_at(recorder->collector) > CALM_TIME;
     int64_t timeout = perf_source_interval(recorder->source, is_calm);
-    /* A command maps its files at the start, and they are best opened while it still runs. */
+    int64_t fleeting_at = collector_processes(recorder->collector)->modules.fleeting_at;
+    if (fleeting_at > recorder->started_at && now - fleeting_at < ALERT_TIME && timeout > ALERT_TIMEOUT)
+        timeout = ALERT_TIMEOUT;
     int64_t early = FIRST_TIMEOUT + now - recorder->started_at;
-    timeout = early < timeout ? early : timeout;
+    return early < timeout ? early : timeout;
+}
+
+/* Returns whether @wake_fd is readable. */
+static bool wait_for_events(const struct recorder *recorder, int wake_fd, int64_t due)
+{
+    int64_t now = clock_monotonic(), timeout = longest_wait(recorder, now);
     struct timespec limit = timespec_of(due - now < timeout ? due - now : timeout);
     struct pollfd waits[] = {{wake_fd, POLLIN, 0}, {merge_fd(recorder->merge), POLLIN, 0}};
     return ppoll(waits, ARRAY_LENGTH(waits), &limit, NULL) > 0 && waits[0].revents;

@@ -185,6 +185,8 @@ static struct module *find_by_search(struct module_table *table, const struct mo
     int64_t now = clock_monotonic();
     *trouble = MODULE_NO_DESCRIPTORS;
     struct module_search *search = make_room(table) ? module_search_begin(request, &status, trouble) : NULL;
+    if (!search && *trouble == MODULE_UNREADABLE)
+        table->fleeting_at = now;
     if (!search)
         return NULL;
     struct module *module = find_file(table, status.st_dev, status.st_ino, request);
@@ -192,6 +194,8 @@ static struct module *find_by_search(struct module_table *table, const struct mo
         module_search_end(search);
     } else if ((module = module_search_load(search, trouble))) {
         add_module(table, module, now);
+        if (module->root_fd >= 0)
+            table->fleeting_at = now;
         add_key(table, status.st_dev, status.st_ino, detail_of_file(module->file.medium, module->path),
                 module);
     }

@@ -36,6 +36,8 @@ struct module_table {
     uint64_t archive_debt; /* Bytes that were lately read in search of those, or copied. */
     struct read_cache cache;
     int64_t now, evicted_at, trimmed_at;
+    /* When a file was last out of reach, or new in a container. Others may be there for only a moment. */
+    int64_t fleeting_at;
     uint64_t deletions; /* Grows when a file that is in use turns out to be deleted. */
     uint64_t repairs;   /* Grows at each sweep while some module in use needs repair. */
 };
