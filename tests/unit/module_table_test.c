@@ -44,7 +44,7 @@ static void test_only_a_file_that_was_missed_asks_for_haste(void **state)
     assert_int_equal(table.modules.fleeting_at, 0);
 
     int64_t before = clock_monotonic();
-    struct module_request gone = {.start = 1 << 20, .end = 2 << 20, .path = "/gone/app", .identity = {1, 1}};
+    struct module_request gone = {.start = 1 << 20, .end = 2 << 20, .path = "/gone/app", .identity.inode = 1};
     assert_int_equal(module_table_find(&table.modules, &gone)->trouble, MODULE_UNREADABLE);
     assert_true(table.modules.fleeting_at >= before);
 }
