@@ -95,6 +95,7 @@ def test_throttling_is_reported(record):
         trap 'sysctl -qw kernel.perf_event_max_sample_rate=$rate' EXIT
         $record -F 999 -- sh -c 'sysctl -qw kernel.perf_event_max_sample_rate=100; split 1000'
     """)
-    assert recording.quality["throttled"] > recording.quality["samples"] * 1.5
-    assert recording.quality["samples"] + recording.quality["throttled"] < 1.1 * 999 * 1.2
+    kept = recording.folded.under("split").total
+    assert recording.quality["throttled"] > kept * 1.5
+    assert 0 < kept < 1.1 * 999 * 1.2 - recording.quality["throttled"]
     assert "throttled" in recording.stderr and "perf_event_max_sample_rate" in recording.stderr
