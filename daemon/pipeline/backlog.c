@@ -17,15 +17,15 @@ struct error *backlog_restore(struct backlog *backlog, int64_t saved_until)
     struct error *first_problem = NULL;
     int64_t previous_end = saved_until;
     vector_for_each (number, &numbers) {
-        struct profile *window = profile_create();
-        struct error *problem = spool_read(backlog->spool, *number, window);
+        SCOPED(profile_deinit) struct profile window;
+        profile_init(&window);
+        struct error *problem = spool_read(backlog->spool, *number, &window);
         /* A kill may have come between saving or joining a window and removing its file. */
-        if (problem || profile_extent(window).end == previous_end) {
+        if (problem || profile_extent(&window).end == previous_end) {
             spool_remove(backlog->spool, *number);
-            profile_destroy(window);
         } else {
-            previous_end = profile_extent(window).end;
-            recent_add_unsaved(backlog->recent, window);
+            previous_end = profile_extent(&window).end;
+            recent_add_unsaved(backlog->recent, unsaved_window_pack(&window));
             vector_push(&backlog->files, ((struct backlog_file){*number, true, true}));
         }
         if (first_problem)
@@ -52,7 +52,7 @@ static void remove_file(struct backlog *backlog, size_t position)
     memmove(file, file + 1, (--backlog->files.count - position) * sizeof(*file));
 }
 
-struct profile *backlog_take_oldest(struct backlog *backlog, struct history_mark mark)
+struct unsaved_window backlog_take_oldest(struct backlog *backlog, struct history_mark mark)
 {
     remove_file(backlog, 0);
     return recent_take_oldest(backlog->recent, mark);
@@ -62,7 +62,7 @@ static struct error *update_file(struct backlog *backlog, size_t position)
 {
     struct backlog_file *file = &backlog->files.items[position];
     if (!file->is_current)
-        TRY(spool_write(backlog->spool, file->number, backlog->recent->unsaved.items[position]));
+        TRY(spool_write(backlog->spool, file->number, &backlog->recent->unsaved.items[position]));
     file->exists = file->is_current = true;
     return NULL;
 }
@@ -76,43 +76,54 @@ struct error *backlog_spool(struct backlog *backlog)
 
 static void write_off(struct backlog *backlog, size_t position, const char *cause, struct backlog_loss *loss)
 {
-    const struct profile *window = backlog->recent->unsaved.items[position];
-    struct profile *record = profile_create();
-    profile_write_off(record, window, cause, "Give --state-dir a disk that has room and can be written.");
+    SCOPED(profile_deinit) struct profile scratch;
+    SCOPED(profile_deinit) struct profile record;
+    profile_init(&scratch);
+    profile_init(&record);
+    const struct profile *window = unsaved_window_unpack(&backlog->recent->unsaved.items[position], &scratch);
+    profile_write_off(&record, window, cause, "Give --state-dir a disk that has room and can be written.");
     loss->windows++;
-    loss->samples += record->quality[QUALITY_LOST] - window->quality[QUALITY_LOST];
+    loss->samples += record.quality[QUALITY_LOST] - window->quality[QUALITY_LOST];
     loss->cpu_time += window->audit.sampled;
-    recent_replace(backlog->recent, position, 1, record);
+    recent_replace(backlog->recent, position, 1, unsaved_window_pack(&record));
     backlog->files.items[position].is_current = false;
 }
 
-static struct span joint_span(struct profile *const *pair)
+static struct span joint_span(const struct unsaved_window *pair)
 {
-    struct span first = profile_extent(pair[0]), second = profile_extent(pair[1]);
+    struct span first = pair[0].span, second = pair[1].span;
     return (struct span){first.start < second.start ? first.start : second.start,
                          first.end > second.end ? first.end : second.end};
 }
 
-static int64_t joint_length(struct profile *const *pair)
+static int64_t joint_length(const struct unsaved_window *pair)
 {
     struct span span = joint_span(pair);
     return span.end - span.start;
 }
 
+static void merge_header(struct profile *to, const struct unsaved_window *window)
+{
+    SCOPED(profile_deinit) struct profile scratch;
+    profile_init(&scratch);
+    profile_merge_header(to, unsaved_window_unpack(window, &scratch));
+}
+
 /* The shortest pair, which keeps the time of a loss as exact as it can be, and leaves gaps for last. */
 static void join_two(struct backlog *backlog, size_t among_first)
 {
-    struct profile **windows = backlog->recent->unsaved.items;
+    const struct unsaved_window *windows = backlog->recent->unsaved.items;
     size_t best = 0;
     for (size_t position = 1; position + 1 < among_first; position++)
         if (joint_length(windows + position) < joint_length(windows + best))
             best = position;
-    struct profile *joined = profile_create();
-    profile_merge_header(joined, windows[best]);
-    profile_merge_header(joined, windows[best + 1]);
-    joined->spans.count = 0;
-    profile_add_span(joined, joint_span(windows + best));
-    recent_replace(backlog->recent, best, 2, joined);
+    SCOPED(profile_deinit) struct profile joined;
+    profile_init(&joined);
+    merge_header(&joined, &windows[best]);
+    merge_header(&joined, &windows[best + 1]);
+    joined.spans.count = 0;
+    profile_add_span(&joined, joint_span(windows + best));
+    recent_replace(backlog->recent, best, 2, unsaved_window_pack(&joined));
     backlog->files.items[best].is_current = false;
     error_destroy(update_file(backlog, best)); /* backlog_spool() tries again, and reports. */
     remove_file(backlog, best + 1);
@@ -120,14 +131,18 @@ static void join_two(struct backlog *backlog, size_t among_first)
 
 struct backlog_loss backlog_trim(struct backlog *backlog, const char *cause)
 {
-    const struct profile_list *windows = &backlog->recent->unsaved;
+    const struct unsaved_list *windows = &backlog->recent->unsaved;
+    for (size_t position = 0; position < windows->count; position++)
+        if (windows->items[position].profile)
+            recent_replace(backlog->recent, position, 1,
+                           unsaved_window_pack(windows->items[position].profile));
     size_t first_kept = windows->count;
     for (size_t bytes = 0; first_kept; first_kept--)
-        if ((bytes += profile_memory(windows->items[first_kept - 1])) > backlog->limits.bytes)
+        if ((bytes += windows->items[first_kept - 1].size + BACKLOG_FILE_OVERHEAD) > backlog->limits.bytes)
             break;
     struct backlog_loss loss = {0};
     for (size_t position = 0; position < first_kept; position++)
-        if (windows->items[position]->rows.count)
+        if (windows->items[position].has_rows)
             write_off(backlog, position, cause, &loss);
     for (; first_kept > backlog->limits.write_offs; first_kept--)
         join_two(backlog, first_kept);

@@ -9,8 +9,12 @@
 
 #include "daemon/pipeline/recent.h"
 
+enum {
+    BACKLOG_FILE_OVERHEAD = 4096 /* Each window's file in the spool takes up to a page more than its size. */
+};
+
 struct backlog_limits {
-    size_t bytes;      /* Of the windows that have not been written off. */
+    size_t bytes;      /* Packed, of the windows that have not been written off. */
     size_t write_offs; /* At least 1. */
 };
 
@@ -44,10 +48,10 @@ struct error *backlog_restore(struct backlog *backlog, int64_t saved_until);
 const struct profile *backlog_add_open_window(struct backlog *backlog);
 
 /* Hands over the oldest window. Call it right after history took that one, with the new @mark. */
-struct profile *backlog_take_oldest(struct backlog *backlog, struct history_mark mark);
+struct unsaved_window backlog_take_oldest(struct backlog *backlog, struct history_mark mark);
 
-/* Keeps to the limits. Queries will give @cause for the loss. */
+/* Packs the windows, and keeps to the limits. Queries will give @cause for the loss. */
 struct backlog_loss backlog_trim(struct backlog *backlog, const char *cause);
 
-/* Brings the spool up to date. */
+/* Brings the spool up to date, after backlog_trim(). */
 struct error *backlog_spool(struct backlog *backlog);

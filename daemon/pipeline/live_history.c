@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "daemon/pipeline/sampler.h"
-#include "lib/profile/merge.h"
 #include "lib/profile/timing.h"
 #include "lib/store/coverage.h"
 
@@ -30,14 +29,14 @@ static struct error *unless_deleted(struct error *error)
 struct error *live_history_read(const struct live_history *history, const struct smol_selection *selection,
                                 struct profile *profile)
 {
-    SCOPED(profile_list_deinit) struct profile_list windows = {0};
+    SCOPED(unsaved_list_deinit) struct unsaved_list windows = {0};
     struct history_mark mark = recent_copy(&history->recent[selection->stream], selection, &windows);
     if (selection->sample_times)
         profile_keep_times(profile);
     TRY(unless_deleted(history_read_to_mark(history->directory, mark, selection, profile)));
     vector_for_each (window, &windows) {
-        coverage_note_overlap(profile, profile_extent(*window));
-        profile_merge(profile, *window, selection->keep_times);
+        coverage_note_overlap(profile, window->span);
+        TRY(unsaved_window_read(window, selection, profile));
     }
     return NULL;
 }

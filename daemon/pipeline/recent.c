@@ -7,7 +7,7 @@
 void recent_deinit(struct recent *recent)
 {
     profile_destroy(TAKE(recent->open));
-    profile_list_deinit(&recent->unsaved);
+    unsaved_list_deinit(&recent->unsaved);
 }
 
 /* However a stretch of time was cut up, it stays one span. */
@@ -70,36 +70,36 @@ const struct profile *recent_close_window(struct recent *recent)
 {
     SCOPED_LOCK(&recent->lock);
     if (recent->open)
-        vector_push(&recent->unsaved, recent->open);
+        vector_push(&recent->unsaved, unsaved_window_adopt(recent->open));
     return TAKE(recent->open);
 }
 
-void recent_add_unsaved(struct recent *recent, struct profile *window)
+void recent_add_unsaved(struct recent *recent, struct unsaved_window window)
 {
     SCOPED_LOCK(&recent->lock);
     vector_push(&recent->unsaved, window);
 }
 
-static void close_gap(struct profile_list *list, size_t first, size_t count)
+static void close_gap(struct unsaved_list *list, size_t first, size_t count)
 {
     list->count -= count;
     memmove(list->items + first, list->items + first + count, (list->count - first) * sizeof(*list->items));
 }
 
-struct profile *recent_take_oldest(struct recent *recent, struct history_mark saved)
+struct unsaved_window recent_take_oldest(struct recent *recent, struct history_mark saved)
 {
     SCOPED_LOCK(&recent->lock);
-    struct profile *oldest = recent->unsaved.items[0];
+    struct unsaved_window oldest = recent->unsaved.items[0];
     close_gap(&recent->unsaved, 0, 1);
     recent->saved = saved;
     return oldest;
 }
 
-void recent_replace(struct recent *recent, size_t first, size_t count, struct profile *window)
+void recent_replace(struct recent *recent, size_t first, size_t count, struct unsaved_window window)
 {
     SCOPED_LOCK(&recent->lock);
     for (size_t i = first; i < first + count; i++)
-        profile_destroy(recent->unsaved.items[i]);
+        unsaved_window_deinit(&recent->unsaved.items[i]);
     recent->unsaved.items[first] = window;
     close_gap(&recent->unsaved, first + 1, count - 1);
 }
@@ -119,25 +119,21 @@ int64_t recent_end(struct recent *recent)
     return recent->end;
 }
 
-static void copy_window(const struct profile *window, const struct smol_selection *selection,
-                        struct profile_list *copies)
+static void copy_window(struct unsaved_window window, const struct smol_selection *selection,
+                        struct unsaved_list *copies)
 {
-    if (!span_is_selected(profile_extent(window), selection->range))
-        return;
-    struct profile *copy = profile_create();
-    copy->times.is_kept = selection->sample_times;
-    profile_merge_within(copy, window, true, selection->exact ? selection->range : (struct span){0});
-    vector_push(copies, copy);
+    if (span_is_selected(window.span, selection->range))
+        vector_push(copies, unsaved_window_copy(&window, selection));
 }
 
 struct history_mark recent_copy(struct recent *recent, const struct smol_selection *selection,
-                                struct profile_list *copies)
+                                struct unsaved_list *copies)
 {
     SCOPED_LOCK(&recent->lock);
     vector_for_each (window, &recent->unsaved)
         copy_window(*window, selection, copies);
     if (recent->open)
-        copy_window(recent->open, selection, copies);
+        copy_window(unsaved_window_adopt(recent->open), selection, copies);
     return recent->saved;
 }
 
@@ -145,7 +141,7 @@ void recent_add_coverage(struct recent *recent, struct history_survey *survey)
 {
     SCOPED_LOCK(&recent->lock);
     vector_for_each (window, &recent->unsaved)
-        vector_push(&survey->covered, profile_extent(*window));
+        vector_push(&survey->covered, window->span);
     if (recent->open)
         vector_push(&survey->covered, profile_extent(recent->open));
 }

@@ -6,8 +6,9 @@
 
 #include <pthread.h>
 
-#include "daemon/pipeline/profile_list.h"
+#include "daemon/pipeline/heap_profile.h"
 #include "daemon/pipeline/slice_queue.h"
+#include "daemon/pipeline/unsaved_window.h"
 #include "lib/store/history.h"
 
 /* Gathers the slices that start from @from up to @until, which are monotonic. */
@@ -30,7 +31,7 @@ struct recent {
     int64_t sealed_at; /* Of the latest slice. */
     int64_t end;       /* The same on the wall clock. */
     struct profile *open;
-    struct profile_list unsaved; /* Oldest first. */
+    struct unsaved_list unsaved; /* Oldest first. */
     struct history_mark saved;   /* Up to here, history holds none of these windows. */
     struct subscription *subscriptions;
 };
@@ -46,13 +47,13 @@ void recent_add(struct recent *recent, const struct slice *slice, struct profile
 const struct profile *recent_close_window(struct recent *recent);
 
 /* Takes over a whole @window from an earlier run. */
-void recent_add_unsaved(struct recent *recent, struct profile *window);
+void recent_add_unsaved(struct recent *recent, struct unsaved_window window);
 
 /* Hands over the oldest unsaved window. If history took it, it did so before @saved. */
-struct profile *recent_take_oldest(struct recent *recent, struct history_mark saved);
+struct unsaved_window recent_take_oldest(struct recent *recent, struct history_mark saved);
 
 /* Takes over @window, and puts it in the place of @count unsaved ones. */
-void recent_replace(struct recent *recent, size_t first, size_t count, struct profile *window);
+void recent_replace(struct recent *recent, size_t first, size_t count, struct unsaved_window window);
 
 /* For any thread. */
 
@@ -60,9 +61,9 @@ void recent_replace(struct recent *recent, size_t first, size_t count, struct pr
 bool recent_wait(struct recent *recent, int64_t time, int64_t deadline);
 int64_t recent_end(struct recent *recent);
 
-/* Copies the selected time of each window, and returns the mark up to which history has the rest. */
+/* Copies each window of the selected time, and returns the mark up to which history has the rest. */
 struct history_mark recent_copy(struct recent *recent, const struct smol_selection *selection,
-                                struct profile_list *copies);
+                                struct unsaved_list *copies);
 
 /* Adds the span of each window to what @survey covers, without sorting or joining. */
 void recent_add_coverage(struct recent *recent, struct history_survey *survey);

@@ -1,6 +1,6 @@
 #include "daemon/pipeline/slice_queue.h"
 
-#include "daemon/pipeline/profile_list.h"
+#include "daemon/pipeline/heap_profile.h"
 #include "daemon/threads.h"
 #include "lib/profile/quality.h"
 

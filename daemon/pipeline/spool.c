@@ -68,11 +68,11 @@ struct error *spool_read(const char *spool, int number, struct profile *window)
 }
 
 /* Returns 0 or an errno. */
-static int replace_file(int folder, const char *name, const struct sink *content)
+static int replace_file(int folder, const char *name, const struct unsaved_window *packed)
 {
     SCOPED_FD int fd =
         openat(folder, TEMPORARY_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    int code = fd < 0 ? errno : file_write_all(fd, content->bytes, content->length);
+    int code = fd < 0 ? errno : file_write_all(fd, packed->bytes, packed->size);
     if (!code && renameat(folder, TEMPORARY_NAME, folder, name) != 0)
         code = errno;
     if (code)
@@ -80,13 +80,10 @@ static int replace_file(int folder, const char *name, const struct sink *content
     return code;
 }
 
-struct error *spool_write(const char *spool, int number, const struct profile *window)
+struct error *spool_write(const char *spool, int number, const struct unsaved_window *packed)
 {
-    SCOPED(sink_deinit) struct sink content;
-    sink_init_memory(&content);
-    smol_write(window, &content);
     SCOPED_FD int folder = mkdir(spool, 0700) == 0 || errno == EEXIST ? open_folder(spool) : -1;
-    int code = folder < 0 ? errno : replace_file(folder, file_name(number).text, &content);
+    int code = folder < 0 ? errno : replace_file(folder, file_name(number).text, packed);
     return code ? error_remedy(error_from_errno(code, "cannot keep unsaved windows in %s", spool),
                                "A restart would lose them. Put --socket in a folder of the daemon's own, on "
                                "another file system than --state-dir.")

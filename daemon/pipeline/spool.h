@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "daemon/pipeline/unsaved_window.h"
 #include "lib/base/id_list.h"
-#include "lib/profile/profile.h"
 
 #define SPOOL_SUFFIX ".unsaved"
 
@@ -16,6 +16,6 @@ struct error *spool_list(const char *spool, struct id_list *numbers);
 struct error *spool_read(const char *spool, int number, struct profile *window);
 
 /* Replaces any window with that number, in one step. */
-struct error *spool_write(const char *spool, int number, const struct profile *window);
+struct error *spool_write(const char *spool, int number, const struct unsaved_window *packed);
 
 void spool_remove(const char *spool, int number);

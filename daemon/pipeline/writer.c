@@ -16,7 +16,7 @@
 
 enum {
     MAX_OPEN_BYTES = 64 << 20,
-    MAX_UNSAVED_BYTES = 16 << 20,
+    MAX_UNSAVED_BYTES = 8 << 20,
     MAX_OTHER_UNSAVED_BYTES = 4 << 20, /* Of each stream but that of CPU time. */
     /* Beyond so many lost windows, neighbours are joined, which makes their times less exact. */
     MAX_WRITE_OFFS = 256,
@@ -174,17 +174,20 @@ static void observe(struct writer *writer, enum history_stream stream, const str
     count_blindness(&writer->report, window);
 }
 
-/* Saves the oldest unsaved window, and hands it over as @window unless it has to stay. */
-static struct error *save_oldest(struct writer *writer, enum history_stream stream, struct profile **window)
+/* Saves the oldest unsaved window, and hands it over as @taken unless it has to stay. */
+static struct error *save_oldest(struct writer *writer, enum history_stream stream,
+                                 struct unsaved_window *taken)
 {
     begin_step(writer, WRITER_SAVING);
-    struct error *failure = history_append(writer->history, writer->recent[stream].unsaved.items[0]);
+    SCOPED(profile_deinit) struct profile scratch;
+    profile_init(&scratch);
+    const struct profile *window = unsaved_window_unpack(writer->recent[stream].unsaved.items, &scratch);
+    struct error *failure = history_append(writer->history, window);
     /* Without an errno, the fault is in the window itself, and trying again would block the rest. */
     if (!failure || !failure->code)
-        *window = backlog_take_oldest(&writer->backlogs[stream], history_mark(writer->history, stream));
-    if (failure && *window)
-        count_dropped(writer, stream,
-                      (struct backlog_loss){.windows = 1, .cpu_time = (*window)->audit.sampled});
+        *taken = backlog_take_oldest(&writer->backlogs[stream], history_mark(writer->history, stream));
+    if (failure && !failure->code)
+        count_dropped(writer, stream, (struct backlog_loss){.windows = 1, .cpu_time = window->audit.sampled});
     SCOPED_LOCK(&writer->lock);
     writer->report.saved_windows += !failure && stream == HISTORY_CPU;
     return failure;
@@ -195,15 +198,15 @@ static struct error *save_backlog(struct writer *writer, enum history_stream str
                                   const struct profile *newest)
 {
     struct error *failure = NULL;
-    struct profile *last_taken = NULL;
+    struct unsaved_window last_taken = {0};
     while (writer->recent[stream].unsaved.count && !failure) {
-        profile_destroy(TAKE(last_taken));
+        unsaved_window_deinit(&last_taken);
         failure = save_oldest(writer, stream, &last_taken);
     }
     log_history_warnings(writer);
     if (newest)
         observe(writer, stream, newest);
-    profile_destroy(last_taken);
+    unsaved_window_deinit(&last_taken);
     count_dropped(writer, stream,
                   backlog_trim(&writer->backlogs[stream], "history could not be written for too long"));
     return failure;
@@ -383,10 +386,10 @@ static void resume(struct writer *writer)
     for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
         log_warning(backlog_restore(&writer->backlogs[stream], history_past_end(writer->history, stream)));
     int64_t end = history_past_end(writer->history, HISTORY_CPU);
-    const struct profile_list *restored = &writer->recent[HISTORY_CPU].unsaved;
+    const struct unsaved_list *restored = &writer->recent[HISTORY_CPU].unsaved;
     if (restored->count) {
         log_info("took over %zu unsaved windows from %s", restored->count, writer->spools[HISTORY_CPU]);
-        end = profile_extent(restored->items[restored->count - 1]).end;
+        end = restored->items[restored->count - 1].span.end;
     }
     writer->report.unsaved_windows = restored->count;
     writer->report.resumed_from = end;

@@ -77,9 +77,10 @@ ask() {
     repeat brief_processes 2 & repeat container 6 & repeat replace_program 6 & repeat interpret 2 &
     sleep $((warm_up / 2)) && repeat ask 5 &
 } >load.log 2>&1"""
+FREE = "du -sh /run/smolder/*.unsaved; rm /var/lib/smolder/filler"
 # What happens, and after how many tenths of the run.
 EVENTS = [(2, "touch /run/outage"), (3, "rm /run/outage"),
-          (4, "cat /dev/zero >/var/lib/smolder/filler || true"), (6, "rm /var/lib/smolder/filler")]
+          (4, "cat /dev/zero >/var/lib/smolder/filler || true"), (6, FREE)]
 
 
 def watch(guest, seconds):
@@ -93,7 +94,7 @@ def watch(guest, seconds):
               f"{history['unsaved_windows']} windows unsaved", flush=True)
         for tenths, script in EVENTS:
             if step == steps * tenths // 10:
-                guest.run(script)
+                print(guest.run(script).stdout, end="")
     return statuses
 
 
@@ -101,10 +102,11 @@ def check_service(guest, statuses):
     history, push = statuses[-1]["history"], statuses[-1]["push"]
     print(f"{push['sent']:,} uploads sent, {push['failures']} put off, {push['queued']} queued")
     problems = [each["history"]["problem"] for each in statuses]
+    surveyed = [each["history"]["covered"] for each in statuses if each["history"]["covered"]]
     return [check("Restarts", int(guest.run("systemctl show smolder --value -p NRestarts").stdout), 0),
             check("Failed requests and jobs", len(guest.run("cat failures").stdout.splitlines()), 0),
             check("Full disks that went unreported", not any(problems), 0),
-            check("Gaps in history", len(history["covered"]) - 1, 0),
+            check("Gaps in history", len(surveyed[-1]) - 1, 0),
             check("Windows dropped", history["dropped_windows"], 0),
             check("Uploads dropped", push["dropped"], 0),
             check("Pushing never worked, or is still failing", not push["sent"] or bool(push["problem"]), 0),

@@ -1,4 +1,4 @@
-#include "daemon/pipeline/profile_list.h"
+#include "daemon/pipeline/heap_profile.h"
 
 struct profile *profile_create(void)
 {
@@ -12,11 +12,4 @@ void profile_destroy(struct profile *profile)
     if (profile)
         profile_deinit(profile);
     free(profile);
-}
-
-void profile_list_deinit(struct profile_list *list)
-{
-    vector_for_each (profile, list)
-        profile_destroy(*profile);
-    vector_deinit(list);
 }

@@ -1,0 +1,71 @@
+#include "daemon/pipeline/unsaved_window.h"
+
+#include "daemon/pipeline/heap_profile.h"
+#include "lib/base/scope.h"
+#include "lib/profile/merge.h"
+#include "lib/profile/timing.h"
+
+#define NAME "an unsaved window"
+
+struct unsaved_window unsaved_window_adopt(struct profile *profile)
+{
+    return (struct unsaved_window){profile_extent(profile), profile->rows.count > 0, .profile = profile};
+}
+
+struct unsaved_window unsaved_window_pack(const struct profile *profile)
+{
+    SCOPED(sink_deinit) struct sink content;
+    sink_init_memory(&content);
+    smol_write(profile, &content);
+    return (struct unsaved_window){profile_extent(profile), profile->rows.count > 0,
+                                   .bytes = memory_copy(content.bytes, content.length),
+                                   .size = content.length};
+}
+
+void unsaved_window_deinit(struct unsaved_window *window)
+{
+    profile_destroy(TAKE(window->profile));
+    free(TAKE(window->bytes));
+}
+
+void unsaved_list_deinit(struct unsaved_list *list)
+{
+    vector_for_each (window, list)
+        unsaved_window_deinit(window);
+    vector_deinit(list);
+}
+
+const struct profile *unsaved_window_unpack(const struct unsaved_window *window, struct profile *scratch)
+{
+    if (window->profile)
+        return window->profile;
+    /* These bytes have never left memory. */
+    error_destroy(smol_read(window->bytes, window->size, NAME,
+                            &(struct smol_selection){.keep_times = true, .sample_times = true}, scratch));
+    return scratch;
+}
+
+struct unsaved_window unsaved_window_copy(const struct unsaved_window *window,
+                                          const struct smol_selection *selection)
+{
+    struct unsaved_window copy = *window;
+    if (!window->profile) {
+        copy.bytes = memory_copy(window->bytes, window->size);
+        return copy;
+    }
+    copy.profile = profile_create();
+    copy.profile->times.is_kept = selection->sample_times;
+    profile_merge_within(copy.profile, window->profile, true,
+                         selection->exact ? selection->range : (struct span){0});
+    copy.span = profile_extent(copy.profile);
+    return copy;
+}
+
+struct error *unsaved_window_read(const struct unsaved_window *copy, const struct smol_selection *selection,
+                                  struct profile *profile)
+{
+    if (!copy->profile)
+        return smol_read(copy->bytes, copy->size, NAME, selection, profile);
+    profile_merge(profile, copy->profile, selection->keep_times);
+    return NULL;
+}
