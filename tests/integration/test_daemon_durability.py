@@ -174,7 +174,7 @@ def test_a_restart_keeps_the_windows_that_wait_out_a_full_disk(disk, busy_pid, e
 @pytest.mark.long
 def test_dropped_windows_are_reported_as_lost_in_their_own_range(disk, can_sample, spawn, workload, smolder):
     target = spawn(workload("maze.c"))
-    with Daemon(disk.path, "-p", target.pid, "-F", 1999, "--window", "200ms") as daemon:
+    with Daemon(disk.path, "-p", target.pid, "-F", 1999, "--window", "100ms") as daemon:
         daemon.wait_for_windows(1)
         disk.fill()
         wait_for_unsaved(daemon, 1)
