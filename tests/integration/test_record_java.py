@@ -55,11 +55,15 @@ def test_chain_and_split_while_the_jit_inlines_and_recompiles(record, spawn, jdk
     assert {"demo.Split.heavy_[j]", "demo.Split.heavy_[i]"} <= folded.frames
 
 
-def record_ordinary(record, spawn, jdk, program, *flags, milliseconds=1000):
+def record_ordinary(start_recording, spawn, jdk, program, *flags, milliseconds=1000):
     """The main thread's stacks, once the JIT has settled. A JVM that exits could truncate the last ones."""
     command = java_command(jdk, "Ordinary", program, milliseconds, ENDLESS, flags=["-Xbatch", *flags])
     java = start_java(spawn, *command)
-    folded = plain(record("-F", 1999, "-p", java.pid, "-d", f"{milliseconds}ms").folded)
+    recorder = start_recording("-F", 1999, "-p", java.pid)
+    enough = process_cpu_seconds(java.pid) + milliseconds / 1000
+    wait_until(lambda: process_cpu_seconds(java.pid) >= enough, "enough samples")
+    recorder.send_signal(signal.SIGINT)
+    folded = plain(recorder.finish().folded)
     java.kill()
     return folded.where(lambda stack: "JavaMain" in stack or "[truncated]" in stack)
 
@@ -74,8 +78,8 @@ def method_shares(folded):
     return shares
 
 
-def test_a_tree_of_strings_is_whole_and_its_cold_code_gets_no_blame(record, spawn):
-    folded = record_ordinary(record, spawn, 17, "tree", milliseconds=700)
+def test_a_tree_of_strings_is_whole_and_its_cold_code_gets_no_blame(start_recording, spawn):
+    folded = record_ordinary(start_recording, spawn, 17, "tree", milliseconds=700)
     assert folded.share(*ROOT, "demo.Ordinary.tree") > 0.97, folded
     assert folded.share("java.util.TreeMap.merge") > 0.5, folded
     assert folded.share("java.util.TreeMap.fixAfterInsertion") < 0.15, folded
@@ -86,12 +90,13 @@ def test_a_tree_of_strings_is_whole_and_its_cold_code_gets_no_blame(record, spaw
 @pytest.mark.parametrize("program, collector, bound", [
     ("tree", "G1", 0.05), ("regex", "G1", 0.06), ("loop", "Serial", 0.05), ("intrinsics", "G1", 0.1),
     ("collections", "G1", 0.18), ("collections", "Z", 0.18), ("streams", "G1", 0.18)])
-def test_no_method_gets_more_than_the_jit_would_record(record, spawn, jdk, program, collector, bound):
+def test_no_method_gets_more_than_the_jit_would_record(start_recording, spawn, jdk, program, collector,
+                                                       bound):
     """Two runs inline differently, and the JIT's records err too. The saved samples have the exact cases."""
     flags = [f"-XX:+Use{collector}GC", "-Xmx128m"]
-    ours = record_ordinary(record, spawn, jdk, program, *flags)
-    exact = record_ordinary(record, spawn, jdk, program, *flags, "-XX:+UnlockDiagnosticVMOptions",
-                            "-XX:+DebugNonSafepoints")
+    ours = record_ordinary(start_recording, spawn, jdk, program, *flags)
+    exact = record_ordinary(start_recording, spawn, jdk, program, *flags,
+                            "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints")
     shares = method_shares(ours)
     shares.subtract(method_shares(exact))
     if (jdk, program) == (25, "tree"):
