@@ -152,7 +152,9 @@ def test_c_without_frame_pointers_gets_no_wrong_caller(record, version):
     heavy = folded.through("c_heavy")
     assert heavy.under(*MAIN, "main.split", "main.heavy").total > heavy.total / 2
     assert folded.count("main.heavy", "c_light") == folded.count("main.light", "c_heavy") == 0
-    assert folded.count("main.heavyTwin", "c_spin") == folded.count("main.lightTwin", "c_spin") == 0
+    counting = folded.through("c_spin", "c_count")
+    assert counting.total - counting.count("c_heavy") - counting.count("c_light") > 50
+    assert counting.count("main.heavyTwin") == counting.count("main.lightTwin") == 0
     assert "-fno-omit-frame-pointer" in recording.stderr
 
 

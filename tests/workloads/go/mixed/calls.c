@@ -6,13 +6,19 @@ void calledBack(void);
 
 static volatile long sink;
 
+/* The frame pointer is spoilt at every instruction of this, but not at the first and last of c_spin. */
+__attribute__((noinline)) void c_count(long rounds)
+{
+    for (long i = 0; i < rounds; i++)
+        sink += i;
+}
+
 __attribute__((noinline)) long c_spin(long rounds)
 {
 #ifndef KEEPS_FRAME_POINTER
-    __asm__ volatile("mov $1, %%rbp" ::: "rbp");
+    __asm__ volatile("mov $1, %%rbp" ::: "rbp", "memory");
 #endif
-    for (long i = 0; i < rounds; i++)
-        sink += i;
+    c_count(rounds);
     return sink;
 }
 
