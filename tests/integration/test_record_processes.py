@@ -55,10 +55,10 @@ def test_descendants_present_and_future(record, spawn, workload, tmp_path, optio
         sh -c '{workload("split.c")} {ENDLESS}; :' &
         echo; read _ <go
         {workload("stacks.c")} deep 200
-        exec {workload("lives.c")} then_exec 200 /bin/sh -c 'echo >done'
+        exec {workload("lives.c")} then_exec 200 /bin/sh -c 'echo >done; read _ <go'
     """, stdout=subprocess.PIPE)
     parent.stdout.readline()
-    # The command only sets how long to record.
+    # The command only sets how long to record. A target that ended first would get it a SIGTERM.
     roots = record("-p", parent.pid, *options, "--", "sh", "-c", "echo >go; read _ <done").folded.roots
     assert roots - {"sh"} == ({"lives"} if options else {"lives", "split", "stacks"})
 
