@@ -62,22 +62,34 @@ struct error *pyroscope_check_labels(const struct string_list *labels, const cha
     return NULL;
 }
 
+/* Each login, terminal and systemd-run gets a unit under a new name. */
+static bool is_transient(const char *unit)
+{
+    return text_ends_with(unit, ".scope") || text_starts_with(unit, "run-");
+}
+
+static void choose_service(const struct profile *profile, labels_id labels, char *name, size_t size)
+{
+    const char *container = profile_label_text(profile, labels, "container_name");
+    const char *unit = profile_label_text(profile, labels, "unit");
+    const char *comm = profile_label_text(profile, labels, "comm");
+    if (*container)
+        snprintf(name, size, "%s", container);
+    else if (*unit && !is_transient(unit))
+        snprintf(name, size, "%s", unit);
+    else /* The kernel's threads, such as kworker/3:1, would be hundreds of services. */
+        snprintf(name, size, "%.*s", (int)strcspn(comm, "/"), comm);
+}
+
 /* Returns the service of a row with @labels, as an id in @services. */
 static string_id add_service(struct string_table *services, const struct profile *profile, labels_id labels,
                              const char *key)
 {
-    bool is_automatic = key && text_equals(key, "auto");
-    const char *value = key ? profile_label_text(profile, labels, is_automatic ? "container_name" : key) : "";
-    if (is_automatic && !*value)
-        value = profile_label_text(profile, labels, "unit");
-    char name[PYROSCOPE_MAX_SERVICE + 1];
-    if (is_automatic && !*value) {
-        /* The kernel's threads, such as kworker/3:1, would be hundreds of services. */
-        const char *comm = profile_label_text(profile, labels, "comm");
-        snprintf(name, sizeof(name), "%.*s", (int)strcspn(comm, "/"), comm);
-    } else {
-        snprintf(name, sizeof(name), "%s", value);
-    }
+    char name[PYROSCOPE_MAX_SERVICE + 1] = "";
+    if (key && text_equals(key, "auto"))
+        choose_service(profile, labels, name, sizeof(name));
+    else if (key)
+        snprintf(name, sizeof(name), "%s", profile_label_text(profile, labels, key));
     for (char *at = name; *(at += strspn(at, SERVICE_LETTERS));)
         *at = '_';
     const char *service = *name ? name : DEFAULT_SERVICE;

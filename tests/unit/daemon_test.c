@@ -124,7 +124,8 @@ static void test_each_service_gets_an_upload_under_a_name_that_pyroscope_takes(v
     static const char *const rows[][3] = {
         {"cart", "cri-1.scope", "java"}, {"", "getty@tty1.service", "agetty"},
         {"", "", "kworker/0:1"},         {"", "", "kworker/1:2"},
-        {"", "", "a {b}\xff"},           {"", "", ""}};
+        {"", "", "a {b}\xff"},           {"", "", ""},
+        {"", "session-4.scope", "make"}, {"", "run-u7.service", "make"}};
     SCOPED(profile_deinit) struct profile window;
     profile_init(&window);
     profile_add_value_type(&window, "samples", "count");
@@ -139,7 +140,7 @@ static void test_each_service_gets_an_upload_under_a_name_that_pyroscope_takes(v
     }
     static const char *const cases[][2] = {{NULL, "smolder,"},
                                            {"container_name", "smolder,cart,"},
-                                           {"auto", "smolder,cart,getty_tty1.service,kworker,a__b__,"}};
+                                           {"auto", "smolder,cart,getty_tty1.service,kworker,a__b__,make,"}};
     for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
         struct upload_list uploads = {0};
         assert_true(pyroscope_encode(&window, cases[i][0], &uploads));
