@@ -17,15 +17,15 @@ struct error *backlog_restore(struct backlog *backlog, int64_t saved_until)
     struct error *first_problem = NULL;
     int64_t previous_end = saved_until;
     vector_for_each (number, &numbers) {
-        SCOPED(profile_deinit) struct profile window;
-        profile_init(&window);
+        struct unsaved_window window = {0};
         struct error *problem = spool_read(backlog->spool, *number, &window);
         /* A kill may have come between saving or joining a window and removing its file. */
-        if (problem || profile_extent(&window).end == previous_end) {
+        if (problem || window.span.end == previous_end) {
             spool_remove(backlog->spool, *number);
+            unsaved_window_deinit(&window);
         } else {
-            previous_end = profile_extent(&window).end;
-            recent_add_unsaved(backlog->recent, unsaved_window_pack(&window));
+            previous_end = window.span.end;
+            recent_add_unsaved(backlog->recent, window);
             vector_push(&backlog->files, ((struct backlog_file){*number, true, true}));
         }
         if (first_problem)
@@ -58,11 +58,19 @@ struct unsaved_window backlog_take_oldest(struct backlog *backlog, struct histor
     return recent_take_oldest(backlog->recent, mark);
 }
 
+static const struct unsaved_window *packed_window(struct backlog *backlog, size_t position)
+{
+    const struct unsaved_window *window = &backlog->recent->unsaved.items[position];
+    if (window->profile)
+        recent_replace(backlog->recent, position, 1, unsaved_window_pack(window->profile));
+    return window;
+}
+
 static struct error *update_file(struct backlog *backlog, size_t position)
 {
     struct backlog_file *file = &backlog->files.items[position];
     if (!file->is_current)
-        TRY(spool_write(backlog->spool, file->number, &backlog->recent->unsaved.items[position]));
+        TRY(spool_write(backlog->spool, file->number, packed_window(backlog, position)));
     file->exists = file->is_current = true;
     return NULL;
 }
@@ -132,13 +140,10 @@ static void join_two(struct backlog *backlog, size_t among_first)
 struct backlog_loss backlog_trim(struct backlog *backlog, const char *cause)
 {
     const struct unsaved_list *windows = &backlog->recent->unsaved;
-    for (size_t position = 0; position < windows->count; position++)
-        if (windows->items[position].profile)
-            recent_replace(backlog->recent, position, 1,
-                           unsaved_window_pack(windows->items[position].profile));
     size_t first_kept = windows->count;
     for (size_t bytes = 0; first_kept; first_kept--)
-        if ((bytes += windows->items[first_kept - 1].size + BACKLOG_FILE_OVERHEAD) > backlog->limits.bytes)
+        if ((bytes += packed_window(backlog, first_kept - 1)->size + BACKLOG_FILE_OVERHEAD) >
+            backlog->limits.bytes)
             break;
     struct backlog_loss loss = {0};
     for (size_t position = 0; position < first_kept; position++)

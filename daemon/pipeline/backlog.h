@@ -50,8 +50,8 @@ const struct profile *backlog_add_open_window(struct backlog *backlog);
 /* Hands over the oldest window. Call it right after history took that one, with the new @mark. */
 struct unsaved_window backlog_take_oldest(struct backlog *backlog, struct history_mark mark);
 
-/* Packs the windows, and keeps to the limits. Queries will give @cause for the loss. */
+/* Keeps to the limits. Queries will give @cause for the loss. */
 struct backlog_loss backlog_trim(struct backlog *backlog, const char *cause);
 
-/* Brings the spool up to date, after backlog_trim(). */
+/* Brings the spool up to date. */
 struct error *backlog_spool(struct backlog *backlog);

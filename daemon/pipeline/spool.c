@@ -8,9 +8,12 @@
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
 #include "lib/base/units.h"
-#include "lib/store/smol.h"
 
 #define TEMPORARY_NAME "unfinished"
+
+enum {
+    MAX_FILE_BYTES = 64 << 20 /* Far more than a backlog keeps. */
+};
 
 static struct short_text file_name(int number)
 {
@@ -55,7 +58,7 @@ struct error *spool_list(const char *spool, struct id_list *numbers)
     return NULL;
 }
 
-struct error *spool_read(const char *spool, int number, struct profile *window)
+struct error *spool_read(const char *spool, int number, struct unsaved_window *packed)
 {
     struct short_text name = file_name(number);
     SCOPED_FREE char *path = string_format("%s/%s", spool, name.text);
@@ -63,8 +66,10 @@ struct error *spool_read(const char *spool, int number, struct profile *window)
     SCOPED_FD int fd = folder < 0 ? -1 : openat(folder, name.text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(errno, "cannot open %s", path);
-    TRY(smol_read_fd(fd, path, &(struct smol_selection){.keep_times = true, .sample_times = true}, window));
-    return window->spans.count == 1 ? NULL : error_create("%s does not hold one window", path);
+    size_t size;
+    SCOPED_FREE char *bytes = file_read_rest(fd, MAX_FILE_BYTES, &size);
+    return bytes ? unsaved_window_from_file(bytes, size, path, packed)
+                 : error_from_errno(errno, "cannot read %s", path);
 }
 
 /* Returns 0 or an errno. */

@@ -13,7 +13,8 @@
 /* In rising order. */
 struct error *spool_list(const char *spool, struct id_list *numbers);
 
-struct error *spool_read(const char *spool, int number, struct profile *window);
+/* Gives the file's own bytes, once they have proved to hold a window. */
+struct error *spool_read(const char *spool, int number, struct unsaved_window *packed);
 
 /* Replaces any window with that number, in one step. */
 struct error *spool_write(const char *spool, int number, const struct unsaved_window *packed);

@@ -7,9 +7,17 @@
 
 #define NAME "an unsaved window"
 
+static const struct smol_selection everything = {.keep_times = true, .sample_times = true};
+
 struct unsaved_window unsaved_window_adopt(struct profile *profile)
 {
     return (struct unsaved_window){profile_extent(profile), profile->rows.count > 0, .profile = profile};
+}
+
+static struct unsaved_window packed_as(const struct profile *profile, const char *bytes, size_t size)
+{
+    return (struct unsaved_window){profile_extent(profile), profile->rows.count > 0,
+                                   .bytes = memory_copy(bytes, size), .size = size};
 }
 
 struct unsaved_window unsaved_window_pack(const struct profile *profile)
@@ -17,9 +25,19 @@ struct unsaved_window unsaved_window_pack(const struct profile *profile)
     SCOPED(sink_deinit) struct sink content;
     sink_init_memory(&content);
     smol_write(profile, &content);
-    return (struct unsaved_window){profile_extent(profile), profile->rows.count > 0,
-                                   .bytes = memory_copy(content.bytes, content.length),
-                                   .size = content.length};
+    return packed_as(profile, content.bytes, content.length);
+}
+
+struct error *unsaved_window_from_file(const char *bytes, size_t size, const char *path,
+                                       struct unsaved_window *window)
+{
+    SCOPED(profile_deinit) struct profile profile;
+    profile_init(&profile);
+    TRY(smol_read(bytes, size, path, &everything, &profile));
+    if (profile.spans.count != 1)
+        return error_create("%s does not hold one window", path);
+    *window = packed_as(&profile, bytes, size);
+    return NULL;
 }
 
 void unsaved_window_deinit(struct unsaved_window *window)
@@ -39,9 +57,8 @@ const struct profile *unsaved_window_unpack(const struct unsaved_window *window,
 {
     if (window->profile)
         return window->profile;
-    /* These bytes have never left memory. */
-    error_destroy(smol_read(window->bytes, window->size, NAME,
-                            &(struct smol_selection){.keep_times = true, .sample_times = true}, scratch));
+    /* These bytes were written or checked here, and have not left memory since. */
+    error_destroy(smol_read(window->bytes, window->size, NAME, &everything, scratch));
     return scratch;
 }
 

@@ -22,6 +22,11 @@ struct unsaved_list {
 /* Takes over @profile. */
 struct unsaved_window unsaved_window_adopt(struct profile *profile);
 struct unsaved_window unsaved_window_pack(const struct profile *profile);
+
+/* Checks the @bytes of the file at @path, and copies them as they are. */
+struct error *unsaved_window_from_file(const char *bytes, size_t size, const char *path,
+                                       struct unsaved_window *window);
+
 void unsaved_window_deinit(struct unsaved_window *window);
 void unsaved_list_deinit(struct unsaved_list *list);
 

@@ -34,8 +34,11 @@ bool file_read_at(int fd, void *bytes, size_t size, uint64_t offset)
 char *file_read_all(const char *path, size_t limit, size_t *length)
 {
     SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
+    return fd < 0 ? NULL : file_read_rest(fd, limit, length);
+}
+
+char *file_read_rest(int fd, size_t limit, size_t *length)
+{
     VECTOR(char) content = {0};
     for (;;) {
         vector_reserve(&content, content.count + 4096);

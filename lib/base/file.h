@@ -17,5 +17,8 @@ bool file_read_at(int fd, void *bytes, size_t size, uint64_t offset);
  */
 char *file_read_all(const char *path, size_t limit, size_t *length);
 
+/* The same for what is left of @fd. */
+char *file_read_rest(int fd, size_t limit, size_t *length);
+
 /* Reads the number in a file such as a sysctl, or returns @fallback. */
 long long file_read_number(const char *path, long long fallback);

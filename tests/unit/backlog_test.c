@@ -111,7 +111,6 @@ TEST(test_restoring_skips_a_window_that_was_saved_and_reports_a_damaged_one)
     run_init(&second);
     for (int number = 0; number < 3; number++)
         add_window(&first, number);
-    backlog_trim(&first.backlog, "no room");
     assert_succeeds(backlog_spool(&first.backlog));
     SCOPED_FREE char *middle = string_format("%s/0000000002.smol", spool);
     assert_int_equal(truncate(middle, 3), 0);
@@ -147,12 +146,29 @@ TEST(test_queries_see_packed_windows_beside_fresh_ones)
     assert_int_equal(read_total(&run, (struct span){START + 2 * WINDOW + 1, 0}), 2 * SAMPLES);
 }
 
+TEST(test_a_file_that_lacks_only_its_end_is_restored_as_it_is)
+{
+    SCOPED(run_deinit) struct run first;
+    SCOPED(run_deinit) struct run second;
+    run_init(&first);
+    run_init(&second);
+    add_window(&first, 0);
+    assert_succeeds(backlog_spool(&first.backlog));
+    size_t size = first.recent.unsaved.items[0].size - 1;
+    SCOPED_FREE char *path = string_format("%s/0000000001.smol", spool);
+    assert_int_equal(truncate(path, (off_t)size), 0);
+
+    assert_succeeds(backlog_restore(&second.backlog, 0));
+    assert_int_equal(second.recent.unsaved.items[0].size, size);
+    assert_int_equal(read_total(&second, (struct span){0}), SAMPLES);
+    save_all(&second);
+}
+
 TEST(test_a_link_in_the_place_of_the_spool_is_not_followed)
 {
     SCOPED(run_deinit) struct run run;
     run_init(&run);
     add_window(&run, 0);
-    backlog_trim(&run.backlog, "no room");
     assert_int_equal(symlink(".", spool), 0);
     assert_fails_with(backlog_spool(&run.backlog), "cannot keep unsaved windows");
     assert_int_equal(unlink(spool), 0);
@@ -164,6 +180,7 @@ int main(void)
         cmocka_unit_test(test_a_long_outage_is_bounded_and_every_sample_is_kept_or_lost_in_its_own_time),
         cmocka_unit_test(test_restoring_skips_a_window_that_was_saved_and_reports_a_damaged_one),
         cmocka_unit_test(test_queries_see_packed_windows_beside_fresh_ones),
+        cmocka_unit_test(test_a_file_that_lacks_only_its_end_is_restored_as_it_is),
         cmocka_unit_test(test_a_link_in_the_place_of_the_spool_is_not_followed),
     };
     return cmocka_run_group_tests(tests, make_folder, remove_folder);
