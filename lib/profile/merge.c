@@ -124,24 +124,35 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
         weigh_by_time(to);
 }
 
+static void merge_note(struct profile *to, const struct profile *strings, const struct quality_note *note)
+{
+    profile_add_note(to, note->counter, profile_string(strings, note->subject),
+                     profile_string(strings, note->cause), profile_string(strings, note->remedy),
+                     note->count);
+}
+
 void profile_merge_notes(struct profile *to, const struct profile *from)
 {
     vector_for_each (note, &from->notes)
-        profile_add_note(to, note->counter, profile_string(from, note->subject),
-                         profile_string(from, note->cause), profile_string(from, note->remedy), note->count);
+        merge_note(to, from, note);
+}
+
+void profile_merge_description(struct profile *to, struct profile_description from)
+{
+    profile_add_quality(to, &from.whole, from.parts, from.part_count);
+    for (size_t i = 0; i < from.span_count; i++)
+        profile_add_span(to, from.spans[i]);
+    for (size_t i = 0; i < from.attribute_count; i++)
+        profile_merge_attribute(to, profile_string(from.strings, from.attributes[i].key),
+                                profile_string(from.strings, from.attributes[i].value));
+    for (size_t i = 0; i < from.note_count; i++)
+        merge_note(to, from.strings, &from.notes[i]);
 }
 
 void profile_merge_header(struct profile *to, const struct profile *from)
 {
     profile_merge_value_types(to, from, (int[PROFILE_MAX_VALUES]){0});
-    struct quality_part whole = quality_of_profile(from);
-    profile_add_quality(to, &whole, from->parts.items, from->parts.count);
-    vector_for_each (span, &from->spans)
-        profile_add_span(to, *span);
-    vector_for_each (attribute, &from->attributes)
-        profile_merge_attribute(to, profile_string(from, attribute->key),
-                                profile_string(from, attribute->value));
-    profile_merge_notes(to, from);
+    profile_merge_description(to, PROFILE_DESCRIPTION(from, from, quality_of_profile(from)));
 }
 
 static void merge_cut_header(struct profile *to, const struct profile_cut *cut)

@@ -33,6 +33,26 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
 
 void profile_merge_notes(struct profile *to, const struct profile *from);
 
+/* What a window says of itself besides its values, wherever it is kept. */
+struct profile_description {
+    const struct profile *strings; /* Whose ids the attributes and notes use. */
+    struct quality_part whole;
+    const struct quality_part *parts;
+    const struct span *spans;
+    const struct label *attributes;
+    const struct quality_note *notes;
+    size_t part_count, span_count, attribute_count, note_count;
+};
+
+/* @from is a profile, or anything else with its lists. */
+#define PROFILE_DESCRIPTION(from, strings, whole)                                                     \
+    ((struct profile_description){strings, whole, (from)->parts.items, (from)->spans.items,           \
+                                  (from)->attributes.items, (from)->notes.items, (from)->parts.count, \
+                                  (from)->spans.count, (from)->attributes.count, (from)->notes.count})
+
+/* Call it after adding the value types. */
+void profile_merge_description(struct profile *to, struct profile_description from);
+
 /*
  * Adds all but the rows: value types, spans, quality and attributes.
  * In a new profile, each value type keeps its position.

@@ -41,21 +41,11 @@ static labels_id merge_labels(struct window_merger *merger, labels_id id)
 void window_merge_description(const struct stored_window *window, const struct file_tables *file_tables,
                               struct profile *profile)
 {
-    const struct profile *tables = &file_tables->profile;
     struct quality_part whole = {.audit = window->audit};
     memcpy(whole.counters, window->quality, sizeof(whole.counters));
     vector_for_each (span, &window->spans)
         quality_part_add(&whole, &(struct quality_part){.span = *span});
-    profile_add_quality(profile, &whole, window->parts.items, window->parts.count);
-    vector_for_each (span, &window->spans)
-        profile_add_span(profile, *span);
-    vector_for_each (attribute, &window->attributes)
-        profile_merge_attribute(profile, profile_string(tables, attribute->key),
-                                profile_string(tables, attribute->value));
-    vector_for_each (note, &window->notes)
-        profile_add_note(profile, note->counter, profile_string(tables, note->subject),
-                         profile_string(tables, note->cause), profile_string(tables, note->remedy),
-                         note->count);
+    profile_merge_description(profile, PROFILE_DESCRIPTION(window, &file_tables->profile, whole));
 }
 
 static void find_row(struct window_merger *merger, struct row row)
