@@ -5,7 +5,6 @@
 #include "lib/base/file.h"
 #include "lib/base/scope.h"
 #include "lib/base/text.h"
-#include "lib/process/archive_member.h"
 #include "lib/process/vdso.h"
 
 #define IDLE_LIFETIME (30 * SECOND)
@@ -15,19 +14,11 @@
 enum {
     MAX_IDLE_MODULES = 256,
     CHECKS_A_SECOND = 64,
-    MAX_COPIED_BYTES = 256 << 20,
-    ARCHIVE_BYTES_A_SWEEP = 4 << 20, /* The pace of copying, once the first MAX_COPIED_BYTES are spent. */
-    CHEAPEST_ARCHIVE_SEARCH = 64 << 10,
 };
 
 static size_t files_of(const struct module *module)
 {
     return (size_t)module_has_file(module) + (module->root_fd >= 0);
-}
-
-static uint64_t copied_bytes_of(const struct module *module)
-{
-    return module->archive_offset ? module->image.file_size : 0;
 }
 
 static bool is_idle(const struct module *module)
@@ -41,7 +32,6 @@ static struct module *add_module(struct module_table *table, struct module *modu
     module->serial = ++table->last_serial;
     module->cache = &table->cache;
     table->open_files += files_of(module);
-    table->copied_bytes += copied_bytes_of(module);
     *module_map_put(&table->modules, module->serial) = (struct module_slot){
         .module = module, .last_used = table->now, .checked_at = checked_at, .state = module->trouble};
     return module;
@@ -51,7 +41,7 @@ static void remove_module(struct module_table *table, uint64_t serial)
 {
     struct module *module = module_map_get(&table->modules, serial)->module;
     table->open_files -= files_of(module);
-    table->copied_bytes -= copied_bytes_of(module);
+    archive_ration_return(&table->archives, module);
     module_map_remove(&table->modules, serial);
     module->cache = NULL;
     module_release(module);
@@ -242,22 +232,6 @@ static struct module *find_vdso(struct module_table *table, const struct module_
     return module;
 }
 
-/* Any user can map any page of a large file over and over, so the bytes that are read for it are rationed. */
-static struct module *load_member(struct module_table *table, struct module_search *search, uint64_t offset,
-                                  enum module_trouble *trouble)
-{
-    uint64_t used = table->copied_bytes > table->archive_debt ? table->copied_bytes : table->archive_debt;
-    if (used >= MAX_COPIED_BYTES) {
-        module_search_end(search);
-        *trouble = MODULE_NO_ROOM;
-        return NULL;
-    }
-    struct module *module = module_search_load_member(search, MAX_COPIED_BYTES - used, trouble);
-    table->archive_debt +=
-        CHEAPEST_ARCHIVE_SEARCH + (module ? copied_bytes_of(module) : archive_member_reach(offset));
-    return module;
-}
-
 /* The search for a header is dear, so its failure is remembered too. A copy needs no checks for changes. */
 static struct module *find_member(struct module_table *table, const struct module_request *request)
 {
@@ -278,7 +252,7 @@ static struct module *find_member(struct module_table *table, const struct modul
         module_search_end(search);
         return slot->module;
     }
-    struct module *module = load_member(table, search, request->offset, &trouble);
+    struct module *module = archive_ration_load(&table->archives, search, request->offset, &trouble);
     if (module) {
         add_key(table, status.st_dev, status.st_ino, detail, add_module(table, module, INT64_MAX));
         return module;
@@ -287,15 +261,6 @@ static struct module *find_member(struct module_table *table, const struct modul
     if (trouble == MODULE_UNREADABLE)
         add_key(table, file->device, file->inode, place, module);
     return module;
-}
-
-/* An archive may be appended to the program that opens it. */
-static bool lies_beyond(const struct module *module, uint64_t offset)
-{
-    vector_for_each (segment, &module->image.segments)
-        if (offset < segment->p_offset + segment->p_filesz)
-            return false;
-    return true;
 }
 
 struct module *module_table_find(struct module_table *table, const struct module_request *request)
@@ -311,10 +276,10 @@ struct module *module_table_find(struct module_table *table, const struct module
     /* Some runtimes write code into a memfd, so that no mapping is both writable and executable. */
     if (!module && text_starts_with(request->path, "/memfd:"))
         return NULL;
-    bool may_be_member = module ? lies_beyond(module, request->offset) : trouble == MODULE_UNREADABLE;
+    bool may_be_member = archive_may_have_member(module, trouble, request->offset);
     /* Held, since making room for the member may close idle files. */
     module_hold(module);
-    struct module *member = may_be_member && request->offset ? find_member(table, request) : NULL;
+    struct module *member = may_be_member ? find_member(table, request) : NULL;
     module_release(module);
     return member ? member : module ? module : find_substitute(table, request, trouble);
 }
@@ -354,8 +319,7 @@ void module_table_sweep(struct module_table *table, int64_t now)
     if (expired.count)
         forget_stale_keys(table);
     table->repairs += needs_repair;
-    table->archive_debt -=
-        table->archive_debt < ARCHIVE_BYTES_A_SWEEP ? table->archive_debt : ARCHIVE_BYTES_A_SWEEP;
+    archive_ration_renew(&table->archives);
     if (now - table->trimmed_at > IDLE_LIFETIME) {
         read_cache_trim(&table->cache);
         table->trimmed_at = now;

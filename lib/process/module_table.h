@@ -7,6 +7,7 @@
 #pragma once
 
 #include "lib/base/hash_map.h"
+#include "lib/process/archive_ration.h"
 #include "lib/process/module_search.h"
 #include "lib/process/read_cache.h"
 
@@ -32,8 +33,7 @@ struct module_table {
     struct module_key_map keys; /* By the ways in which stat and mappings name a file. */
     uint64_t last_serial;
     size_t open_files;
-    uint64_t copied_bytes; /* Of libraries inside archives. */
-    uint64_t archive_debt; /* Bytes that were lately read in search of those, or copied. */
+    struct archive_ration archives;
     struct read_cache cache;
     int64_t now, evicted_at, trimmed_at;
     /* When a file was last out of reach, or new in a container. Others may be there for only a moment. */
