@@ -38,6 +38,27 @@ static void apply(struct service *service, const struct settings *settings)
     server_set_token(service->server, settings->token);
 }
 
+/* What a host cannot count does not change, so once is enough. */
+static void log_missing_counters(void *context, const struct profile *window)
+{
+    bool *has_logged = context;
+    if (*has_logged)
+        return;
+    *has_logged = true;
+    vector_for_each (note, &window->notes)
+        log_info("%s. %s", profile_string(window, note->cause), profile_string(window, note->remedy));
+}
+
+static void add_observers(struct service *service)
+{
+    struct writer *writer = service->pipeline.writer;
+    writer_add_observer(writer, pusher_observer(service->pusher));
+    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
+        writer_add_observer(writer, incidents_observer(service->incidents, stream));
+    writer_add_observer(writer, (struct window_observer){log_missing_counters, &service->has_logged_counters,
+                                                         HISTORY_COUNTERS});
+}
+
 static void join_readers(struct service *service)
 {
     struct pipeline *pipeline = &service->pipeline;
@@ -68,9 +89,7 @@ struct error *service_start(struct service *service, struct settings *settings)
     service->incidents = incidents_create(&service->history);
     apply(service, settings);
 
-    writer_add_observer(service->pipeline.writer, pusher_observer(service->pusher));
-    for (size_t stream = 0; stream < HISTORY_STREAMS; stream++)
-        writer_add_observer(service->pipeline.writer, incidents_observer(service->incidents, stream));
+    add_observers(service);
     TRY(writer_start(service->pipeline.writer));
     struct writer_report past = writer_report(service->pipeline.writer);
     sampler_resume(service->pipeline.sampler, past.crashed_at, past.resumed_from);

@@ -21,6 +21,7 @@ struct service {
     struct server *server;
     struct settings *settings;
     struct settings *sampler_settings; /* The sampler borrows its target, so they can outlive a reload. */
+    bool has_logged_counters;          /* For the writer thread. */
 };
 
 /* Takes over @settings. Call service_stop() afterwards, even if this fails. No thread may be running. */

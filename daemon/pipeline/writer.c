@@ -40,7 +40,7 @@ struct writer {
     VECTOR(struct window_observer) observers;
     struct time_map warned_at; /* By the hash of the message. */
     pthread_t thread;
-    bool running, has_seen_counters;
+    bool running;
 
     pthread_mutex_t lock;
     struct writer_report report;
@@ -146,23 +146,11 @@ static void count_blindness(struct writer_report *report, const struct profile *
     report->blind_time = blind ? report->blind_time + missed : 0;
 }
 
-/* What a host cannot count does not change, so once is enough. */
-static void log_missing_counters(struct writer *writer, const struct profile *window)
-{
-    if (writer->has_seen_counters)
-        return;
-    writer->has_seen_counters = true;
-    vector_for_each (note, &window->notes)
-        log_info("%s. %s", profile_string(window, note->cause), profile_string(window, note->remedy));
-}
-
 static void observe(struct writer *writer, enum history_stream stream, const struct profile *window)
 {
     vector_for_each (observer, &writer->observers)
         if (observer->stream == stream)
             observer->observe(observer->context, window);
-    if (stream == HISTORY_COUNTERS)
-        log_missing_counters(writer, window);
     if (stream != HISTORY_CPU)
         return;
     log_sampling_trouble(writer, window);
