@@ -1,6 +1,19 @@
 #include "daemon/http/status.h"
 
+#include "lib/base/scope.h"
+#include "lib/profile/merge.h"
 #include "lib/store/retention.h"
+
+static void init_latest(struct status *status, struct writer *writer)
+{
+    SCOPED(profile_deinit) struct profile counters;
+    profile_init(&counters);
+    profile_init(&status->latest);
+    profile_init(&status->uncounted);
+    writer_copy_latest(writer, HISTORY_COUNTERS, &counters);
+    writer_copy_latest(writer, HISTORY_CPU, &status->latest);
+    profile_merge_own_remarks(&status->uncounted, &counters, &status->latest);
+}
 
 void status_init(struct status *status, const struct status_source *source)
 {
@@ -21,8 +34,7 @@ void status_init(struct status *status, const struct status_source *source)
         incident_list_init(&status->incidents, source->history->directory);
     }
     status->projected_retention = history_projected_retention(&status->history, status->writer.limits);
-    profile_init(&status->latest);
-    writer_copy_latest(pipeline->writer, &status->latest);
+    init_latest(status, pipeline->writer);
 }
 
 void status_deinit(struct status *status)
@@ -32,6 +44,7 @@ void status_deinit(struct status *status)
     error_destroy(status->survey_problem);
     incident_list_deinit(&status->incidents);
     profile_deinit(&status->latest);
+    profile_deinit(&status->uncounted);
 }
 
 struct cpu_audit status_audit(const struct status *status)

@@ -31,7 +31,8 @@ struct status {
     int64_t projected_retention;
     struct own_cost cost;
     struct incident_list incidents;
-    struct profile latest; /* The counters and notes of the latest whole window. */
+    struct profile latest;    /* The counters and notes of the latest whole window. */
+    struct profile uncounted; /* Only notes, on the counters that this host lacks. */
 };
 
 void status_init(struct status *status, const struct status_source *source);

@@ -66,6 +66,18 @@ static void write_waits(const struct sampler_report *sampler, struct json *json)
     json_end_object(json);
 }
 
+static void write_uncounted(const struct profile *uncounted, struct json *json)
+{
+    json_begin_array(json, "uncounted");
+    vector_for_each (note, &uncounted->notes) {
+        json_begin_object(json, NULL);
+        json_string(json, "cause", profile_string(uncounted, note->cause));
+        json_string_or_null(json, "remedy", profile_string(uncounted, note->remedy));
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 static void write_cost(const struct status *status, struct json *json)
 {
     json_begin_object(json, "cost");
@@ -130,6 +142,7 @@ void status_write_json(const struct status *status, struct sink *sink)
     json_string(&json, "socket", status->source->socket_path);
     json_string(&json, "listen", status->source->tcp_address);
     write_waits(&status->sampler, &json);
+    write_uncounted(&status->uncounted, &json);
     write_history(status, &json);
     write_quality(status, &json);
     write_incidents(status, &json);

@@ -40,6 +40,16 @@ static void write_waits(const struct sampler_report *sampler, struct sink *sink)
     }
 }
 
+static void write_uncounted(const struct profile *uncounted, struct sink *sink)
+{
+    vector_for_each (note, &uncounted->notes) {
+        begin_line(sink, note == uncounted->notes.items ? "Counters" : "");
+        sink_printable(sink, profile_string(uncounted, note->cause));
+        sink_string(sink, ". ");
+        end_line_with(sink, profile_string(uncounted, note->remedy));
+    }
+}
+
 static void write_sampling(const struct status *status, struct sink *sink)
 {
     const struct status_source *source = status->source;
@@ -55,6 +65,7 @@ static void write_sampling(const struct status *status, struct sink *sink)
     sink_printf(sink, "%s: ", status->sampler.capture);
     end_line_with(sink, status->sampler.capture_reason);
     write_waits(&status->sampler, sink);
+    write_uncounted(&status->uncounted, sink);
     begin_line(sink, "Serving");
     if (source->tcp_address)
         sink_printf(sink, "%s and ", source->tcp_address);

@@ -44,7 +44,7 @@ struct writer {
 
     pthread_mutex_t lock;
     struct writer_report report;
-    struct profile *latest; /* The header of the latest whole window. */
+    struct profile *latest[HISTORY_STREAMS]; /* The header of each one's latest whole window. */
 };
 
 /* Trouble tends to recur with every window, and must not flood the log. */
@@ -151,15 +151,15 @@ static void observe(struct writer *writer, enum history_stream stream, const str
     vector_for_each (observer, &writer->observers)
         if (observer->stream == stream)
             observer->observe(observer->context, window);
-    if (stream != HISTORY_CPU)
-        return;
-    log_sampling_trouble(writer, window);
+    if (stream == HISTORY_CPU)
+        log_sampling_trouble(writer, window);
     struct profile *header = profile_create();
     profile_merge_header(header, window);
     SCOPED_LOCK(&writer->lock);
-    profile_destroy(writer->latest);
-    writer->latest = header;
-    count_blindness(&writer->report, window);
+    profile_destroy(writer->latest[stream]);
+    writer->latest[stream] = header;
+    if (stream == HISTORY_CPU)
+        count_blindness(&writer->report, window);
 }
 
 /* Saves the oldest unsaved window, and hands it over as @taken unless it has to stay. */
@@ -412,11 +412,11 @@ void writer_destroy(struct writer *writer)
     for (size_t stream = 0; stream < HISTORY_STREAMS; stream++) {
         backlog_deinit(&writer->backlogs[stream]);
         free(writer->spools[stream]);
+        profile_destroy(writer->latest[stream]);
     }
     free(writer->bookmark_path);
     vector_deinit(&writer->observers);
     time_map_deinit(&writer->warned_at);
-    profile_destroy(writer->latest);
     free(writer);
 }
 
@@ -432,9 +432,9 @@ struct writer_report writer_report(struct writer *writer)
     return writer->report;
 }
 
-void writer_copy_latest(struct writer *writer, struct profile *profile)
+void writer_copy_latest(struct writer *writer, enum history_stream stream, struct profile *profile)
 {
     SCOPED_LOCK(&writer->lock);
-    if (writer->latest)
-        profile_merge_header(profile, writer->latest);
+    if (writer->latest[stream])
+        profile_merge_header(profile, writer->latest[stream]);
 }

@@ -73,5 +73,5 @@ void writer_destroy(struct writer *writer);
 void writer_set_limits(struct writer *writer, struct history_limits limits);
 struct writer_report writer_report(struct writer *writer);
 
-/* Adds all but the rows of the latest whole window to @profile. */
-void writer_copy_latest(struct writer *writer, struct profile *profile);
+/* Adds all but the rows of the latest whole window of @stream to @profile. */
+void writer_copy_latest(struct writer *writer, enum history_stream stream, struct profile *profile);

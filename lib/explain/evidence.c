@@ -15,12 +15,14 @@ struct gatherer {
     struct stream_reader reader;
     struct view labels;
     const struct span *spans;
+    const struct profile *totals; /* Of CPU time. */
 };
 
 void evidence_init(struct evidence *evidence)
 {
     *evidence = (struct evidence){0};
     signal_set_init(&evidence->signals);
+    profile_init(&evidence->uncounted);
 }
 
 void evidence_deinit(struct evidence *evidence)
@@ -30,6 +32,7 @@ void evidence_deinit(struct evidence *evidence)
     vector_for_each (note, &evidence->notes)
         free(*note);
     vector_deinit(&evidence->notes);
+    profile_deinit(&evidence->uncounted);
 }
 
 int64_t evidence_end(const struct evidence *evidence)
@@ -76,6 +79,8 @@ static void add_stream(struct evidence *evidence, const struct gatherer *gathere
         struct error *error = read_around(gatherer, selection, look_back, &profile);
         if (!error)
             signals_add(&evidence->signals, source, &profile, view);
+        if (!error && source == SOURCE_COUNTERS)
+            profile_merge_own_remarks(&evidence->uncounted, &profile, gatherer->totals);
         /* A daemon that keeps no such stream refuses the question. */
         bool is_settled = !error || error->code == ENODATA || error->usage;
         if (!is_settled && look_back == SHORT_LOOK_BACK)
@@ -107,14 +112,14 @@ struct error *evidence_gather(struct evidence *evidence, struct stream_reader re
                               const struct span *spans)
 {
     char comm[] = "comm", *keys[] = {comm, GROUP_KEYS};
-    struct gatherer gatherer = {reader, *view, spans};
+    SCOPED(profile_deinit) struct profile totals;
+    profile_init(&totals);
+    struct gatherer gatherer = {reader, *view, spans, &totals};
     gatherer.labels.roots.items = keys;
     gatherer.labels.roots.count = ARRAY_LENGTH(keys);
     gatherer.labels.roots_given = true;
     int64_t look_back = spans[BEFORE].end ? SHORT_LOOK_BACK : LOOK_BACK;
 
-    SCOPED(profile_deinit) struct profile totals;
-    profile_init(&totals);
     TRY(read_around(
         &gatherer,
         (struct smol_selection){.keep_times = true, .totals_only = true, .labels_for = &gatherer.labels},

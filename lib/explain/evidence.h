@@ -7,7 +7,8 @@
 struct evidence {
     struct signal_set signals;
     struct episode_list episodes;
-    VECTOR(char *) notes; /* On what could not be read. */
+    VECTOR(char *) notes;     /* On what could not be read. */
+    struct profile uncounted; /* Only notes, on the counters that the host lacked. */
 };
 
 void evidence_init(struct evidence *evidence);

@@ -297,6 +297,14 @@ static struct error *move_to_end_of_history(struct investigation *investigation)
     return evidence_end(evidence) ? NULL : not_covered("period", investigation->period);
 }
 
+static void add_evidence_notes(struct report *report, const struct evidence *evidence)
+{
+    vector_for_each (note, &evidence->notes)
+        vector_push(&report->notes, (struct report_note){report_keep(report, *note), ""});
+    vector_for_each (note, &evidence->uncounted.notes)
+        vector_push(&report->uncounted, report_keep_note(report, &evidence->uncounted, note));
+}
+
 static void investigation_deinit(struct investigation *investigation)
 {
     evidence_deinit(&investigation->evidence);
@@ -336,8 +344,7 @@ struct error *inquiry_run(struct inquiry *inquiry, const struct inquiry_options 
     }
     report->is_exact = investigation.is_exact;
     report->asked = is_given(given->since) || is_given(given->at) ? spans[AFTER] : (struct span){0};
-    vector_for_each (note, &investigation.evidence.notes)
-        vector_push(&report->notes, (struct report_note){report_keep(report, *note), ""});
+    add_evidence_notes(report, &investigation.evidence);
     return NULL;
 }
 

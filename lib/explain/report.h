@@ -107,6 +107,11 @@ struct report_note {
     const char *cause, *remedy;
 };
 
+struct report_notes {
+    struct report_note *items;
+    size_t count, capacity;
+};
+
 /* How far one side can be trusted. */
 struct side_quality {
     double coverage;    /* Or NAN. */
@@ -133,7 +138,8 @@ struct report {
     VECTOR(struct cause) causes; /* The most important first. */
     VECTOR(struct hot_function) hot;
     VECTOR(struct softirq_total) softirqs; /* The largest afterwards come first. */
-    VECTOR(struct report_note) notes;      /* What the sampler says that it missed in the period. */
+    struct report_notes notes;             /* What the sampler says that it missed in the period. */
+    struct report_notes uncounted;         /* What the host could not count. */
     const char *command;                   /* Draws the matching graph, or NULL. */
     struct arena arena;
 };
@@ -150,6 +156,10 @@ void report_deinit(struct report *report);
 
 /* Returns a copy of @text that lasts as long as the report. */
 const char *report_keep(struct report *report, const char *text);
+
+/* Likewise for a @note of @profile. */
+struct report_note report_keep_note(struct report *report, const struct profile *profile,
+                                    const struct quality_note *note);
 
 const char *cause_kind_name(enum cause_kind kind);
 

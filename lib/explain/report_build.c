@@ -156,9 +156,7 @@ static void add_notes(struct report *report, const struct profile *profile)
     vector_for_each (note, &profile->notes) {
         if (note->counter != QUALITY_SAMPLES || note->subject || (note->count && saw_all))
             continue;
-        struct report_note kept = {report_keep(report, profile_string(profile, note->cause)),
-                                   report_keep(report, profile_string(profile, note->remedy))};
-        vector_push(&report->notes, kept);
+        vector_push(&report->notes, report_keep_note(report, profile, note));
     }
 }
 

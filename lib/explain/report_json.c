@@ -146,6 +146,18 @@ static void write_side(struct json *json, const char *key, const struct report *
     json_end_object(json);
 }
 
+static void write_notes(const struct report_notes *notes, struct json *json, const char *key)
+{
+    json_begin_array(json, key);
+    vector_for_each (note, notes) {
+        json_begin_object(json, NULL);
+        json_string(json, "cause", note->cause);
+        json_string_or_null(json, "remedy", note->remedy);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
 void report_write_json(const struct report *report, struct sink *sink)
 {
     struct json json = {.sink = sink};
@@ -181,14 +193,8 @@ void report_write_json(const struct report *report, struct sink *sink)
     json_bool(&json, "has_waits", report->has_waits);
     json_bool(&json, "has_counters", report->has_counters);
     json_bool(&json, "has_times", report->has_times);
-    json_begin_array(&json, "notes");
-    vector_for_each (note, &report->notes) {
-        json_begin_object(&json, NULL);
-        json_string(&json, "cause", note->cause);
-        json_string_or_null(&json, "remedy", note->remedy);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
+    write_notes(&report->notes, &json, "notes");
+    write_notes(&report->uncounted, &json, "uncounted");
     json_string(&json, "command", report->command);
     json_end_object(&json);
 }

@@ -292,6 +292,13 @@ static void write_blind_spots(const struct report *report, struct sink *sink)
         return;
     if (!report->has_times)
         sink_string(sink, "These samples have no times, so a thread's brief stalls would not show.\n");
+    vector_for_each (note, &report->uncounted) {
+        sink_string(sink, "Blind spot: ");
+        sink_printable(sink, note->cause);
+        sink_string(sink, ". ");
+        sink_printable(sink, note->remedy);
+        sink_byte(sink, '\n');
+    }
     if (report->has_waits && report->has_counters)
         return;
     sink_printf(sink, "History has no %s for one or both of these times, so %s would not show.\n",

@@ -137,6 +137,22 @@ void profile_merge_notes(struct profile *to, const struct profile *from)
         merge_note(to, from, note);
 }
 
+static bool has_cause(const struct profile *profile, const char *cause)
+{
+    vector_for_each (note, &profile->notes)
+        if (text_equals(profile_string(profile, note->cause), cause))
+            return true;
+    return false;
+}
+
+void profile_merge_own_remarks(struct profile *to, const struct profile *from, const struct profile *others)
+{
+    vector_for_each (note, &from->notes)
+        if (note->counter == QUALITY_SAMPLES && !note->subject &&
+            !has_cause(others, profile_string(from, note->cause)))
+            merge_note(to, from, note);
+}
+
 void profile_merge_description(struct profile *to, struct profile_description from)
 {
     profile_add_quality(to, &from.whole, from.parts, from.part_count);

@@ -33,6 +33,9 @@ void profile_merge_attribute(struct profile *to, const char *key, const char *va
 
 void profile_merge_notes(struct profile *to, const struct profile *from);
 
+/* Adds the remarks on the whole of @from that @others does not make: those that one stream has of its own. */
+void profile_merge_own_remarks(struct profile *to, const struct profile *from, const struct profile *others);
+
 /* What a window says of itself besides its values, wherever it is kept. */
 struct profile_description {
     const struct profile *strings; /* Whose ids the attributes and notes use. */

@@ -145,7 +145,7 @@ def test_what_the_host_cannot_count_is_reported(as_root, busy_pid, tmp_path, smo
     hide = """umount -a -l -t cgroup,cgroup2
               [ ! -d /proc/pressure ] || mount -t tmpfs none /proc/pressure
               exec "$@" """
-    with Daemon(tmp_path / "state", "-p", busy_pid, "--window", "200ms",
+    with Daemon(tmp_path / "state", "-p", busy_pid, "--window", "200ms", "--call-graph", "fp",
                 wrapper=["unshare", "--mount", "sh", "-ec", hide, "sh"]) as daemon:
         daemon.wait_for_windows(3)
 
@@ -154,8 +154,15 @@ def test_what_the_host_cannot_count_is_reported(as_root, busy_pid, tmp_path, smo
 
         assert "controller cpu" in warnings("throttled") and "psi=1" in warnings("pressure-io")
         assert "controller" not in warnings("rss")
+        status = daemon.wait_for_windows(10)
+        text = smolder("status", "--socket", daemon.socket).stdout
+        why = json.loads(smolder("why", "--socket", daemon.socket, "--format", "json").stdout)
         for cause in "controller cpu", "controller memory", "psi=1":
-            assert daemon.log.count(cause) == 1
+            assert daemon.log.count(cause) == text.count(cause) == str(status["uncounted"]).count(cause) == 1
+        assert why["uncounted"] == status["uncounted"]
+        assert "frame pointer" in str(status["quality"]["notes"])
+        assert "frame pointer" not in str(status["uncounted"])
+        assert "controller cpu" in smolder("why", "--socket", daemon.socket).stdout
 
 
 def test_pressure_that_lasts_is_an_incident(can_sample, spawn, workload, tmp_path):
