@@ -49,7 +49,7 @@ endif()
 
 # Only the headers of these two are used: the libraries are loaded on first use.
 pkg_check_modules(jansson QUIET jansson)
-smolder_optional(JANSSON jansson_FOUND Jansson "profiles in JSON cannot be imported")
+smolder_optional(JANSSON jansson_FOUND Jansson "no imports from JSON or names of containers")
 target_include_directories(smolder_with_JANSSON SYSTEM INTERFACE ${jansson_INCLUDE_DIRS})
 
 pkg_check_modules(libunwind QUIET libunwind-generic)
