@@ -1,7 +1,7 @@
 """What collapsing 125 MB of perf text costs. Exits with 1 if a target is missed.
 
 Debian lacks stackcollapse-perf.pl. A twenty-fifth of its time is 2.4% of what flamegraph.pl takes
-on the folded file of the drawing benchmark, so that is the peer.
+on a folded file of that size, so that is the peer.
 """
 import random
 import sys
