@@ -144,17 +144,6 @@ static double weight_of(const struct episode *episode)
     }
 }
 
-/* A start is only the backdrop to anything that happens after it. */
-static bool is_backdrop(const struct chooser *chooser, const struct episode *episode)
-{
-    vector_for_each (other, chooser->episodes)
-        if (episode->nature == EPISODE_START && other->nature <= EPISODE_START &&
-            other->span.start > episode->span.start + 2 * chooser->blur &&
-            (other->signal == episode->signal || other->span.start < episode->span.end - chooser->blur))
-            return true;
-    return false;
-}
-
 /* Threads that never wait use a whole number of CPUs, in one window as in the next. */
 static bool spins(const struct signal_set *set, const struct episode *episode)
 {
@@ -231,6 +220,27 @@ static bool is_news(const struct chooser *chooser, const struct episode *episode
     bool is_fall = episode->signal->kind == SIGNAL_CPU && episode_change(episode) < 0;
     return episode->span.end > horizon && episode->nature <= EPISODE_START && weight_of(episode) > 0 &&
            (is_fall || is_large(chooser, episode));
+}
+
+/* The window in which a brief program ends is only partly full, which looks like a lower level. */
+static bool may_be_its_end(const struct chooser *chooser, const struct episode *start,
+                           const struct episode *other)
+{
+    return episode_change(other) < 0 && other->signal->owner == start->signal->owner &&
+           other->span.start >= chooser->history.end - chooser->blur &&
+           other->span.start - start->span.start < FRESH;
+}
+
+/* A start is only the backdrop to any news after it. */
+static bool is_backdrop(const struct chooser *chooser, const struct episode *episode)
+{
+    vector_for_each (other, chooser->episodes)
+        if (episode->nature == EPISODE_START && is_news(chooser, other) &&
+            other->span.start > episode->span.start + 2 * chooser->blur &&
+            (other->signal == episode->signal || other->span.start < episode->span.end - chooser->blur) &&
+            !may_be_its_end(chooser, episode, other))
+            return true;
+    return false;
 }
 
 static void propose(struct proposal_list *proposals, struct proposal proposal)

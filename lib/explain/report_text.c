@@ -60,6 +60,19 @@ static void write_side(const struct report *report, enum side side, struct sink 
     sink_string(sink, side == AFTER && report->period_is_moved ? " (when things changed)\n" : "\n");
 }
 
+static const char *reason_for_reach(const struct report *report, int64_t excess)
+{
+    if (report->period_is_moved)
+        return "to leave out the time before the change";
+    if (excess >= SECOND / 2)
+        return "since history keeps whole windows";
+    struct span baseline = report->extent[BEFORE];
+    if (baseline.end < report->asked.start + SECOND || baseline.start >= report->asked.end)
+        return "since history lacks the rest";
+    return report->baseline_is_chosen ? "since history is too short for that and a baseline"
+                                      : "since the rest is the baseline";
+}
+
 static void write_reach(const struct report *report, struct sink *sink)
 {
     struct span asked = report->asked, covered = report->extent[AFTER];
@@ -68,12 +81,9 @@ static void write_reach(const struct report *report, struct sink *sink)
     if (!asked.end ||
         (excess < SECOND / 2 && covered.start < asked.start + SECOND && !report->period_is_moved))
         return;
-    sink_printf(sink, "Note:     this covers %s, not the %s that was asked for, ",
+    sink_printf(sink, "Note:     this covers %s, not the %s that was asked for, %s\n",
                 format_duration(covered.end - covered.start).text,
-                format_duration(asked.end - asked.start).text);
-    sink_string(sink, report->period_is_moved ? "to leave out the time before the change\n"
-                      : excess >= SECOND / 2  ? "since history keeps whole windows\n"
-                                              : "since history is too short for that and a baseline\n");
+                format_duration(asked.end - asked.start).text, reason_for_reach(report, excess));
 }
 
 static bool is_noted(const struct report *report, const char *cause)

@@ -87,6 +87,27 @@ def test_a_period_that_is_longer_than_was_asked_for_says_so(ask):
     assert seconds(report["asked"]["since"]) == edges[-2] - 3
 
 
+@pytest.mark.parametrize("is_selected", [True, False])
+@pytest.mark.parametrize("last", [80, 300, 500])
+def test_a_spike_that_ends_in_the_last_window_is_not_a_fall(ask, last, is_selected):
+    _, report, edges = ask(
+        (30, {"service": 250}), (5, {"service": 250, "job": 1000}), (1, {"service": 250, "job": last}),
+        options=lambda edges: ["--since", f"@{edges[30]}", "--until", f"@{edges[-1]}"] if is_selected else [])
+    cause, = report["causes"]
+    assert cause["comm"] == "job" and cause["before"] == 0 and cause["after"] > 0.8
+    assert seconds(report["baseline"]["until"]) == edges[30]
+
+
+@pytest.mark.parametrize("times, reason", [
+    ({"since": 0, "until": 120}, "history is too short for that and a baseline"),
+    ({"since": 40, "until": 120, "baseline-until": 80}, "the rest is the baseline"),
+    ({"since": -30, "until": 40, "baseline-since": 80}, "history lacks the rest")])
+def test_a_period_that_is_shorter_than_was_asked_for_says_why(ask, times, reason):
+    text, _, _ = ask((12, {"service": 250}),
+                     options=lambda edges: [f"--{key}=@{edges[0] + offset}" for key, offset in times.items()])
+    assert f"that was asked for, since {reason}\n" in text
+
+
 def test_a_long_period_narrows_to_a_change_inside_it(ask):
     text, report, edges = ask((12, {}), (12, {"service": 250}), (6, {"service": 250, "hog": 500}),
                               options=lambda edges: ["--since", f"@{edges[6]}", "--until", f"@{edges[-1]}"])
