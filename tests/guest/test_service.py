@@ -305,7 +305,8 @@ def test_the_watchdog_leaves_it_alone_while_a_thread_is_starved(service, thread)
         taskset -p 8 $tid >&2
         timeout 38 taskset 8 chrt --fifo 1 sh -c 'while :; do :; done' &
         sleep 20
-        [ {thread} != collector ] || curl -s -m 15 --unix-socket /run/smolder/smolder.sock localhost/healthz ||
+        [ {thread} != collector ] ||
+            curl -s -m 15 --unix-socket /run/smolder/smolder.sock localhost/healthz ||
             {{ head -n 6 /proc/{pid}/task/*/{{comm,stack}} >&2; exit 1; }}
         wait""").stdout
     assert service.property("MainPID") == pid
