@@ -21,6 +21,7 @@ def test_whole_stacks_and_no_loss(record):
     assert "kernel frames" in recording.stderr.lower()
 
 
+@pytest.mark.long
 def test_attaches_to_a_deleted_binary(record):
     folded = record(f"""
         cp /usr/local/bin/split .
@@ -77,6 +78,7 @@ def test_two_thousand_threads(record):
     assert folded.count("first_worker") > 0 and folded.count("second_worker") > 0
 
 
+@pytest.mark.long
 def test_too_few_files_names_the_limit(guest):
     result = guest.run(start_threads(50) + f"ulimit -n 64; {RECORD_AS_NOBODY} -p $! -d 1", status=1)
     assert_explains(result.stderr, "ulimit -n")

@@ -12,7 +12,8 @@ def storm_script(guest):
     guest.install(WORKLOADS / "softirq-storm")
 
 
-@pytest.mark.parametrize("target", ["-a", "-p $(pgrep -x ksoftirqd/1)"])
+@pytest.mark.parametrize("target", [
+    "-a", pytest.param("-p $(pgrep -x ksoftirqd/1)", marks=pytest.mark.long)])
 @pytest.mark.parametrize("seconds", [3, pytest.param(10, marks=pytest.mark.long)])
 def test_shows_what_ksoftirqd_is_doing(record, target, seconds):
     folded = record(f"{STORM}; $record -F 99 {target} -g -- sleep {seconds}").folded
@@ -33,6 +34,7 @@ def test_the_senders_stacks_are_whole(record):
     assert sender.total > 400 and sender.share("__libc_start_main") >= 0.995
 
 
+@pytest.mark.long
 def test_groups_by_softirq_and_cpu_with_modules_loaded_meanwhile(record):
     recording = record("""
         wait_until sh -c '! grep -q ^nf_tables /proc/modules || busybox rmmod nft_nat nft_chain_nat nf_tables'
@@ -54,6 +56,7 @@ def test_softirq_work_on_an_idle_cpu_is_not_idle(record):
     assert "idle" not in folded.roots
 
 
+@pytest.mark.long
 def test_softirq_work_on_top_of_a_task(record, workloads):
     folded = record("""
         STORM_GAP_MICROSECONDS=5000 softirq-storm 120 storming & wait_until test -e storming

@@ -15,6 +15,7 @@ def test_no_target_is_the_whole_system_without_idle_time(record):
     assert recording.folded.share("default_idle_[k]") < 0.1
 
 
+@pytest.mark.long
 def test_idle_time_on_request(record):
     assert record("$record -a --idle --by context -d 500ms").folded.share("idle", "do_idle_[k]") > 0.3
 
@@ -24,6 +25,7 @@ def test_chosen_cpus(record):
     assert record(f"{busy} $record -C 0,2-3 -d 1").folded.roots & {"split", "stacks"} == {"split"}
 
 
+@pytest.mark.long
 def test_a_pid_wins_over_all_cpus(record):
     folded = record(f"stacks deep {ENDLESS} & split {ENDLESS} & $record -a -p $! -- sleep 1").folded
     assert folded.roots == {"split"}
@@ -70,6 +72,7 @@ def test_a_systemd_unit(record, systemd_guest, workload):
     assert folded.share("main", "work") > 0.8
 
 
+@pytest.mark.long
 def test_follows_a_unit_through_a_restart(record, systemd_guest, workload):
     systemd_guest.install(workload("split.c"))
     folded = record(f"""
@@ -87,6 +90,7 @@ def test_a_target_that_is_not_there(guest, target):
     assert_explains(result.stderr, target.split()[1])
 
 
+@pytest.mark.long
 def test_two_thousand_threads_need_few_files(record):
     recording = record(f"""
         split {ENDLESS} & lives threads {ENDLESS} 2000 &
@@ -124,6 +128,7 @@ def test_names_bpf_programs(record, script):
     assert folded.where(lambda stack: "spin_in_bpf" in stack[-1]).count("_start", "main") > 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("target", ["-a", ""])
 def test_cpus_that_go_offline_and_come_online(record, target):
     """A CPU's own event has to be opened anew, which shows among the descriptors. A thread's lives on."""
