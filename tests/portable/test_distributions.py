@@ -197,7 +197,9 @@ def test_the_debs_service_runs_on_its_own_libraries(released, workload, tmp_path
         program = guest.install(workload("split.c"))
         guest.run(f"{DPKG} -i smolder.deb; {program} 1500", timeout=600)
         stacks = Folded.parse(guest.run(f"smolder query --comm {program} --format folded").stdout)
-        assert stacks.total > 50 and stacks.share("_start", "main", "work") > 0.9, stacks
+        # An emulator spends any share of the samples on starting and ending the program.
+        assert stacks.count("_start", "main", "work") == stacks.count("work") > 50, stacks
+        assert stacks.share("[truncated]") < 0.05, stacks
         maps = guest.run("cat /proc/$(systemctl show smolder --value -p MainPID)/maps").stdout
         assert "/usr/lib/smolder/libmicrohttpd" in maps
 
