@@ -35,7 +35,7 @@ def kernel(request, tmp_path_factory, workload):
 
 
 def record(guest, arguments, before=""):
-    result = guest.run(f"{before}\nsmolder record --format folded -o - {arguments}")
+    result = guest.run(f"{before}\nsmolder record --format folded -o - {arguments}", timeout=400)
     print(result.stderr[-6000:])
     return Folded.parse(result.stdout)
 
