@@ -7,6 +7,7 @@
 #include "lib/base/scope.h"
 
 enum {
+    MAX_DYNAMIC_WORDS = 256,
     MAX_SEGMENTS = 1024,
     MAX_NOTE_BYTES = 4096,
 };
@@ -144,6 +145,19 @@ const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type
         if (segment->p_type == type)
             return segment;
     return NULL;
+}
+
+bool elf_image_needs_loader(const struct elf_image *image)
+{
+    const Elf64_Phdr *dynamic = elf_image_segment(image, PT_DYNAMIC);
+    Elf32_Sword words[MAX_DYNAMIC_WORDS];
+    size_t size = dynamic ? elf_image_read(image, dynamic->p_vaddr, words, sizeof(words)) : 0;
+    /* In either class, an entry's first word tells its tag. */
+    size_t step = (elf_image_is_64_bit(image) ? sizeof(Elf64_Dyn) : sizeof(Elf32_Dyn)) / sizeof(*words);
+    for (size_t i = 0; i < size / sizeof(*words) && words[i] != DT_NULL; i += step)
+        if (words[i] == DT_NEEDED || words[i] == DT_INIT)
+            return true;
+    return elf_image_segment(image, PT_INTERP);
 }
 
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address)

@@ -63,6 +63,9 @@ static inline bool elf_image_is_64_bit(const struct elf_image *image)
 /* Returns the first segment of that type, or NULL. */
 const Elf64_Phdr *elf_image_segment(const struct elf_image *image, uint32_t type);
 
+/* Whether a dynamic loader has to run first, as for nearly every library. */
+bool elf_image_needs_loader(const struct elf_image *image);
+
 /* Finds the ELF address of the byte at @offset in the file, through the PT_LOAD that holds it. */
 bool elf_image_address_of(const struct elf_image *image, uint64_t offset, uint64_t *address);
 

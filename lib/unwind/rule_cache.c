@@ -142,12 +142,12 @@ static bool is_in_entry_stub(const struct module_rules *rules, uint64_t address)
         return address - entry < length;
     if (!rules->index.rows.count)
         return false;
-    /* No described function may lie between. An entry point at the very start of the code is a mere default.
-     */
+    /* No described function may lie between. */
     vector_for_each (row, &rules->index.rows)
         if (rules->index.base + (uint64_t)row->start - entry <= address - entry)
             return false;
-    return !elf_image_segment(rules->index.image, PT_INTERP) &&
+    /* GNU ld before 2.38 gives every library an entry point, at the start of its code. */
+    return !elf_image_needs_loader(rules->index.image) &&
            rules->index.base + (uint64_t)rules->index.rows.items[0].start < entry;
 }
 

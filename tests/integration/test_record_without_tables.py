@@ -160,3 +160,11 @@ def test_the_daemons_looks_at_waiting_threads(workload, spawn, tmp_path, as_root
             return Folded.parse(reply.text if reply.status == 200 else "").count("_start", "main")
 
         wait_until(joining, "a whole stack of the main thread", timeout=20)
+
+
+@pytest.mark.parametrize("flags", [[], ["-nostartfiles"], ["-nodefaultlibs"]])
+def test_a_librarys_entry_point_is_no_root(record, workload, flags):
+    """Older linkers give every library one, in the C runtime's functions, which have no tables."""
+    library = workload("bare_library.c", "-shared", "-fPIC", "-Wl,--entry=work", *flags)
+    working = record(workload("lives.c"), "plugins", 200, library).folded.through("spin")
+    assert working.share("_start", "main", "plugins", "work", "spin") == 1
