@@ -13,7 +13,7 @@ import pytest
 from support.daemon import SMOLDERD, Daemon
 from support.folded import Folded
 from support.paths import ROOT
-from support.programs import run, wait_until
+from support.programs import read_threads, run, wait_until
 
 CAP_SYS_ADMIN = 1 << 21
 
@@ -24,12 +24,14 @@ def refusal(tmp_path, *arguments, status=2):
 
 
 def children(pid):
-    listed = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
+    listed = " ".join(read_threads(pid, "children").values()).split()
     return {Path(f"/proc/{child}/comm").read_text().strip(): int(child) for child in listed}
 
 
-def permitted_capabilities(task):
-    return int(Path(task, "status").read_text().split("CapPrm:")[1].split()[0], 16)
+def has_sys_admin(pid):
+    """In any thread."""
+    return any(int(status.split("CapPrm:")[1].split()[0], 16) & CAP_SYS_ADMIN
+               for status in read_threads(pid, "status").values())
 
 
 def test_sigterm_saves_the_open_window(tmp_path, busy_pid, smolder):
@@ -171,9 +173,7 @@ def test_it_says_when_the_target_s_processes_are_too_brief_to_sample(tmp_path, s
 def test_only_the_broker_keeps_cap_sys_admin(as_root, tmp_path, busy_pid):
     with Daemon(tmp_path / "state", "-p", busy_pid, "--window", "10m") as daemon:
         broker = children(daemon.process.pid)["smolderd-broker"]
-        assert permitted_capabilities(f"/proc/{broker}") & CAP_SYS_ADMIN
-        for task in Path(f"/proc/{daemon.process.pid}/task").iterdir():
-            assert not permitted_capabilities(task) & CAP_SYS_ADMIN
+        assert has_sys_admin(broker) and not has_sys_admin(daemon.process.pid)
         os.kill(broker, signal.SIGKILL)
         assert daemon.process.wait(60) == 1 and "the broker has died" in daemon.log
         assert list(daemon.state.glob("*.smol"))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.daemon import Daemon, SmallDisk
-from support.programs import wait_until
+from support.programs import find_thread, wait_until
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_FOR_THREADS = 17, 0x4206, 0x4207, 0x40000000
 PIDFD_GETFD, PERF_EVENT_DISABLE = 438, 0x2401
@@ -59,8 +59,7 @@ def start(tmp_path, busy_pid, manager):
 
 @contextlib.contextmanager
 def holding(daemon, thread):
-    tasks = Path(f"/proc/{daemon.process.pid}/task").iterdir()
-    tid, = [int(task.name) for task in tasks if (task / "comm").read_text() == f"{thread}\n"]
+    tid = find_thread(daemon.process.pid, thread)
     ptrace = ctypes.CDLL(None).ptrace
     assert ptrace(PTRACE_SEIZE, tid, None, None) == 0 and ptrace(PTRACE_INTERRUPT, tid, None, None) == 0
     os.waitpid(tid, WAIT_FOR_THREADS)

@@ -8,7 +8,7 @@ import pytest
 
 from support.daemon import Daemon
 from support.paths import SMOLDER
-from support.programs import run, wait_until
+from support.programs import find_thread, run, wait_until
 from support.recording import ENDLESS, OUTPUTS, Recording, work
 
 ROOT = ("_start", "__libc_start_main", "main")
@@ -129,18 +129,13 @@ def test_status_says_which_capture_and_a_reload_changes_it(as_root, tmp_path, bu
         assert "perf: --capture perf was chosen" in smolder("status", "--socket", daemon.socket).stdout
 
 
-def thread_named(pid, name):
-    tasks = Path(f"/proc/{pid}/task").iterdir()
-    return next(task for task in tasks if (task / "comm").read_text() == name + "\n")
-
-
 @pytest.mark.parametrize("capture", ["bpf", "perf"])
 def test_the_rings_are_drained_while_the_loader_is_stuck(as_root, start_recording, spawn, workload, capture):
     """strace stops the loader alone, for longer than the rings can hold."""
     target = spawn(workload("stacks.c"), "padded", ENDLESS, 20)
     recorder = start_recording("-F", 499, "--capture", capture, "-p", target.pid)
     work(target.pid, 0.1)
-    drain = thread_named(recorder.pid, "drain")
+    drain = Path(f"/proc/{recorder.pid}/task/{find_thread(recorder.pid, 'drain')}")
     tracer = spawn("strace", "-o", "/dev/null", "-e", "inject=ppoll:delay_enter=600s", "-p", recorder.pid,
                    stderr=subprocess.DEVNULL)
     wait_until(lambda: ") t " in Path(f"/proc/{recorder.pid}/stat").read_text(), "the loader to stop")

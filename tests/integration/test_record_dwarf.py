@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import inlines
-from support.programs import run
+from support.programs import read_threads, run
 
 INLINED = ("main", "outer", "middle_[i]", "inner_[i]", "landmark")
 PLAIN = ("main", "outer", "landmark")
@@ -54,8 +54,8 @@ def test_the_helper_drops_ambient_capabilities(build_dir, as_root):
 
 
 def helpers_of(pid):
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in children.read_text().split():
+    for children in read_threads(pid, "children").values():
+        for child in children.split():
             if Path(f"/proc/{child}/comm").read_text() == "smolder-symbols\n":
                 yield int(child)
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from support.paths import BUILD, CACHE, SMOLDER, WORKLOADS
 
@@ -38,6 +39,20 @@ def background(*command, **options):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+
+
+def read_threads(pid, name):
+    """That file of each thread in /proc, by thread id. Threads that end meanwhile are left out."""
+    texts = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            texts[int(task.name)] = (task / name).read_text()
+    return texts
+
+
+def find_thread(pid, name):
+    tid, = [tid for tid, comm in read_threads(pid, "comm").items() if comm == f"{name}\n"]
+    return tid
 
 
 def wait_until(condition, what, timeout=60):
