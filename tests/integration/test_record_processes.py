@@ -6,12 +6,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.programs import wait_until
+from support.programs import read_threads, wait_until
 from support.recording import ENDLESS
 
 
 def threads_of(pid):
-    return {(task / "comm").read_text().strip(): task.name for task in Path(f"/proc/{pid}/task").iterdir()}
+    return {comm.strip(): tid for tid, comm in read_threads(pid, "comm").items()}
 
 
 @pytest.fixture
